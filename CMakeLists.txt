@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.20)
+project(anyverbs VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "An RDMA userspace stack that also runs with no hardware")
+
+include(cmake/Settings.cmake)
+include(cmake/Libraries.cmake)
+
+foreach(part include diagnostics libibverbs librdmacm softdev/fabric softdev providers/rxe
+             providers/shm providers/efa providers/mlx5 tools examples)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
+
+if(ANYVERBS_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,28 @@
+# anyverbs_add_library(TARGET [NAME file-name] [SOVERSION n] [SUBDIR folder] [MAP version-script]
+#                      SOURCES ...)
+#
+# A shared library, built and installed in the library folder or in SUBDIR below it.
+function(anyverbs_add_library target)
+  cmake_parse_arguments(arg "" "NAME;SOVERSION;SUBDIR;MAP" "SOURCES" ${ARGN})
+  add_library(${target} SHARED ${arg_SOURCES})
+  file(RELATIVE_PATH up /lib/${arg_SUBDIR} /lib)
+  set_target_properties(${target} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${ANYVERBS_LIB_DIR}/${arg_SUBDIR}
+    INSTALL_RPATH "$ORIGIN/${up};$ORIGIN/${up}${ANYVERBS_PRIVATE_DIR}")
+  if(arg_NAME)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${arg_NAME})
+  endif()
+  if(arg_SOVERSION)
+    set_target_properties(${target} PROPERTIES
+      SOVERSION ${arg_SOVERSION} VERSION ${arg_SOVERSION}.${PROJECT_VERSION})
+  endif()
+  if(arg_MAP)
+    get_filename_component(map ${arg_MAP} ABSOLUTE)
+    target_link_options(${target} PRIVATE LINKER:--version-script=${map})
+    set_target_properties(${target} PROPERTIES LINK_DEPENDS ${map})
+  endif()
+  if(NOT ANYVERBS_SANITIZE)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
+  install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${arg_SUBDIR})
+endfunction()
