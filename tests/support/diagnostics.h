@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Checks on what the libraries explain. A test built with them also runs on rdma-core. */
+#ifndef TESTS_SUPPORT_DIAGNOSTICS_H
+#define TESTS_SUPPORT_DIAGNOSTICS_H
+
+#include "check.h"
+
+/* Whether libanyverbs is in this process. */
+bool diagnostics_available(void);
+
+/* Starts afresh: the checks below see only what the calling thread raises from now on. */
+void diagnostics_mark(void);
+
+/* The rule and the message raised since the mark, or "". */
+const char *diagnostics_rule(void);
+const char *diagnostics_message(void);
+
+/* Expects a diagnostic whose message has each of the given strings, then sets the mark. */
+void expect_diagnostic_at(struct place place, const char *const *words);
+#define expect_diagnostic(...)                                                                     \
+	expect_diagnostic_at(HERE, (const char *const[]){ __VA_ARGS__, NULL })
+
+/* Collects what any thread prints on stderr. The text stays valid until the next call. */
+void stderr_capture_start(void);
+const char *stderr_captured(void);
+const char *stderr_capture_stop(void);
+
+#endif
