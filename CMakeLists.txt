@@ -4,6 +4,7 @@ project(anyverbs VERSION 0.1.0 LANGUAGES C
 
 include(cmake/Settings.cmake)
 include(cmake/Libraries.cmake)
+include(cmake/Providers.cmake)
 
 foreach(part include diagnostics libibverbs librdmacm softdev/fabric softdev providers/rxe
              providers/shm providers/efa providers/mlx5 tools examples)
