@@ -169,8 +169,8 @@ struct ibv_flow_spec_counter_action {
 	struct ibv_counters *counters;
 };
 
-struct ibv_flow_spec {
-	__extension__ union {
+__extension__ struct ibv_flow_spec {
+	union {
 		struct {
 			enum ibv_flow_spec_type type;
 			uint16_t size;
