@@ -1,0 +1,34 @@
+if(NOT TARGET ibverbs)
+  return()
+endif()
+add_executable(anyverbs main.c command.c discovery.c devices.c ping.c ping_link.c ping_route.c
+               run.c run_counters.c run_environment.c run_process.c run_stats.c)
+target_link_libraries(anyverbs PRIVATE ibverbs)
+if(TARGET fabric)
+  target_link_libraries(anyverbs PRIVATE fabric)
+else()
+  target_compile_definitions(anyverbs PRIVATE WITHOUT_FABRIC)
+endif()
+target_compile_definitions(anyverbs PRIVATE
+  ANYVERBS_VERSION="${PROJECT_VERSION}"
+  ANYVERBS_BIN_TO_LIB="${ANYVERBS_BIN_TO_LIB}"
+  ANYVERBS_PRIVATE_DIR="${ANYVERBS_PRIVATE_DIR}")
+set(lib $ORIGIN/${ANYVERBS_BIN_TO_LIB})
+set_target_properties(anyverbs PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${ANYVERBS_BIN_DIR}
+  INSTALL_RPATH "${lib};${lib}/${ANYVERBS_PRIVATE_DIR}")
+foreach(preloaded rdmacm mlx5 efa softdev shm rxe)
+  if(TARGET ${preloaded})
+    add_dependencies(anyverbs ${preloaded})
+  endif()
+endforeach()
+install(TARGETS anyverbs)
+
+# `anyverbs run` puts this folder on the library path, so that a program that calls
+# dlopen("libibverbs.so") gets the copy that is already loaded.
+set(aliases ${ANYVERBS_LIB_DIR}/${ANYVERBS_PRIVATE_DIR}/aliases)
+file(MAKE_DIRECTORY ${aliases})
+foreach(name ibverbs rdmacm mlx5 efa)
+  file(CREATE_LINK ../../lib${name}.so.1 ${aliases}/lib${name}.so SYMBOLIC)
+endforeach()
+install(DIRECTORY ${aliases} DESTINATION ${CMAKE_INSTALL_LIBDIR}/${ANYVERBS_PRIVATE_DIR})

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finding devices, for the subcommands that use one. */
+#include "tools/discovery.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tools/command.h"
+
+static struct ibv_device *no_devices[1];
+
+struct ibv_device **discovery_list(void)
+{
+	struct ibv_device **list;
+
+	setenv("ANYVERBS_LOG", "once", 0); /* the library knows best why a device is missing */
+	list = ibv_get_device_list(NULL);
+	if (!list && errno != ENOSYS) /* ENOSYS: the kernel has no RDMA support loaded */
+		die(EXIT_FAILURE, "cannot list the RDMA devices: %m");
+	return list ?: no_devices;
+}
+
+void discovery_free(struct ibv_device **list)
+{
+	if (list != no_devices)
+		ibv_free_device_list(list);
+}
+
+void discovery_explain_none(const char *subcommand)
+{
+	fprintf(stderr,
+		"anyverbs: no RDMA device; for a software one, use `anyverbs run -- anyverbs %s`\n",
+		subcommand);
+}

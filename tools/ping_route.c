@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Picks the device, port and GID for `anyverbs ping`. */
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tools/command.h"
+#include "tools/discovery.h"
+#include "tools/ping_link.h"
+
+/* A RoCE port's first GID is link-local, and often matches no address that can be routed. */
+static int gid_merit(const struct ibv_gid_entry *entry)
+{
+	struct in6_addr address;
+
+	memcpy(&address, entry->gid.raw, sizeof(address));
+	return 1 + (entry->gid_type == IBV_GID_TYPE_ROCE_V2) +
+	       2 * !IN6_IS_ADDR_LINKLOCAL(&address) + 4 * IN6_IS_ADDR_V4MAPPED(&address);
+}
+
+/* The best of the slots that wanted allows, or -1 if they are all empty. */
+static int choose_gid(struct ibv_context *context, int port, int slots, int wanted)
+{
+	int best = -1, best_merit = 0;
+
+	for (int index = 0; index < slots; index++) {
+		struct ibv_gid_entry entry;
+
+		if ((wanted >= 0 && index != wanted) ||
+		    ibv_query_gid_ex(context, port, index, &entry, 0))
+			continue;
+		if (gid_merit(&entry) > best_merit) {
+			best_merit = gid_merit(&entry);
+			best = index;
+		}
+	}
+	return best;
+}
+
+static bool choose_port(struct ibv_device *device, struct ping_route *route)
+{
+	struct ibv_context *context = ibv_open_device(device);
+	struct ibv_device_attr attr = { 0 };
+	bool found = false;
+
+	if (!context) {
+		fprintf(stderr, "anyverbs: cannot open %s: %m\n", device->name);
+		return false;
+	}
+	ibv_query_device(context, &attr);
+	for (int number = 1; !found && number <= attr.phys_port_cnt; number++) {
+		struct ibv_port_attr port;
+		int gid_index;
+
+		if ((route->port && number != route->port) ||
+		    ibv_query_port(context, number, &port) || port.state != IBV_PORT_ACTIVE)
+			continue;
+		gid_index = choose_gid(context, number, port.gid_tbl_len, route->gid_index);
+		found = gid_index >= 0;
+		if (found) {
+			route->port = number;
+			route->gid_index = gid_index;
+		}
+	}
+	ibv_close_device(context);
+	return found;
+}
+
+void ping_choose_route(struct ping_route *route, char name[IBV_SYSFS_NAME_MAX])
+{
+	struct ibv_device **list = discovery_list();
+	const bool any_device = *list;
+	bool named = false, found = false;
+
+	for (struct ibv_device **device = list; *device && !found; device++) {
+		if (route->device && strcmp(route->device, (*device)->name) != 0)
+			continue;
+		named = true;
+		found = choose_port(*device, route);
+		memcpy(name, (*device)->name, IBV_SYSFS_NAME_MAX);
+	}
+	discovery_free(list);
+
+	if (!any_device) {
+		discovery_explain_none("ping");
+		exit(EXIT_FAILURE);
+	}
+	if (!named)
+		die(EXIT_FAILURE, "no device is named '%s'; see `anyverbs devices`", route->device);
+	if (!found)
+		die(EXIT_FAILURE, "no active port with a GID%s; see `anyverbs devices`",
+		    route->port || route->gid_index >= 0 ? " matches the options" : "");
+	route->device = name;
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The parts of `anyverbs run`. */
+#ifndef TOOLS_RUN_H
+#define TOOLS_RUN_H
+
+#include <stdbool.h>
+
+/* As env(1) has them, so that they stand apart from the command's own statuses. */
+enum {
+	EXIT_RUN_FAILED = 125,
+	EXIT_CANNOT_EXECUTE = 126,
+	EXIT_NOT_FOUND = 127
+};
+
+struct run_device {
+	const char *option; /* the value of --device and of ANYVERBS_DEVICE */
+	const char *name;   /* what programs see; NULL for the kernel's devices */
+	bool built;
+	bool has_link_choice;
+	bool has_rdma_core_provider;
+};
+
+struct run_choices {
+	const struct run_device *device;
+	const char *link;
+	const char *fabric;
+	bool system_libs;
+	bool system_python;
+	bool stats;
+};
+
+/* run_environment.c: makes this process's environment the one that the command gets. */
+void run_set_environment(const struct run_choices *choices);
+
+/* run_process.c */
+_Noreturn void run_exec(char **command);
+/* Runs command as a child and passes signals on to it. Returns its wait status. */
+int run_supervise(char **command);
+_Noreturn void run_exit_like(int wait_status);
+
+/* run_stats.c: counts a software device's traffic. */
+void run_stats_start(void);
+void run_stats_report(const char *device_name);
+
+/* run_counters.c: the same for the kernel's devices, from their ports' counters. */
+void run_counters_start(void);
+void run_counters_report(void);
+
+#endif

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* --stats on a software device: makes the file that the fabric counts into, and sums it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "softdev/fabric/stats.h"
+#include "tools/command.h"
+#include "tools/run.h"
+
+static char *path;
+static struct fab_stats *own;
+static struct fab_stats *outer; /* of a run around this one, which counts our traffic too */
+
+/* Closes fd. NULL if it is not a file of the right size. */
+static struct fab_stats *map_stats(int fd)
+{
+	void *map = MAP_FAILED;
+	struct stat status;
+
+	if (fd < 0)
+		return NULL;
+	if (!fstat(fd, &status) && status.st_size == sizeof(struct fab_stats))
+		map = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	close(fd);
+	return map == MAP_FAILED ? NULL : map;
+}
+
+static void remove_file(void)
+{
+	if (path)
+		unlink(path);
+	free(path);
+	path = NULL;
+}
+
+void run_stats_start(void)
+{
+	const char *outer_path = getenv("ANYVERBS_STATS");
+	const char *wanted = getenv("ANYVERBS_RUNTIME_DIR");
+	char *folder;
+	int fd;
+
+	if (outer_path)
+		outer = map_stats(open(outer_path, O_RDWR | O_CLOEXEC));
+	if (!wanted || !*wanted)
+		wanted = "/dev/shm";
+	folder = realpath(wanted, NULL);
+	if (!folder)
+		die(EXIT_RUN_FAILED, "--stats needs a file in %s: %m; set ANYVERBS_RUNTIME_DIR",
+		    wanted);
+	path = format_string("%s/anyverbs.stats.XXXXXX", folder);
+	free(folder);
+
+	errno = ENAMETOOLONG;
+	fd = strlen(path) < FAB_STATS_PATH_MAX ? mkostemp(path, O_CLOEXEC) : -1;
+	if (fd >= 0) {
+		atexit(remove_file);
+		errno = posix_fallocate(fd, 0, sizeof(*own));
+		own = errno ? NULL : map_stats(fd);
+	}
+	if (!own || setenv("ANYVERBS_STATS", path, 1))
+		die(EXIT_RUN_FAILED, "--stats needs a file in %s: %m; set ANYVERBS_RUNTIME_DIR",
+		    wanted);
+}
+
+void run_stats_report(const char *device_name)
+{
+	uint64_t messages = 0, bytes = 0;
+
+	for (int i = 0; i < FAB_STATS_STRIPES; i++) {
+		messages += own->stripes[i].messages;
+		bytes += own->stripes[i].bytes;
+	}
+	if (outer) {
+		outer->stripes[0].messages += messages;
+		outer->stripes[0].bytes += bytes;
+	}
+	remove_file(); /* now: dying of the command's signal runs no exit handlers */
+	fprintf(stderr, "anyverbs: %s: %" PRIu64 " messages, %" PRIu64 " bytes\n", device_name,
+		messages, bytes);
+}
