@@ -103,7 +103,10 @@ int fab_region_deregister(uint32_t key);
 int fab_window_alloc(uint32_t pd, enum ibv_mw_type type, uint32_t *key);
 void fab_window_free(uint32_t key); /* the key that fab_window_alloc() gave */
 
-/* Memory that peers map, so that RDMA on any region inside it is a plain copy. Zeroed. */
+/*
+ * Memory that peers map, so that RDMA on any region inside it is a plain copy. It is zeroed, and
+ * costs a descriptor. The caller explains a failure, since other memory may serve instead.
+ */
 int fab_buffer_alloc(size_t size, void **memory);
 void fab_buffer_free(void *memory); /* it lasts until its regions are gone */
 

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Our own buffers, and our mappings of other processes'. */
+#include "softdev/fabric/buffer.h"
+
+#include <fcntl.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct buffer {
+	struct fab_backing backing;
+	size_t size;
+	unsigned int users; /* the program, and each region */
+};
+
+struct fab_mapping fab_mappings[FAB_MAPPINGS];
+
+static void *buffers; /* a search tree, under the lock */
+static bool has_mappings;
+
+/* Overlapping ranges are equal, so a search by any byte finds its buffer. */
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct buffer *a = left, *b = right;
+
+	if (a->backing.base + a->size <= b->backing.base)
+		return -1;
+	return b->backing.base + b->size <= a->backing.base;
+}
+
+static struct buffer *find_buffer(uint64_t address)
+{
+	struct buffer byte = { .backing.base = address, .size = 1 };
+	struct buffer **found = tfind(&byte, &buffers, compare_ranges);
+
+	return found ? *found : NULL;
+}
+
+static int create_file(struct buffer *buffer)
+{
+	int err, fd = memfd_create("anyverbs-buffer", MFD_CLOEXEC);
+	void *memory = MAP_FAILED;
+	struct stat status;
+
+	if (fd < 0)
+		return errno;
+	if (!ftruncate(fd, buffer->size) && !fstat(fd, &status))
+		memory = mmap(NULL, buffer->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (memory == MAP_FAILED) {
+		err = errno;
+		close(fd);
+		return err;
+	}
+	/* A child would share the pages, where it expects a copy. */
+	madvise(memory, buffer->size, MADV_DONTFORK);
+	buffer->backing = (struct fab_backing){ (uintptr_t)memory, fd, status.st_ino };
+	return 0;
+}
+
+static void destroy_buffer(struct buffer *buffer)
+{
+	/* Peers may still have it mapped, which must not keep its pages. */
+	madvise(u64_to_pointer(buffer->backing.base), buffer->size, MADV_REMOVE);
+	munmap(u64_to_pointer(buffer->backing.base), buffer->size);
+	close(buffer->backing.fd);
+	free(buffer);
+}
+
+/* A file's pages come on first use, so ask whether as much private memory could be had. */
+static bool is_affordable(size_t size)
+{
+	void *trial = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return trial != MAP_FAILED && !munmap(trial, size);
+}
+
+int fab_buffer_alloc(size_t size, void **memory)
+{
+	struct buffer *buffer = is_affordable(size) ? malloc(sizeof(*buffer)) : NULL;
+	bool listed;
+	int err;
+
+	if (!buffer)
+		return ENOMEM;
+	*buffer = (struct buffer){ .size = align_up(size, getpagesize()), .users = 1 };
+	err = create_file(buffer);
+	if (err) {
+		free(buffer);
+		return err;
+	}
+	fab_lock();
+	listed = tsearch(buffer, &buffers, compare_ranges);
+	fab_unlock();
+	if (!listed) {
+		destroy_buffer(buffer);
+		return ENOMEM;
+	}
+	*memory = u64_to_pointer(buffer->backing.base);
+	return 0;
+}
+
+static void release_buffer(uint64_t base)
+{
+	struct buffer *buffer;
+
+	fab_lock();
+	buffer = find_buffer(base);
+	if (buffer && !--buffer->users)
+		tdelete(buffer, &buffers, compare_ranges);
+	else
+		buffer = NULL;
+	fab_unlock();
+	if (buffer)
+		destroy_buffer(buffer);
+}
+
+void fab_buffer_free(void *memory)
+{
+	release_buffer((uintptr_t)memory);
+}
+
+void fab_buffer_pin(const void *memory, uint64_t length, struct fab_backing *backing)
+{
+	struct buffer *buffer;
+
+	fab_lock();
+	buffer = find_buffer((uintptr_t)memory);
+	if (buffer && range_within((uintptr_t)memory, length, buffer->backing.base, buffer->size)) {
+		buffer->users++;
+		*backing = buffer->backing;
+	}
+	fab_unlock();
+}
+
+void fab_buffer_unpin(const struct fab_backing *backing)
+{
+	if (backing->base)
+		release_buffer(backing->base);
+}
+
+static void unmap(struct fab_mapping *mapping)
+{
+	if (mapping->memory)
+		munmap(mapping->memory, mapping->size);
+	*mapping = (struct fab_mapping){ 0 };
+}
+
+/* In another PID namespace the path leads to some other file, or none, so look before opening. */
+static int open_peer_file(const struct fab_peer *peer, const struct fab_backing *backing,
+			  size_t *size)
+{
+	static const char expected[] = "/memfd:anyverbs-buffer";
+	char path[64], target[sizeof(expected) - 1];
+	struct stat status;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", peer->node->pid, backing->fd);
+	if (readlink(path, target, sizeof(target)) != sizeof(target) ||
+	    memcmp(target, expected, sizeof(target)) != 0)
+		return -1;
+	fd = syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_LARGEFILE);
+	if (fd < 0)
+		return -1;
+	if (fstat(fd, &status) || (uint32_t)status.st_ino != backing->inode) {
+		syscall(SYS_close, fd);
+		return -1;
+	}
+	*size = status.st_size;
+	return fd;
+}
+
+void fab_buffer_map(struct fab_mapping *mapping, const struct fab_peer *peer,
+		    const struct fab_backing *backing)
+{
+	void *memory;
+	int fd;
+
+	unmap(mapping);
+	mapping->owner = peer->id;
+	mapping->backing = *backing;
+	has_mappings = true;
+	fd = fab.responder_only ? -1 : open_peer_file(peer, backing, &mapping->size);
+	if (fd < 0)
+		return;
+	memory = mmap(NULL, mapping->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	syscall(SYS_close, fd);
+	if (memory == MAP_FAILED)
+		return;
+	madvise(memory, mapping->size, MADV_DONTFORK);
+	mapping->memory = memory;
+}
+
+void fab_buffers_unmap(fab_node_id owner)
+{
+	for (size_t i = 0; has_mappings && i < FAB_MAPPINGS; i++)
+		if (!owner || fab_mappings[i].owner == owner)
+			unmap(&fab_mappings[i]);
+}
+
+static void forget_buffer(void *item)
+{
+	struct buffer *buffer = item;
+
+	syscall(SYS_close, buffer->backing.fd);
+	free(buffer);
+}
+
+void fab_buffers_forget(void)
+{
+	tdestroy(buffers, forget_buffer);
+	buffers = NULL;
+	if (has_mappings)
+		memset(fab_mappings, 0, sizeof(fab_mappings));
+	has_mappings = false;
+}

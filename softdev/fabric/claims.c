@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The claims table. Makers exclude each other, so that two never name one thing differently. */
+#include "softdev/fabric/claims.h"
+
+#include <anyverbs/diagnostics.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum {
+	MLID_COUNT = 0xffff - FAB_FIRST_MLID
+};
+
+static struct fab_claim_entry *claims(void)
+{
+	return fab.claims.entries;
+}
+
+static void lock_claims(void)
+{
+	/* A claim commits with one store, so a killed holder leaves nothing to mend. */
+	if (pthread_mutex_lock(&fab.shared->claims_lock) == EOWNERDEAD)
+		pthread_mutex_consistent(&fab.shared->claims_lock);
+}
+
+static void unlock_claims(void)
+{
+	pthread_mutex_unlock(&fab.shared->claims_lock);
+}
+
+/* Finds the next living claim of a kind from *index on, by its name or else by its value. */
+static const struct fab_claim_entry *find_next(uint32_t *index, enum fab_claim_kind kind,
+					       const union ibv_gid *name, uint32_t value)
+{
+	for (uint32_t end = fab_table_capacity(&fab.claims); *index < end;) {
+		const struct fab_claim_entry *entry = &claims()[(*index)++];
+
+		if (entry->kind == kind &&
+		    (name ? !memcmp(&entry->name, name, sizeof(*name)) : entry->value == value) &&
+		    fab_node_is_alive(entry->owner))
+			return entry;
+	}
+	return NULL;
+}
+
+static const struct fab_claim_entry *find(enum fab_claim_kind kind, const union ibv_gid *name,
+					  uint32_t value)
+{
+	uint32_t index = 0;
+
+	return find_next(&index, kind, name, value);
+}
+
+static int add(enum fab_claim_kind kind, const union ibv_gid *name, uint32_t value,
+	       fab_claim *claim)
+{
+	struct fab_claim_entry *entry;
+	int err = fab_table_take(&fab.claims, claim);
+
+	if (err)
+		return err;
+	entry = &claims()[*claim];
+	entry->kind = FAB_CLAIM_NONE;
+	entry->name = name ? *name : (union ibv_gid){ 0 };
+	entry->value = value;
+	entry->kind = kind;
+	fab.shared->claims_generation++;
+	return 0;
+}
+
+void fab_claim_release(fab_claim claim)
+{
+	claims()[claim].kind = FAB_CLAIM_NONE;
+	fab_table_release(&fab.claims, claim);
+	fab.shared->claims_generation++;
+}
+
+static int choose_mlid(uint16_t *mlid)
+{
+	bool taken[MLID_COUNT] = { true }; /* the first is the IPoIB broadcast group's */
+
+	for (uint32_t i = 0; i < fab_table_capacity(&fab.claims); i++)
+		if (claims()[i].kind == FAB_CLAIM_GROUP && fab_node_is_alive(claims()[i].owner))
+			taken[claims()[i].value - FAB_FIRST_MLID] = true;
+	for (*mlid = FAB_FIRST_MLID; *mlid < FAB_FIRST_MLID + MLID_COUNT; ++*mlid)
+		if (!taken[*mlid - FAB_FIRST_MLID])
+			return 0;
+	return vb_reject(NULL, ENOMEM, "mcast-group-limit",
+			 "joining a multicast group: the fabric has %d, which is its limit",
+			 MLID_COUNT - 1);
+}
+
+/* Link-local, with the signature of an MGID that the subnet administrator chose. */
+static void assign_mgid(union ibv_gid *mgid)
+{
+	mgid->global.subnet_prefix = htobe64(UINT64_C(0xff12a01bfe800000));
+	mgid->global.interface_id = htobe64(fab_unique_id());
+}
+
+int fab_group_join(union ibv_gid *mgid, uint16_t *mlid, fab_claim *claim)
+{
+	const struct fab_claim_entry *member;
+	int err = 0;
+
+	if (!mgid->global.subnet_prefix && !mgid->global.interface_id)
+		assign_mgid(mgid);
+	lock_claims();
+	member = find(FAB_CLAIM_GROUP, mgid, 0);
+	if (member)
+		*mlid = member->value;
+	else
+		err = choose_mlid(mlid);
+	if (!err)
+		err = add(FAB_CLAIM_GROUP, mgid, *mlid, claim);
+	unlock_claims();
+	return err;
+}
+
+int fab_claim_attachment(const union ibv_gid *mgid, fab_claim *claim)
+{
+	int err;
+
+	lock_claims();
+	err = add(FAB_CLAIM_ATTACHMENT, mgid, 0, claim);
+	unlock_claims();
+	return err;
+}
+
+void fab_attached_nodes(const union ibv_gid *mgid, struct fab_node_set *nodes)
+{
+	const struct fab_claim_entry *entry;
+	uint32_t index = 0;
+
+	*nodes = (struct fab_node_set){ 0 };
+	while ((entry = find_next(&index, FAB_CLAIM_ATTACHMENT, mgid, 0))) {
+		uint32_t slot = fab_slot(entry->owner);
+
+		nodes->words[slot / 64] |= UINT64_C(1) << slot % 64;
+	}
+}
+
+static int open_named_xrcd(const struct stat *file, int open_flags, uint32_t *xrcd,
+			   fab_claim *claim)
+{
+	union ibv_gid name = { .global = { file->st_dev, file->st_ino } };
+	const struct fab_claim_entry *holder = find(FAB_CLAIM_XRCD, &name, 0);
+
+	if (!holder && !(open_flags & O_CREAT))
+		return vb_reject(
+			NULL, EAGAIN, "xrcd-missing",
+			"ibv_open_xrcd: the file has no XRC domain, and oflags lacks O_CREAT");
+	if (holder && open_flags & O_EXCL)
+		return vb_reject(
+			NULL, EINVAL, "xrcd-exists",
+			"ibv_open_xrcd: the file has an XRC domain, and oflags has O_EXCL");
+	*xrcd = holder ? holder->value : fab_unique_id();
+	return add(FAB_CLAIM_XRCD, &name, *xrcd, claim);
+}
+
+int fab_xrcd_open(int fd, int open_flags, uint32_t *xrcd, fab_claim *claim)
+{
+	struct stat file;
+	int err;
+
+	if (fd != -1 && fstat(fd, &file))
+		return vb_reject(NULL, EBADF, "xrcd-bad-fd", "ibv_open_xrcd: fd %d is not open",
+				 fd);
+	lock_claims();
+	if (fd != -1) {
+		err = open_named_xrcd(&file, open_flags, xrcd, claim);
+	} else {
+		*xrcd = fab_unique_id();
+		err = add(FAB_CLAIM_XRCD, NULL, *xrcd, claim);
+	}
+	unlock_claims();
+	return err;
+}
+
+bool fab_xrc_qp_is_claimed(uint32_t qpn)
+{
+	return find(FAB_CLAIM_XRC_QP, NULL, qpn);
+}
+
+int fab_claim_xrc_qp(uint32_t qpn, bool existing, fab_claim *claim)
+{
+	int err;
+
+	lock_claims();
+	err = existing && !fab_xrc_qp_is_claimed(qpn) ? EINVAL
+						      : add(FAB_CLAIM_XRC_QP, NULL, qpn, claim);
+	unlock_claims();
+	return err;
+}
+
+void fab_claim_release_xrc_qp(fab_claim claim, struct fab_endpoint *endpoint)
+{
+	uint32_t index = 0, handles = 0;
+
+	lock_claims();
+	while (find_next(&index, FAB_CLAIM_XRC_QP, NULL, claims()[claim].value))
+		handles++;
+	/* Before the claim goes, for then the number may be given out again. */
+	if (handles == 1)
+		endpoint->state = IBV_QPS_RESET;
+	fab_claim_release(claim);
+	unlock_claims();
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Completion queues and counters, as the rest of the fabric fills them. All under the lock. */
+#ifndef FABRIC_CQ_H
+#define FABRIC_CQ_H
+
+#include "softdev/fabric/engine.h"
+#include "softdev/fabric/queues.h"
+
+enum fab_arming {
+	FAB_UNARMED,
+	FAB_ARMED_SOLICITED,
+	FAB_ARMED
+};
+
+struct fab_cq {
+	struct fab_completion_ring ring;
+	struct fab_cq_attr attr;
+	enum fab_arming arming;
+	bool overrun;
+	uint16_t moderation_count, moderation_period_us;
+	uint16_t moderated; /* completions that the pending event stands for */
+	struct fab_timer moderation_timer, overrun_timer;
+};
+
+/* The bit numbers of IBV_QP_ATTACH_COMP_CNTR_OP_*. */
+enum fab_counted {
+	FAB_COUNT_SEND,
+	FAB_COUNT_RECV,
+	FAB_COUNT_READ,
+	FAB_COUNT_REMOTE_READ,
+	FAB_COUNT_WRITE,
+	FAB_COUNT_REMOTE_WRITE,
+	FAB_COUNT_NOTHING,
+};
+
+int fab_ring_init(struct fab_ring *ring, uint32_t depth, size_t entry_size);
+void fab_raise(const struct fab_events *events, enum ibv_event_type event);
+
+void fab_cq_overrun(struct fab_cq *cq);
+void fab_cq_consider_event(struct fab_cq *cq, bool solicited);
+
+/* The slot for the next completion, or NULL if the CQ has overrun. */
+static inline struct fab_completion *fab_cq_reserve(struct fab_cq *cq)
+{
+	uint32_t produced = atomic_load_explicit(&cq->ring.produced, memory_order_relaxed);
+	/* Pairs with the driver's release of consumed: it has read the slot that we reuse. */
+	uint32_t consumed = atomic_load_explicit(&cq->ring.consumed, memory_order_acquire);
+
+	if (unlikely(produced - consumed >= cq->ring.ring.depth || cq->overrun)) {
+		fab_cq_overrun(cq);
+		return NULL;
+	}
+	return fab_ring_slot(&cq->ring.ring, produced);
+}
+
+static inline void fab_cq_publish(struct fab_cq *cq, struct fab_completion *completion,
+				  bool solicited)
+{
+	uint32_t produced = atomic_load_explicit(&cq->ring.produced, memory_order_relaxed);
+
+	if (unlikely(cq->attr.timestamps))
+		completion->timestamp = monotonic_ns();
+	solicited |= completion->wc.status != IBV_WC_SUCCESS;
+	/* Pairs with the driver's acquire of produced: the entry and its data are complete. */
+	atomic_store_explicit(&cq->ring.produced, produced + 1, memory_order_release);
+	if (unlikely(cq->arming))
+		fab_cq_consider_event(cq, solicited);
+}
+
+/* The lock makes us the only writer. */
+static inline void fab_counter_advance(_Atomic uint64_t *word, uint64_t amount)
+{
+	/* Pairs with the acquire in the driver's read: counted data is in place. */
+	atomic_store_explicit(word, atomic_load_explicit(word, memory_order_relaxed) + amount,
+			      memory_order_release);
+}
+
+static inline void fab_count(const struct fab_counter *counter, bool succeeded, uint32_t bytes)
+{
+	if (likely(!counter))
+		return;
+	if (succeeded)
+		fab_counter_advance(counter->completions, counter->counts_bytes ? bytes : 1);
+	else
+		fab_counter_advance(counter->errors, 1);
+}
+
+#endif

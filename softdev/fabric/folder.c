@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The fabric's folder and files. It uses raw calls where libc's would be cancellation points. */
+#include "softdev/fabric/folder.h"
+
+#include <anyverbs/diagnostics.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "softdev/fabric/fabric.h"
+
+enum {
+	PATH_SIZE = 512
+};
+
+static char folder[PATH_SIZE];
+
+static int open_at(int parent, const char *name, int flags)
+{
+	return syscall(SYS_openat, parent, name, flags | O_CLOEXEC | O_LARGEFILE, 0600);
+}
+
+static void close_quietly(int fd)
+{
+	int saved_errno = errno;
+
+	syscall(SYS_close, fd);
+	errno = saved_errno;
+}
+
+static int list_folder(int fd, void (*visit)(int fd, const char *name, void *argument),
+		       void *argument)
+{
+	_Alignas(struct dirent64) char buffer[4096];
+	ssize_t size;
+
+	while ((size = getdents64(fd, buffer, sizeof(buffer))) > 0) {
+		for (ssize_t at = 0; at < size;) {
+			const struct dirent64 *entry = (const void *)(buffer + at);
+
+			if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+				visit(fd, entry->d_name, argument);
+			at += entry->d_reclen;
+		}
+	}
+	return size ? errno : 0;
+}
+
+static void remove_tree(int parent, const char *name, void *unused)
+{
+	int fd;
+
+	if (!unlinkat(parent, name, 0))
+		return;
+	fd = open_at(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+	if (fd < 0)
+		return;
+	list_folder(fd, remove_tree, NULL);
+	close_quietly(fd);
+	unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+/* Every member pins the file "nodes", whatever its layout, so a lock on it proves there is none. */
+static void remove_if_abandoned(int root, const char *name, void *unused)
+{
+	char nodes[PATH_SIZE];
+	int fd;
+
+	snprintf(nodes, sizeof(nodes), "%s/nodes", name);
+	fd = open_at(root, nodes, O_RDONLY);
+	if (fd < 0)
+		return;
+	if (!flock(fd, LOCK_EX | LOCK_NB))
+		remove_tree(root, name, NULL);
+	close_quietly(fd);
+}
+
+static void root_path(char path[PATH_SIZE])
+{
+	snprintf(path, PATH_SIZE, "%s/anyverbs-%u", fab_runtime_dir(), geteuid());
+}
+
+/* EPERM if the folder is not ours alone. */
+static int lock_root(bool create, int *lock)
+{
+	char root[PATH_SIZE];
+	struct stat status;
+
+	root_path(root);
+	for (;;) {
+		if (create && mkdir(root, 0700) && errno != EEXIST)
+			return errno;
+		*lock = open_at(AT_FDCWD, root, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+		if (*lock < 0 && errno == ENOENT && create)
+			continue;
+		if (*lock < 0)
+			return errno == EACCES || errno == ELOOP || errno == ENOTDIR ? EPERM
+										     : errno;
+		if (fstat(*lock, &status) || status.st_uid != geteuid() || status.st_mode & 077) {
+			close_quietly(*lock);
+			return EPERM;
+		}
+		while (flock(*lock, LOCK_EX) && errno == EINTR)
+			;
+		/* The previous holder removes the folder when it leaves it empty. */
+		if (!fstat(*lock, &status) && status.st_nlink)
+			return 0;
+		close_quietly(*lock);
+	}
+}
+
+int fab_folder_lock(int *lock)
+{
+	return lock_root(false, lock);
+}
+
+void fab_folder_unlock(int lock)
+{
+	char root[PATH_SIZE];
+
+	root_path(root);
+	rmdir(root);
+	flock(lock, LOCK_UN); /* closing is not enough if another thread has forked */
+	close_quietly(lock);
+}
+
+int fab_folder_enter(int *lock)
+{
+	char root[PATH_SIZE];
+	int err;
+
+	if (!fab_name_is_valid(fab_name()) || !fab_name_is_valid(fab_device_name()))
+		return vb_reject(
+			NULL, EINVAL, "fabric-name",
+			"joining the fabric: ANYVERBS_FABRIC is \"%s\" and ANYVERBS_DEVICE "
+			"\"%s\"; a name is 1 to 48 letters, digits, '_', '-' or '.'",
+			fab_name(), fab_device_name());
+	if (fab_runtime_dir()[0] != '/')
+		return vb_reject(
+			NULL, EINVAL, "fabric-runtime-dir",
+			"joining the fabric: ANYVERBS_RUNTIME_DIR is \"%s\"; it must be an "
+			"absolute path",
+			fab_runtime_dir());
+	root_path(root);
+	err = lock_root(true, lock);
+	if (err == EPERM)
+		return vb_reject(
+			NULL, EACCES, "fabric-folder-foreign",
+			"joining the fabric: %s must be a folder of user %u with mode 0700; "
+			"remove it, or set ANYVERBS_RUNTIME_DIR",
+			root, geteuid());
+	if (err)
+		return fab_file_explain(err, "joining the fabric");
+
+	list_folder(*lock, remove_if_abandoned, NULL);
+	snprintf(folder, sizeof(folder), "%.400s/%s.%s.%s", root, fab_name(), fab_device_name(),
+		 fab_identity()->ethernet ? "eth" : "ib");
+	if (mkdir(folder, 0700) && errno != EEXIST) {
+		err = fab_file_explain(errno, "joining the fabric");
+		fab_folder_unlock(*lock);
+	}
+	return err;
+}
+
+void fab_folder_remove(void)
+{
+	remove_tree(AT_FDCWD, folder, NULL);
+}
+
+const char *fab_folder(void)
+{
+	return folder;
+}
+
+void fab_sweep(void)
+{
+	int lock;
+
+	if (fab_folder_lock(&lock))
+		return;
+	list_folder(lock, remove_if_abandoned, NULL);
+	fab_folder_unlock(lock);
+}
+
+static void visit_name(int fd, const char *name, void *visit)
+{
+	((void (*)(const char *))visit)(name);
+}
+
+int fab_folder_list(void (*visit)(const char *name))
+{
+	int err, fd = open_at(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY);
+
+	if (fd < 0)
+		return errno;
+	err = list_folder(fd, visit_name, visit);
+	close_quietly(fd);
+	return err;
+}
+
+static const char *file_path(char path[2 * PATH_SIZE], const char *name)
+{
+	if (name[0] == '/')
+		return name;
+	snprintf(path, 2 * PATH_SIZE, "%s/%s", folder, name);
+	return path;
+}
+
+int fab_file_reserve(const char *name, uint64_t offset, uint64_t length)
+{
+	char path[2 * PATH_SIZE];
+	int err, fd = open_at(AT_FDCWD, file_path(path, name), O_RDWR | O_CREAT);
+
+	if (fd < 0)
+		return errno;
+	do
+		err = posix_fallocate(fd, offset, length);
+	while (err == EINTR);
+	close_quietly(fd);
+	return err;
+}
+
+static int map_descriptor(int fd, unsigned int flags, size_t *size, void **memory)
+{
+	struct stat status;
+	void *mapping;
+
+	if (!*size) {
+		if (fstat(fd, &status))
+			return errno;
+		if (!status.st_size)
+			return EAGAIN;
+		*size = status.st_size;
+	}
+	/* The mapping keeps the open file, and with it the lock. */
+	if (flags & FAB_FILE_PIN && flock(fd, LOCK_SH))
+		return errno;
+	mapping = mmap(NULL, *size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (mapping == MAP_FAILED)
+		return errno;
+	madvise(mapping, *size, MADV_DONTFORK);
+	*memory = mapping;
+	return 0;
+}
+
+int fab_file_map(const char *name, unsigned int flags, size_t *size, void **memory)
+{
+	char path[2 * PATH_SIZE];
+	int err, fd = open_at(AT_FDCWD, file_path(path, name),
+			      O_RDWR | (flags & FAB_FILE_CREATE ? O_CREAT : 0));
+
+	if (fd < 0)
+		return errno;
+	err = map_descriptor(fd, flags, size, memory);
+	close_quietly(fd);
+	return err;
+}
+
+int fab_file_rename(const char *from, const char *to)
+{
+	char from_path[2 * PATH_SIZE], to_path[2 * PATH_SIZE];
+
+	return rename(file_path(from_path, from), file_path(to_path, to)) ? errno : 0;
+}
+
+void fab_file_remove(const char *name)
+{
+	char path[2 * PATH_SIZE];
+
+	unlink(file_path(path, name));
+}
+
+int fab_file_explain(int error, const char *purpose)
+{
+	if (error == ENOSPC)
+		return vb_reject(NULL, ENOMEM, "fabric-storage-full",
+				 "%s: %s is full; free or enlarge it, or set ANYVERBS_RUNTIME_DIR",
+				 purpose, fab_runtime_dir());
+	if (error == EMFILE)
+		return vb_reject(NULL, EMFILE, "fabric-no-descriptor",
+				 "%s: the process has no free file descriptor; raise `ulimit -n`",
+				 purpose);
+	return vb_reject(NULL, error, "fabric-storage",
+			 "%s: cannot use %s: %s; ANYVERBS_RUNTIME_DIR can name another folder",
+			 purpose, fab_runtime_dir(), strerror(error));
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* This process as a member of the fabric, and what it can see of the others. */
+#ifndef FABRIC_NODE_H
+#define FABRIC_NODE_H
+
+#include <linux/futex.h>
+
+#include "common/list.h"
+#include "softdev/fabric/table.h"
+
+/* Constant while attached. */
+extern struct fab_member {
+	fab_node_id id;
+	struct fab_node *node;
+	struct fab_shared *shared;
+	struct fab_table endpoints, keys, claims;
+	struct fab_stats *stats; /* NULL unless asked for */
+	struct fab_identity identity;
+	bool responder_only; /* never copy to or from another process directly */
+	uint64_t cookie;
+} fab __attribute__((visibility("hidden")));
+
+static inline uint32_t fab_slot(fab_node_id id)
+{
+	return id % FAB_MAX_NODES;
+}
+
+static inline struct fab_node *fab_node_of(fab_node_id id)
+{
+	return &fab.shared->nodes[fab_slot(id)];
+}
+
+/* The kernel clears a robust mutex's thread id when its holder dies; trylock would dirty the line.
+ */
+static inline bool fab_node_lives(const struct fab_node *node, fab_node_id id)
+{
+	/* Pairs with the store of id in take_slot(): a new holder's mutex implies a changed id. */
+	return __atomic_load_n(&node->life.__data.__lock, __ATOMIC_ACQUIRE) & FUTEX_TID_MASK &&
+	       atomic_load_explicit(&node->id, memory_order_relaxed) == id;
+}
+
+static inline struct fab_endpoint *fab_endpoint_of(uint32_t number)
+{
+	if (number >= fab_table_capacity(&fab.endpoints))
+		return NULL;
+	return (struct fab_endpoint *)fab.endpoints.entries + number;
+}
+
+static inline void fab_count_drop(enum fab_drop kind)
+{
+	atomic_fetch_add_explicit(&fab.shared->dropped[kind], 1, memory_order_relaxed);
+}
+
+static inline void fab_count_traffic(struct fab_stats *stats, uint32_t bytes)
+{
+	if (unlikely(stats)) {
+		struct fab_stats_stripe *stripe = &stats->stripes[fab.id % FAB_STATS_STRIPES];
+
+		atomic_fetch_add_explicit(&stripe->messages, 1, memory_order_relaxed);
+		atomic_fetch_add_explicit(&stripe->bytes, bytes, memory_order_relaxed);
+	}
+}
+
+/* The --stats file that a node counts in, or NULL. */
+struct fab_stats *fab_stats_map(const struct fab_node *node);
+void fab_stats_unmap(struct fab_stats *stats);
+
+/*
+ * Announces that this process is about to use another's region, through one of its QPs or (0) none.
+ * The caller then checks that both are still valid. It holds the lock until fab_unhold().
+ */
+static inline void fab_hold(uint32_t key, uint32_t qpn)
+{
+	/* Pairs with fab_wait_for_holders(): it sees this store, or we see the revocation. */
+	atomic_store(&fab.node->holding, (uint64_t)(key >> 8) << 32 | qpn);
+}
+
+static inline void fab_unhold(void)
+{
+	/* Pairs with the load in fab_wait_for_holders(): the copy ends before the revoker returns.
+	 */
+	atomic_store_explicit(&fab.node->holding, 0, memory_order_release);
+}
+
+/* After revoking a key or a QP (the other is 0), waits until no living process still uses it. */
+void fab_wait_for_holders(uint32_t key, uint32_t qpn);
+
+#endif

@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Serving the links from other processes, and watching over the links to them. */
+#include "softdev/fabric/peer.h"
+
+#include <anyverbs/diagnostics.h>
+
+#include "softdev/fabric/buffer.h"
+#include "softdev/fabric/folder.h"
+#include "softdev/fabric/requester.h"
+#include "softdev/fabric/responder.h"
+
+#define FIRST_NUDGE_NS (20 * NS_PER_US)
+#define MAX_NUDGE_NS (100 * NS_PER_MS)
+/* As a switch does, we hold datagrams for a full link, but only for so long. */
+#define DATAGRAM_LIFETIME_NS (200 * NS_PER_MS)
+
+/* A process that sends to us. */
+struct source {
+	struct fab_link link;
+	struct fab_node *node;
+	fab_node_id id;
+	struct fab_landing landing; /* for XRC, whose QP may belong to no process here */
+};
+
+struct fab_peer fab_peers[FAB_MAX_NODES];
+
+static struct source sources[FAB_MAX_NODES];
+static struct source *open_sources[FAB_MAX_NODES];
+static uint32_t source_count, peer_slots_used;
+static struct list busy_peers = LIST_INITIALIZER(busy_peers);
+static bool accept_failed;
+
+static inline bool serve_source(struct source *source, unsigned int batch)
+{
+	struct fab_link *link = &source->link;
+	struct fab_packet *packet = fab_link_peek(link);
+	uint8_t flags = 0;
+
+	if (!packet)
+		return false;
+	do {
+		bool large = packet->size > FAB_MTU;
+
+		flags |= packet->flags;
+		fab_respond(packet, fab_packet_payload(link, packet), &source->landing);
+		link->next++;
+		/* Lets the producer refill the data area while we empty the rest. */
+		if (large)
+			fab_link_acknowledge(link);
+	} while (--batch && (packet = fab_link_peek(link)));
+	fab_link_acknowledge(link);
+	if (flags & FAB_PACKET_WAKE)
+		fab_notify(source->node);
+	return true;
+}
+
+/* What a process sent before it died is still delivered. */
+static void close_dead_sources(void)
+{
+	for (uint32_t i = source_count; i--;) {
+		struct source *source = open_sources[i];
+
+		if (fab_node_lives(source->node, source->id))
+			continue;
+		serve_source(source, UINT32_MAX);
+		fab_landing_abort(&source->landing);
+		fab_link_close(&source->link);
+		open_sources[i] = open_sources[--source_count];
+	}
+}
+
+static void accept_link(const char *name)
+{
+	struct source *source;
+	fab_node_id producer;
+	int err;
+
+	if (!fab_link_is_for_us(name, &producer))
+		return;
+	source = &sources[fab_slot(producer)];
+	if (source->link.header)
+		close_dead_sources();
+	if (source->link.header) {
+		/* A living process has the slot, so the sender is long gone. */
+		fab_file_remove(name);
+		return;
+	}
+	err = fab_link_accept(&source->link, name);
+	if (err) {
+		fab_file_explain(err, "accepting a link from a peer process");
+		accept_failed = true;
+		return;
+	}
+	source->id = producer;
+	source->node = fab_node_of(producer);
+	open_sources[source_count++] = source;
+}
+
+static void accept_links(void)
+{
+	int err;
+
+	fab.node->new_links = false;
+	accept_failed = false;
+	err = fab_folder_list(accept_link);
+	if (err && err != ENOENT) {
+		fab_file_explain(err, "accepting a link from a peer process");
+		accept_failed = true;
+	}
+	if (accept_failed)
+		fab_engine_keep_watch();
+}
+
+/* Each goes to the back if it must wait again, so QPs share a link fairly. */
+static void resume_waiters(struct fab_peer *peer)
+{
+	struct list *last = peer->waiters.previous;
+
+	for (bool done = false; !done && !list_is_empty(&peer->waiters);) {
+		struct list *first = peer->waiters.next;
+
+		if (!peer->stalled && fab_link_is_full(&peer->link))
+			return;
+		done = first == last;
+		list_remove(first);
+		fab_transmit(container_of(first, struct fab_qp, waiting));
+	}
+}
+
+static inline void reap_packet(struct fab_link *link)
+{
+	uint32_t slot = link->reaped++ & link->mask;
+	struct fab_packet *packet = &link->packets[slot];
+	const struct fab_note *note = &link->notes[slot];
+
+	link->data_used -= note->data_spent;
+	if (note->qp)
+		fab_handle_answer(note->qp, packet, fab_packet_payload(link, packet));
+}
+
+static inline bool reap(struct fab_peer *peer)
+{
+	struct fab_link *link = &peer->link;
+	uint32_t consumed = fab_link_consumed(link);
+
+	if (consumed == link->reaped)
+		return false;
+	do
+		reap_packet(link);
+	while (link->reaped != consumed);
+	peer->stalled = false;
+	peer->next_nudge = 0;
+	resume_waiters(peer);
+	return true;
+}
+
+bool fab_peers_reap(void)
+{
+	bool worked = false;
+
+	list_for_each(struct fab_peer, peer, &busy_peers, busy) {
+		worked |= reap(peer);
+		if (!fab_link_in_flight(&peer->link) && list_is_empty(&peer->waiters))
+			list_remove(&peer->busy);
+	}
+	return worked;
+}
+
+bool fab_peers_progress(unsigned int batch)
+{
+	bool worked = false;
+
+	if (unlikely(atomic_load_explicit(&fab.node->new_links, memory_order_relaxed)))
+		accept_links();
+	for (uint32_t i = 0; i < source_count; i++)
+		worked |= serve_source(open_sources[i], batch);
+	return fab_peers_reap() || worked;
+}
+
+void fab_peer_become_busy(struct fab_peer *peer)
+{
+	list_append(&busy_peers, &peer->busy);
+	peer->next_nudge = 0;
+	fab_engine_keep_watch();
+}
+
+bool fab_peers_are_busy(void)
+{
+	return !list_is_empty(&busy_peers) || accept_failed;
+}
+
+static void close_peer(struct fab_peer *peer)
+{
+	list_remove(&peer->busy);
+	fab_link_close(&peer->link);
+	fab_stats_unmap(peer->stats);
+	fab_buffers_unmap(peer->id);
+	peer->id = 0;
+}
+
+/* What the peer acknowledged before it died counts. The rest gets no answer. */
+static void bury_peer(struct fab_peer *peer)
+{
+	struct fab_link *link = &peer->link;
+
+	if (link->header) {
+		for (uint32_t i = fab_link_consumed(link); i != link->next; i++) {
+			link->packets[i & link->mask].verdict = FAB_NO_ANSWER;
+			link->packets[i & link->mask].detail = FAB_REASON_PROCESS_GONE;
+		}
+		while (fab_link_in_flight(link))
+			reap_packet(link);
+	}
+	close_peer(peer);
+	while (!list_is_empty(&peer->waiters))
+		fab_transmit_soon(container_of(peer->waiters.next, struct fab_qp, waiting));
+}
+
+bool fab_peer_slot_is_taken(fab_node_id id)
+{
+	const struct fab_peer *peer = &fab_peers[fab_slot(id)];
+
+	return peer->id && peer->id != id && !list_is_empty(&peer->busy) && fab_node_is_alive(id);
+}
+
+struct fab_peer *fab_peer_open(fab_node_id id)
+{
+	struct fab_peer *peer = &fab_peers[fab_slot(id)];
+
+	if (!fab_node_is_alive(id) || fab_peer_slot_is_taken(id))
+		return NULL;
+	if (peer->id)
+		close_peer(peer);
+	*peer = (struct fab_peer){ .id = id, .node = fab_node_of(id) };
+	peer->stats = fab_stats_map(peer->node);
+	list_init(&peer->busy);
+	list_init(&peer->waiters);
+	peer_slots_used = MAX(peer_slots_used, fab_slot(id) + 1);
+	return peer;
+}
+
+/* Returns how long the peer has left our packets untouched. */
+static uint64_t nudge(struct fab_peer *peer, uint64_t now)
+{
+	const struct fab_link *link = &peer->link;
+	const struct fab_packet *oldest = &link->packets[link->reaped & link->mask];
+
+	if (!fab_link_in_flight(link) || fab_link_consumed(link) != link->reaped)
+		return 0;
+	if (!peer->next_nudge) {
+		peer->still_since = now;
+		peer->next_nudge = now + FIRST_NUDGE_NS;
+	} else if (now >= peer->next_nudge) {
+		/* Datagrams can wait a tick for a poller: its responder would outrun its receives.
+		 */
+		if (oldest->transport == FAB_UD)
+			fab_notify(peer->node);
+		else
+			fab_wake(peer->node);
+		peer->next_nudge = now + MIN(now - peer->still_since, MAX_NUDGE_NS);
+	}
+	return now - peer->still_since;
+}
+
+void fab_peers_nudge(void)
+{
+	uint64_t now = list_is_empty(&busy_peers) ? 0 : monotonic_ns();
+
+	list_for_each(struct fab_peer, peer, &busy_peers, busy)
+		nudge(peer, now);
+}
+
+void fab_peers_wake_busy(void)
+{
+	list_for_each(struct fab_peer, peer, &busy_peers, busy)
+		if (fab_link_consumed(&peer->link) != peer->link.next)
+			fab_wake(peer->node);
+}
+
+void fab_peers_tick(uint64_t now)
+{
+	if (accept_failed)
+		accept_links();
+	close_dead_sources();
+	for (struct fab_peer *peer = fab_peers; peer < fab_peers + peer_slots_used; peer++) {
+		if (!peer->id)
+			continue;
+		if (!fab_node_lives(peer->node, peer->id)) {
+			bury_peer(peer);
+		} else if (peer->link.header && nudge(peer, now) > DATAGRAM_LIFETIME_NS &&
+			   !peer->stalled) {
+			peer->stalled = true;
+			resume_waiters(peer);
+		}
+	}
+}
+
+void fab_peers_drop_receives(const struct fab_rq *rq)
+{
+	for (uint32_t i = 0; i < source_count; i++)
+		if (open_sources[i]->landing.rq == rq)
+			open_sources[i]->landing.rq = NULL;
+}
+
+void fab_peers_close(void)
+{
+	for (uint32_t i = 0; i < source_count; i++)
+		fab_link_close(&open_sources[i]->link);
+	for (uint32_t slot = 0; slot < peer_slots_used; slot++)
+		if (fab_peers[slot].id)
+			close_peer(&fab_peers[slot]);
+	fab_peers_forget();
+}
+
+void fab_peers_forget(void)
+{
+	while (source_count)
+		*open_sources[--source_count] = (struct source){ 0 };
+	memset(fab_peers, 0, peer_slots_used * sizeof(*fab_peers));
+	peer_slots_used = 0;
+	list_init(&busy_peers);
+	accept_failed = false;
+}

@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Turns a QP's requests into packets, in order. answers.c takes over once they are sent. */
+#include "softdev/fabric/requester.h"
+
+#include <anyverbs/diagnostics.h>
+
+#include "softdev/fabric/datagram.h"
+
+#define SHORT_PAUSE_NS (100 * NS_PER_US)
+
+/* From this size a direct copy repays a wait for earlier packets, or a packet of its own. */
+enum {
+	DIRECT_THRESHOLD = 16 << 10
+};
+
+void fab_transmit_soon(struct fab_qp *qp)
+{
+	list_remove(&qp->waiting);
+	if (!fab_timer_is_pending(&qp->pause))
+		fab_timer_start(&qp->pause, monotonic_ns() + SHORT_PAUSE_NS);
+}
+
+void fab_wait_for_peer(struct fab_qp *qp, struct fab_peer *peer)
+{
+	list_append(&peer->waiters, &qp->waiting);
+}
+
+/* Some steps must not overtake the packets in flight. Arranges to come back if there are any. */
+static bool is_quiet(struct fab_qp *qp)
+{
+	if (qp->in_flight)
+		fab_wait_for_peer(qp, qp->peer);
+	return !qp->in_flight;
+}
+
+/* Each step below returns whether the QP can go on at once. */
+
+static bool finish_here(struct fab_qp *qp)
+{
+	qp->sent++;
+	qp->sent_offset = 0;
+	fab_request_retire(qp, IBV_WC_SUCCESS);
+	return true;
+}
+
+/* Earlier requests complete first; this one is then tried again, and fails again. */
+static bool fail_in_turn(struct fab_qp *qp, enum ibv_wc_status status)
+{
+	if (qp->sent == qp->retired || is_quiet(qp))
+		fab_request_fail(qp, status);
+	return false;
+}
+
+static bool run_locally(struct fab_qp *qp, const struct fab_request *request)
+{
+	bool bind = request->opcode == IBV_WR_BIND_MW;
+	uint32_t key = bind ? request->bind.window_key : request->invalidate_key;
+	const char *refusal;
+
+	if (!is_quiet(qp))
+		return false;
+	refusal = bind ? fab_window_bind(request, qp->init.pd, qp->number)
+		       : fab_window_invalidate(key, qp->init.pd, 0);
+	if (!refusal)
+		return finish_here(qp);
+	vb_explain(qp->endpoint, bind ? "mw-bind" : "mw-invalidate", "QP %#x: %s of key %#x: %s",
+		   qp->number, fab_operations[request->opcode].name, key, refusal);
+	return fail_in_turn(qp, IBV_WC_MW_BIND_ERR);
+}
+
+static bool has_valid_length(const struct fab_qp *qp, const struct fab_request *request)
+{
+	const struct fab_operation *operation = &fab_operations[request->opcode];
+	uint32_t limit = qp->init.transport == FAB_UD ? FAB_MTU : FAB_MAX_MESSAGE;
+
+	if (unlikely(request->length > limit)) {
+		vb_explain(qp->endpoint, "message-too-long",
+			   "QP %#x: a %s of %u bytes; this QP carries at most %u", qp->number,
+			   operation->name, request->length, limit);
+		return false;
+	}
+	if (unlikely(operation->kind == FAB_OP_ATOMIC && request->length != sizeof(uint64_t))) {
+		vb_explain(qp->endpoint, "atomic-length",
+			   "QP %#x: the sg_list of a %s has %u bytes; it needs exactly 8",
+			   qp->number, operation->name, request->length);
+		return false;
+	}
+	return true;
+}
+
+/* The process that holds the target, or NULL. */
+static struct fab_peer *route(const struct fab_qp *qp, const struct fab_request *request,
+			      fab_node_id *owner)
+{
+	bool xrc = qp->init.transport == FAB_XRC_SEND;
+	const struct fab_endpoint *target =
+		fab_endpoint_of(xrc ? request->remote_number : qp->attr.dest_qp_num);
+
+	*owner = target && qp->path.reachable ? target->owner : 0;
+	/* Any process can answer for an XRC QP, so we ourselves refuse an SRQ that nobody has. */
+	if (unlikely(xrc) && qp->path.reachable && !fab_node_is_alive(*owner))
+		*owner = fab.id;
+	return fab_peer_of(*owner);
+}
+
+static bool find_nobody(struct fab_qp *qp, fab_node_id owner)
+{
+	enum fab_reason reason = FAB_REASON_PROCESS_GONE;
+
+	if (!is_quiet(qp))
+		return false;
+	if (fab_peer_slot_is_taken(owner)) {
+		fab_transmit_soon(qp);
+		return false;
+	}
+	if (!owner || owner == FAB_OWNER_SHARED)
+		reason = qp->path.reachable ? FAB_REASON_NO_QP : FAB_REASON_NO_ROUTE;
+	if (fab_is_reliable(qp->init.transport)) {
+		fab_handle_silence(qp, reason);
+		return false;
+	}
+	fab_count_drop(FAB_DROP_OTHER);
+	vb_explain(qp->endpoint, "message-dropped", "QP %#x: a message to QP %#x was lost: %s",
+		   qp->number, qp->attr.dest_qp_num, fab_reasons[reason]);
+	return finish_here(qp);
+}
+
+static inline void describe_request(const struct fab_qp *qp, const struct fab_request *request,
+				    struct fab_packet *packet)
+{
+	*packet = (struct fab_packet){
+		.opcode = request->opcode,
+		.flags = (request->flags & IBV_SEND_SOLICITED ? FAB_PACKET_SOLICITED : 0) |
+			 (fab_is_reliable(qp->init.transport) ? FAB_PACKET_WAKE : 0),
+		.transport = qp->init.transport,
+		.path_mtu = qp->attr.path_mtu,
+		.dest_qpn = qp->attr.dest_qp_num,
+		.src_qpn = qp->number,
+		.psn = qp->next_psn,
+		.length = request->length,
+		.immediate = request->imm_data,
+		.remote_addr = request->remote_addr,
+		.rkey = request->rkey,
+		.srqn = request->remote_number,
+	};
+}
+
+static inline bool fill_payload(const struct fab_qp *qp, const struct fab_request *request,
+				struct fab_packet *packet, void *payload)
+{
+	switch (fab_operations[request->opcode].kind) {
+	case FAB_OP_SEND:
+	case FAB_OP_WRITE:
+		return fab_request_gather(qp, request, qp->sent_offset, payload, packet->size);
+	case FAB_OP_FLUSH:
+		packet->operands[0] = request->flush.length;
+		packet->operands[1] = request->flush.selectivity;
+		packet->immediate = request->flush.placement * IBV_ACCESS_FLUSH_GLOBAL;
+		return true;
+	case FAB_OP_READ:
+		return true;
+	default:
+		packet->operands[0] = request->atomic.compare_add;
+		packet->operands[1] = request->atomic.swap;
+		return true;
+	}
+}
+
+/* Sends the request's next packet. With `placed`, that is the news of a write that is done. */
+static inline bool send_packet(struct fab_qp *qp, struct fab_peer *peer,
+			       const struct fab_request *request, bool placed)
+{
+	const struct fab_operation *operation = &fab_operations[request->opcode];
+	uint32_t left = placed ? 0 : request->length - qp->sent_offset;
+	struct fab_packet packet;
+	void *payload;
+
+	describe_request(qp, request, &packet);
+	packet.size = MIN(left, peer->link.max_fragment);
+	packet.flags |=
+		(packet.size == left ? FAB_PACKET_LAST : 0) | (placed ? FAB_PACKET_PLACED : 0);
+	payload = fab_link_prepare(&peer->link, &packet, qp->sent_offset, packet.size);
+	if (unlikely(!payload)) {
+		fab_wait_for_peer(qp, peer);
+		return false;
+	}
+	if (unlikely(!fill_payload(qp, request, &packet, payload)))
+		return fail_in_turn(qp, IBV_WC_LOC_PROT_ERR);
+	fab_peer_send(peer, &packet, qp);
+	/* A target that was polling may now be spinning on the memory instead. */
+	if (operation->right == IBV_ACCESS_REMOTE_WRITE && !operation->immediate)
+		fab_wake(peer->node);
+
+	qp->peer = peer;
+	qp->in_flight++;
+	qp->sent_offset += packet.size;
+	if (unlikely(qp->init.transport == FAB_XRC_SEND) && operation->kind == FAB_OP_SEND)
+		peer->sole_sender = packet.flags & FAB_PACKET_LAST ? NULL : qp;
+	if (!(packet.flags & FAB_PACKET_LAST))
+		return true;
+	qp->next_psn = (qp->next_psn + 1) & FAB_PSN_MASK;
+	if (!fab_is_reliable(qp->init.transport))
+		return finish_here(qp);
+	qp->reads_in_flight += fab_expects_response(operation);
+	qp->sent_offset = 0;
+	qp->sent++;
+	return true;
+}
+
+/* Whether the request must let the packets in flight be answered before it starts. */
+static bool must_wait(const struct fab_qp *qp, const struct fab_peer *peer,
+		      const struct fab_request *request)
+{
+	const struct fab_operation *operation = &fab_operations[request->opcode];
+
+	if (peer != qp->peer)
+		return true;
+	if (qp->sent_offset)
+		return false;
+	if (qp->reads_in_flight &&
+	    (request->flags & IBV_SEND_FENCE ||
+	     (fab_expects_response(operation) && qp->reads_in_flight >= qp->attr.max_rd_atomic)))
+		return true;
+	return operation->right && request->length >= DIRECT_THRESHOLD &&
+	       fab_direct_is_likely(qp, peer);
+}
+
+static inline bool send_connected(struct fab_qp *qp, const struct fab_request *request)
+{
+	const struct fab_operation *operation = &fab_operations[request->opcode];
+	bool placed = false;
+	fab_node_id owner;
+	struct fab_peer *peer = route(qp, request, &owner);
+
+	if (unlikely(!peer))
+		return find_nobody(qp, owner);
+	if (qp->in_flight && must_wait(qp, peer, request))
+		return is_quiet(qp);
+	if (operation->right && !qp->in_flight && !qp->sent_offset &&
+	    (!operation->immediate || request->length >= DIRECT_THRESHOLD)) {
+		placed = fab_direct_execute(qp, peer, request);
+		if (placed && !operation->immediate) {
+			fab_count_traffic(peer->stats, request->length);
+			return finish_here(qp);
+		}
+	}
+	if (unlikely(!fab_peer_link(peer)))
+		return fail_in_turn(qp, IBV_WC_GENERAL_ERR);
+	/* A link's consumer has one landing for all its XRC messages, so they do not interleave. */
+	if (unlikely(peer->sole_sender) && peer->sole_sender != qp &&
+	    qp->init.transport == FAB_XRC_SEND) {
+		fab_transmit_soon(qp);
+		return false;
+	}
+	return send_packet(qp, peer, request, placed);
+}
+
+static inline bool take_step(struct fab_qp *qp)
+{
+	const struct fab_request *request = fab_request_at(qp, qp->sent);
+
+	if (unlikely(fab_operations[request->opcode].kind == FAB_OP_LOCAL))
+		return run_locally(qp, request);
+	if (unlikely(!has_valid_length(qp, request)))
+		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR);
+	if (qp->init.transport == FAB_UD)
+		return fab_datagram_send(qp, request) && finish_here(qp);
+	return send_connected(qp, request);
+}
+
+void fab_transmit(struct fab_qp *qp)
+{
+	bool draining = fab_state_of(qp->endpoint) == IBV_QPS_SQD;
+	uint32_t end = draining ? qp->drain_end : qp->posted;
+
+	if (unlikely(!list_is_empty(&qp->waiting) || fab_timer_is_pending(&qp->pause)))
+		return;
+	while (qp->sent != end && take_step(qp))
+		;
+	if (unlikely(draining))
+		fab_requests_check_drained(qp);
+}
+
+void fab_qp_submit(struct fab_qp *qp, uint32_t posted)
+{
+	fab_lock();
+	qp->posted = posted;
+	if (likely(qp->sq.gate == FAB_GATE_OPEN))
+		fab_transmit(qp);
+	else if (qp->sq.gate == FAB_GATE_FLUSHING)
+		fab_requests_flush(qp);
+	else
+		fab_requests_discard(qp); /* another thread has just reset the QP */
+	if (unlikely(!list_is_empty(&qp->waiting)))
+		fab_peers_reap();
+	fab_unlock();
+}

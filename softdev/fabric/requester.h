@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The sending half of a QP. All under the lock. */
+#ifndef FABRIC_REQUESTER_H
+#define FABRIC_REQUESTER_H
+
+#include "softdev/fabric/memory.h"
+#include "softdev/fabric/operations.h"
+#include "softdev/fabric/peer.h"
+#include "softdev/fabric/qp.h"
+
+static inline struct fab_request *fab_request_at(const struct fab_qp *qp, uint32_t index)
+{
+	return fab_ring_slot(&qp->sq.ring, index);
+}
+
+/* Copies part of a request's data to bytes. A fault is explained. */
+static inline bool fab_request_gather(const struct fab_qp *qp, const struct fab_request *request,
+				      uint32_t offset, void *bytes, uint32_t size)
+{
+	struct fab_sge_list list = { request->sge, request->num_sge, qp->init.pd };
+
+	if (!(request->flags & IBV_SEND_INLINE))
+		return fab_sge_copy(&list, offset, bytes, size, false, qp->number);
+	memcpy(bytes, (const char *)request->sge + offset, size);
+	return true;
+}
+
+/* Completes the oldest request. */
+static inline void fab_request_retire(struct fab_qp *qp, enum ibv_wc_status status)
+{
+	const struct fab_request *request = fab_request_at(qp, qp->retired);
+	const struct fab_operation *operation = &fab_operations[request->opcode];
+	bool succeeded = status == IBV_WC_SUCCESS;
+	struct fab_completion *completion;
+
+	fab_count(qp->counters[operation->counted], succeeded, request->length);
+	if (succeeded && operation->kind != FAB_OP_LOCAL)
+		fab_count_traffic(fab.stats, request->length);
+	if (request->flags & IBV_SEND_SIGNALED || qp->init.signal_all || !succeeded) {
+		completion = fab_cq_reserve(qp->init.send_cq);
+		if (likely(completion)) {
+			completion->wc = (struct ibv_wc){ .wr_id = request->wr_id,
+							  .status = status,
+							  .opcode = operation->wc_opcode,
+							  .byte_len = request->length,
+							  .qp_num = qp->number };
+			completion->driver = qp->sq.driver;
+			completion->send_index = qp->retired;
+			completion->is_send = true;
+			fab_cq_publish(qp->init.send_cq, completion, false);
+		}
+	}
+	qp->retired++;
+	qp->refused_since = 0;
+}
+
+/* ---- requester.c: sending ---- */
+
+/* Sends what it can, and arranges to go on when it can send more. */
+void fab_transmit(struct fab_qp *qp);
+
+/* Arranges for fab_transmit() shortly, from outside the caller's work. */
+void fab_transmit_soon(struct fab_qp *qp);
+void fab_wait_for_peer(struct fab_qp *qp, struct fab_peer *peer);
+
+/* ---- answers.c: completing, retrying and failing ---- */
+
+void fab_handle_answer(struct fab_qp *qp, const struct fab_packet *packet, void *payload);
+
+/* The oldest request has found nobody to answer it; it is retried, or it fails. */
+void fab_handle_silence(struct fab_qp *qp, enum fab_reason reason);
+
+/* Completes the oldest request in error, and so fails the QP. */
+void fab_request_fail(struct fab_qp *qp, enum ibv_wc_status status);
+
+void fab_requests_init(struct fab_qp *qp);
+void fab_requests_flush(struct fab_qp *qp);
+void fab_requests_discard(struct fab_qp *qp);
+
+/* On entering SQD, and whenever requests retire in it. */
+void fab_requests_drain(struct fab_qp *qp);
+void fab_requests_check_drained(struct fab_qp *qp);
+
+/* ---- direct.c: reaching the target's memory without its responder ---- */
+
+/* Whether it is worth waiting for the QP's earlier packets, to try a direct copy. */
+bool fab_direct_is_likely(const struct fab_qp *qp, const struct fab_peer *peer);
+
+/* Does a whole read, write or atomic, or returns false and leaves it to the responder. */
+bool fab_direct_execute(struct fab_qp *qp, struct fab_peer *peer,
+			const struct fab_request *request);
+
+#endif
