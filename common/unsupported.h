@@ -16,7 +16,7 @@
 /* name is a literal: its address makes the line print once for each call. */
 static inline void explain_unsupported(const char *name)
 {
-	vb_explain(name, "call-unsupported",
+	vb_explain(name, "call-not-built",
 		   "%s: anyverbs does not implement this call; see docs/compatibility.md", name);
 	errno = EOPNOTSUPP;
 }

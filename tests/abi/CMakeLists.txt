@@ -1,0 +1,35 @@
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+set(python ${Python3_EXECUTABLE} -B)
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(environment SOURCE_DIR=${PROJECT_SOURCE_DIR} LIB_DIR=${ANYVERBS_LIB_DIR} CC=${CMAKE_C_COMPILER})
+
+add_executable(abi-dispatch dispatch.c)
+target_link_libraries(abi-dispatch PRIVATE PkgConfig::CMOCKA)
+add_test(NAME abi-dispatch COMMAND abi-dispatch)
+
+add_executable(abi-vendor-stubs vendor_stubs.c)
+target_compile_definitions(abi-vendor-stubs PRIVATE
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" LIB_DIR="${ANYVERBS_LIB_DIR}")
+target_link_libraries(abi-vendor-stubs PRIVATE diagnostics PkgConfig::CMOCKA ${CMAKE_DL_LIBS})
+add_dependencies(abi-vendor-stubs mlx5 efa)
+add_test(NAME abi-vendor-stubs COMMAND abi-vendor-stubs)
+
+add_test(NAME abi-headers COMMAND ${python} ${here}/test_headers.py -v)
+
+set_tests_properties(abi-dispatch abi-vendor-stubs abi-headers PROPERTIES
+                     TIMEOUT 180 ENVIRONMENT "${environment}")
+
+if(ANYVERBS_REFERENCE)
+  find_program(ANYVERBS_CLANG clang REQUIRED)
+  list(APPEND environment REFERENCE=${ANYVERBS_REFERENCE} CLANG=${ANYVERBS_CLANG})
+
+  add_executable(abi-dispatch-reference dispatch.c)
+  target_include_directories(abi-dispatch-reference BEFORE PRIVATE ${ANYVERBS_REFERENCE}/include)
+  target_link_libraries(abi-dispatch-reference PRIVATE PkgConfig::CMOCKA)
+  set_target_properties(abi-dispatch-reference PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  add_test(NAME abi-dispatch-reference COMMAND abi-dispatch-reference)
+
+  add_test(NAME abi-declarations COMMAND ${python} ${here}/test_declarations.py -v)
+  set_tests_properties(abi-dispatch-reference abi-declarations PROPERTIES
+                       LABELS reference TIMEOUT 300 ENVIRONMENT "${environment}")
+endif()

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Each public header compiles alone, in C and C++, and beside the kernel's headers."""
+import os
+import shutil
+import subprocess
+import unittest
+from pathlib import Path
+
+INCLUDE = Path(os.environ["SOURCE_DIR"], "include")
+HEADERS = [str(path.relative_to(INCLUDE)) for path in sorted(INCLUDE.rglob("*.h"))]
+KERNEL_HEADERS = ["rdma/ib_user_verbs.h", "rdma/ib_user_ioctl_verbs.h", "rdma/ib_user_ioctl_cmds.h"]
+C = [os.environ["CC"], "-xc"]
+CXX = [shutil.which("c++") or shutil.which("clang++"), "-xc++"]
+
+
+def including(*headers):
+    return "".join(f"#include <{header}>\n" for header in headers)
+
+
+class Headers(unittest.TestCase):
+    def assert_compiles(self, compiler, source):
+        result = subprocess.run([*compiler, f"-I{INCLUDE}", "-Wall", "-Wextra", "-Werror",
+                                 "-fsyntax-only", "-"], input=f"{source}\nint not_empty;\n",
+                                text=True, stderr=subprocess.PIPE)
+        self.assertEqual(result.returncode, 0, f"\n{source}{result.stderr}")
+
+    def assert_each_compiles(self, compiler):
+        self.assertIn("infiniband/verbs.h", HEADERS)
+        for header in HEADERS:
+            with self.subTest(header):
+                self.assert_compiles(compiler, including(header, header))
+
+    def test_each_alone_as_c(self):
+        self.assert_each_compiles([*C, "-std=gnu11"])
+
+    @unittest.skipUnless(CXX[0], "no C++ compiler is installed")
+    def test_each_alone_as_cxx(self):
+        self.assert_each_compiles(CXX)
+
+    def test_all_together(self):
+        self.assert_compiles(C, including(*HEADERS))
+        self.assert_compiles(C, including(*reversed(HEADERS)))
+
+    def test_libibverbs_headers_as_strict_c(self):
+        headers = [header for header in HEADERS if header.startswith("infiniband/")]
+        for standard in "-std=c99", "-std=c11":
+            self.assert_compiles([*C, standard, "-pedantic", "-Wshadow"], including(*headers))
+
+    @unittest.skipUnless(CXX[0], "no C++ compiler is installed")
+    def test_verbs_as_strict_cxx_and_inside_extern_c(self):
+        verbs = including("infiniband/verbs.h")
+        self.assert_compiles([*CXX, "-std=c++11", "-pedantic"], verbs)
+        self.assert_compiles(CXX, f'extern "C" {{\n{verbs}}}')
+
+    def test_verbs_before_and_after_the_kernels_headers(self):
+        self.assert_compiles(C, including("infiniband/verbs.h", *KERNEL_HEADERS))
+        self.assert_compiles(C, including(*KERNEL_HEADERS, "infiniband/verbs.h"))
+
+
+if __name__ == "__main__":
+    unittest.main()
