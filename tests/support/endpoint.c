@@ -6,7 +6,7 @@
 
 enum {
 	PSN_MASK = 0xffffff,
-	TIMEOUT_4_SECONDS = 20,
+	TIMEOUT_1_SECOND = 18,
 	RNR_TIMER_640_US = 12,
 	RETRY_MAX = 7, /* as rnr_retry: for ever */
 };
@@ -98,7 +98,7 @@ struct endpoint *endpoint_open(const struct endpoint_options *options)
 		.max_dest_rd_atomic = MIN(device.max_qp_rd_atom, 4),
 		.min_rnr_timer = RNR_TIMER_640_US,
 		.port_num = TEST_PORT,
-		.timeout = TIMEOUT_4_SECONDS,
+		.timeout = TIMEOUT_1_SECOND,
 		.retry_cnt = RETRY_MAX,
 		.rnr_retry = RETRY_MAX,
 	};

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Provider-aware buffers, and dma-bufs. */
+#include <fcntl.h>
+#include <linux/dma-heap.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "suite.h"
+
+#define SYSTEM_HEAP "/dev/dma_heap/system"
+#define WRITABLE (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
+
+CASE(buffer_is_page_aligned_writable_memory)
+{
+	static const size_t sizes[] = { 1, 4097, 3 * MIB };
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		struct ibv_buf *buffer;
+		void *memory = own_buffer(pd, sizes[i], &buffer);
+
+		assert_int_equal((uintptr_t)memory % getpagesize(), 0);
+		fill_pattern(memory, sizes[i], i);
+		own(ibv_reg_buf_mr(pd, buffer, memory, sizes[i], IBV_ACCESS_LOCAL_WRITE));
+		expect_pattern(memory, sizes[i], i);
+	}
+}
+
+CASE(impossible_size_fails_cleanly)
+{
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
+	struct ibv_buf *buffer;
+
+	assert_null(ibv_alloc_buf(pd, SIZE_MAX, &buffer));
+	assert_null(ibv_alloc_buf(pd, SIZE_MAX / 4, &buffer));
+}
+
+enum {
+	PART = 20000,
+	PART_OFFSET = 4099
+};
+
+CASE(each_mr_on_a_buffer_covers_its_own_part, .places = NEAR_AND_FAR)
+{
+	struct ibv_sge parts[2] = { 0 };
+	struct request request;
+	struct ibv_buf *buffer;
+	uint8_t *memory = NULL;
+
+	scene_begin(s, NULL);
+	if (s->b) {
+		memory = memset(own_buffer(s->b->pd, DEFAULT_SIZE, &buffer), 0, DEFAULT_SIZE);
+		for (int i = 0; i < 2; i++) {
+			struct ibv_mr_init_attr init = {
+				.length = PART,
+				.access = WRITABLE,
+				.comp_mask = IBV_REG_MR_MASK_BUF | IBV_REG_MR_MASK_ADDR,
+				.addr = memory + PART_OFFSET + i * PART,
+				.buf = buffer,
+			};
+
+			parts[i] = (struct ibv_sge){ (uintptr_t)init.addr, PART,
+						     own(ibv_reg_mr_ex(s->b->pd, &init))->rkey };
+		}
+	}
+	tell_a(s, parts, sizeof(parts));
+	for (int i = 0; s->a && i < 3; i++) {
+		fill_pattern(s->a->memory, PART, i);
+		request_init(&request, s->a, IBV_WR_RDMA_WRITE, i, 0, PART);
+		request_aim(&request, parts[i > 0].addr, parts[i % 2].lkey);
+		request_post(&request, s->a);
+		expect_completion(s->a->send_cq, i, i < 2 ? IBV_WC_SUCCESS : IBV_WC_REM_ACCESS_ERR);
+	}
+	meet(s);
+	if (memory) {
+		expect_zeros(memory, PART_OFFSET);
+		expect_pattern(memory + PART_OFFSET, PART, 0);
+		expect_pattern(memory + PART_OFFSET + PART, PART, 1);
+	}
+}
+
+CASE(new_buffer_is_not_mistaken_for_a_freed_one, .places = PROCESSES)
+{
+	scene_begin(s, NULL);
+	for (int round = 0; round < 4; round++) {
+		struct ibv_buf *buffer = NULL;
+
+		if (s->b) {
+			s->b->memory = own_buffer(s->b->pd, DEFAULT_SIZE, &buffer);
+			s->b->mr = own(ibv_reg_buf_mr(s->b->pd, buffer, s->b->memory, DEFAULT_SIZE,
+						      WRITABLE));
+		}
+		offer_memory(s);
+		transfer(s, IBV_WR_RDMA_WRITE, 64 + round, 30000);
+		if (s->b) {
+			cleanup_now(s->b->mr);
+			cleanup_now(buffer);
+		}
+	}
+}
+
+CASE(wrong_domain_or_range_is_refused_and_explained)
+{
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open())),
+		      *other = own(ibv_alloc_pd(pd->context));
+	struct ibv_buf *buffer;
+	uint8_t *memory = own_buffer(pd, DEFAULT_SIZE, &buffer);
+	const struct {
+		struct ibv_pd *pd;
+		void *start;
+		size_t length;
+	} wrong[] = {
+		{ other, memory, KIB },
+		{ pd, u64_to_pointer((uintptr_t)memory - 1), KIB },
+		{ pd, memory + 1, DEFAULT_SIZE },
+		{ pd, memory + KIB, SIZE_MAX },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
+		diagnostics_mark();
+		expect_null(ibv_reg_buf_mr(wrong[i].pd, buffer, wrong[i].start, wrong[i].length, 0),
+			    EINVAL);
+		if (diagnostics_available())
+			expect_diagnostic("ibv_reg_");
+	}
+}
+
+CASE(extended_registration_refuses_mixed_forms)
+{
+	static const uint64_t wrong_masks[] = {
+		0,
+		IBV_REG_MR_MASK_BUF,
+		IBV_REG_MR_MASK_BUF | IBV_REG_MR_MASK_ADDR | IBV_REG_MR_MASK_FD,
+		IBV_REG_MR_MASK_BUF | IBV_REG_MR_MASK_ADDR | IBV_REG_MR_MASK_FD_OFFSET,
+		IBV_REG_MR_MASK_ADDR | IBV_REG_MR_MASK_FD,
+		IBV_REG_MR_MASK_FD | IBV_REG_MR_MASK_FD_OFFSET,
+	};
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
+	struct ibv_mr_init_attr init = { .length = KIB };
+
+	init.addr = own_buffer(pd, KIB, &init.buf);
+	for (size_t i = 0; i < ARRAY_SIZE(wrong_masks); i++) {
+		init.comp_mask = wrong_masks[i];
+		expect_null(ibv_reg_mr_ex(pd, &init), EINVAL);
+	}
+	init.comp_mask = IBV_REG_MR_MASK_ADDR;
+	assert_ptr_equal(own(ibv_reg_mr_ex(pd, &init))->addr, init.addr);
+}
+
+CASE(ordinary_buffer_has_no_dmabuf)
+{
+	struct ibv_buf *buffer;
+
+	own_buffer(own(ibv_alloc_pd(device_open())), KIB, &buffer);
+	assert_int_equal(ibv_export_buf_dmabuf_fd(buffer), -1);
+	assert_int_equal(errno, ENODATA);
+}
+
+/* The manual forbids both orders. A sanitizer build shows that neither reads freed memory. */
+CASE(freeing_in_the_wrong_order_is_survived)
+{
+	struct ibv_buf *buffer;
+	struct ibv_pd *pd;
+	void *memory;
+
+	need_diagnostics(); /* rdma-core makes no such promise */
+	scene_begin(s, NULL);
+	memory = own_buffer(s->b->pd, DEFAULT_SIZE, &buffer);
+	own(ibv_reg_buf_mr(s->b->pd, buffer, memory, DEFAULT_SIZE, WRITABLE));
+	cleanup_now(buffer);
+
+	pd = own(ibv_alloc_pd(s->b->context));
+	own_buffer(pd, KIB, &buffer);
+	if (!ibv_dealloc_pd(pd))
+		cleanup_forget(pd);
+	cleanup_now(buffer);
+	expect_working(s);
+}
+
+static int allocate_dmabuf(size_t size)
+{
+	struct dma_heap_allocation_data allocation = { .len = size,
+						       .fd_flags = O_RDWR | O_CLOEXEC };
+	int heap = open(SYSTEM_HEAP, O_RDONLY | O_CLOEXEC);
+
+	only_if(heap >= 0, "this machine has no usable " SYSTEM_HEAP);
+	check(!ioctl(heap, DMA_HEAP_IOCTL_ALLOC, &allocation), "DMA_HEAP_IOCTL_ALLOC: %m");
+	close(heap);
+	return allocation.fd;
+}
+
+CASE(dmabuf_carries_traffic_after_its_descriptor_is_closed, data_opcodes, NEAR_AND_FAR)
+{
+	size_t offset = getpagesize();
+	int fd = allocate_dmabuf(offset + DEFAULT_SIZE);
+	uint8_t *view = mmap(NULL, DEFAULT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+	struct ibv_mr *mr;
+
+	check(view != MAP_FAILED, "mmap: %m");
+	scene_begin(s, NULL);
+	mr = own_or_skip(ibv_reg_dmabuf_mr((s->b ?: s->a)->pd, offset, DEFAULT_SIZE,
+					   (uintptr_t)view, fd, WRITABLE),
+			 "dma-buf MRs");
+	close(fd);
+	if (s->b) {
+		s->b->memory = view;
+		s->b->mr = mr;
+	}
+	offer_memory(s);
+	transfer(s, s->variant, 64, 8);
+	transfer(s, s->variant, 67, 50000);
+}
+
+CASE(dmabuf_registration_checks_its_arguments)
+{
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
+	int fd = allocate_dmabuf(DEFAULT_SIZE);
+	struct ibv_mr_init_attr init = {
+		.length = KIB,
+		.comp_mask = IBV_REG_MR_MASK_FD | IBV_REG_MR_MASK_FD_OFFSET | IBV_REG_MR_MASK_IOVA,
+		.iova = 0x100008,
+		.fd = fd,
+		.fd_offset = 8,
+	};
+
+	own_or_skip(ibv_reg_dmabuf_mr(pd, 0, DEFAULT_SIZE, 0, fd, 0), "dma-buf MRs");
+	own(ibv_reg_mr_ex(pd, &init));
+	expect_null(ibv_reg_dmabuf_mr(pd, 8, DEFAULT_SIZE, 8, fd, 0), EINVAL);
+	expect_null(ibv_reg_dmabuf_mr(pd, 8, KIB, 0, fd, 0), EINVAL);
+	expect_null(ibv_reg_dmabuf_mr(pd, 0, KIB, 0, pd->context->async_fd, 0), EINVAL);
+	close(fd);
+	expect_null(ibv_reg_dmabuf_mr(pd, 0, KIB, 0, fd, 0), EBADF);
+}

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Where Linux's Soft-RoCE departs from the InfiniBand rules or the verbs manual. */
+#include "deviations.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+
+#include "suite.h"
+
+/* Only 6.1 and 6.12 have been run. The kernels between them are taken to be like 6.12. */
+#define FROM(major, minor) .first_kernel = ((major)*100 + (minor))
+#define UNTIL(major, minor) .last_kernel = ((major)*100 + (minor))
+
+static const struct deviation rxe_deviations[] = {
+	/* Statuses */
+	{ "@(protection/bad_local_range_*/@(send|write)-*|unreliable/local_error_*|work_queues/"
+	  "opcode_of_another_*)",
+	  "ended with \"Work Request Flushed",
+	  "a request that fails locally has its own status; rxe flushes it", FROM(6, 2) },
+	{ "@(protection/bad_local_range_*/send-@(bad-key|stale-key|other-pd)|unreliable/"
+	  "local_error_*)",
+	  "ended with \"local QP operation",
+	  "a bad local key is a protection error; rxe gives a QP operation error", UNTIL(6, 1) },
+	{ "protection/receiver_with_a_bad_range_*", "ended with \"local QP operation",
+	  "a bad receive buffer is a protection error; rxe gives a QP operation error" },
+	{ "protection/@(send_longer_than_*|receiver_of_a_long_send_*)",
+	  "ended with \"remote operation",
+	  "a send longer than its receive is an invalid request; rxe gives a remote operation "
+	  "error" },
+	{ "datagrams/receive_needs_room_*", "timed out",
+	  "a datagram longer than its receive is a length error; rxe drops it", FROM(6, 2) },
+	{ "datagrams/receive_needs_room_*", "ended with \"local QP operation",
+	  "a datagram longer than its receive is a length error; rxe gives a QP operation error",
+	  UNTIL(6, 1) },
+	{ "datagrams/message_over_the_mtu_*", "ended with \"success",
+	  "a datagram over the MTU is a length error; rxe reports success" },
+	{ "work_queues/message_over_the_port_limit_*", "the status is \"remote",
+	  "a message over max_msg_sz fails locally; rxe sends it" },
+
+	/* Events */
+	{ "protection/target_hears_*", "no event",
+	  "a responder that fails raises an asynchronous error; rxe raises none" },
+	{ "qp_states/first_packet_in_rtr_*", "no event",
+	  "the first packet in RTR raises COMM_EST; rxe raises nothing" },
+	{ "events/failed_completion_*", "no completion event",
+	  "a failed completion counts as solicited; rxe's flushes do not", FROM(6, 2) },
+	{ "shared_receive/*last_wqe*", "no event",
+	  "a QP in error on an SRQ raises LAST_WQE_REACHED; rxe raises nothing", UNTIL(6, 1) },
+	{ "shared_receive/last_wqe_is_announced_once", "an unexpected event",
+	  "LAST_WQE_REACHED comes once; rxe repeats it", FROM(6, 2) },
+
+	/* Queues */
+	{ "work_queues/@(unsignaled_requests_alone_*|slot_stays_taken_*)", "not ENOMEM",
+	  "a send slot is free once a completion for it is polled; rxe frees it when "
+	  "acknowledged" },
+	{ "work_queues/*_holds_what_it_reported*", "not ENOMEM",
+	  "creation reports the real depth; rxe reports less", UNTIL(6, 1) },
+	{ "flushes/receive_posted_in_error_*", "timed out",
+	  "a receive posted in the error state is flushed; rxe keeps it" },
+	{ "qp_states/sqd_holds_new_sends_*", "timed out",
+	  "sends posted in SQD start on the return to RTS; rxe waits for another post" },
+
+	/* Checks and addressing */
+	{ "qp_states/@(too_many_responder_*|pkey_index_out_*)", "was not refused",
+	  "max_dest_rd_atomic and pkey_index must be within the device's limits; rxe checks "
+	  "neither" },
+	{ "lifetimes/registration_needs_memory_*", "part + 1, 0) gave success",
+	  "registration needs readable pages; Linux forces access to them", UNTIL(6, 1) },
+	{ "shared_receive/receive_keys_belong_*", "ended with \"remote operation",
+	  "an SRQ's keys belong to its own PD; rxe uses the QP's" },
+	{ "datagrams/qkey_with_its_top_bit_*", "timed out",
+	  "a Q_Key with its top bit set stands for the QP's own; rxe sends it as it is" },
+	{ "datagrams/multicast_@(reaches_*|sender_hears_*)", "timed out",
+	  "multicast reaches members on the sender's port; rxe does not loop it back" },
+};
+
+static bool device_is(const char *family)
+{
+	return !strncmp(adapter.name, family, strlen(family));
+}
+
+static int kernel_version(void)
+{
+	struct utsname system;
+	char *minor;
+	int major;
+
+	uname(&system);
+	major = strtol(system.release, &minor, 10);
+	return major * 100 + strtol(minor + 1, NULL, 10);
+}
+
+const struct deviation *deviation_find(const char *case_name)
+{
+	int kernel = kernel_version();
+
+	if (!device_is("rxe"))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(rxe_deviations); i++) {
+		const struct deviation *deviation = &rxe_deviations[i];
+
+		if (kernel >= deviation->first_kernel &&
+		    kernel <= (deviation->last_kernel ?: kernel) &&
+		    !fnmatch(deviation->cases, case_name, FNM_EXTMATCH))
+			return deviation;
+	}
+	return NULL;
+}
+
+bool device_must_have_everything(void)
+{
+	return device_is("shm");
+}

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A failure that puzzles people elsewhere comes with a diagnostic that names its cause. */
+#include <linux/capability.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "suite.h"
+
+#define NUMBER(value) decimal((char[24]){ 0 }, value)
+
+static const char *decimal(char *text, uint64_t value)
+{
+	sprintf(text, "%ju", (uintmax_t)value);
+	return text;
+}
+
+CASE(success_raises_nothing)
+{
+	need_diagnostics();
+	setenv("ANYVERBS_LOG", "all", 1);
+	stderr_capture_start();
+	scene_begin(s, OPTIONS(.type = adapter.any_qp_type, .with_channel = true));
+	expect_working(s);
+	cleanup_all(NULL);
+	assert_string_equal(stderr_capture_stop(), "");
+}
+
+CASE(lines_are_printed_only_on_request_and_once)
+{
+	struct ibv_context *context = device_open();
+	const char *text;
+
+	need_diagnostics();
+	unsetenv("ANYVERBS_LOG");
+	stderr_capture_start();
+	assert_null(ibv_create_cq(context, -1, NULL, NULL, 0));
+	assert_string_equal(stderr_capture_stop(), "");
+
+	setenv("ANYVERBS_LOG", "once", 1);
+	stderr_capture_start();
+	for (int i = 0; i < 3; i++)
+		assert_null(ibv_create_cq(context, -1, NULL, NULL, 0));
+	text = stderr_capture_stop();
+	assert_non_null(strstr(text, diagnostics_rule()));
+	assert_ptr_equal(strchr(text, '\n'), text + strlen(text) - 1);
+}
+
+CASE(qp_with_too_much_inline_data)
+{
+	struct endpoint *e = open_endpoint(OPTIONS(.type = adapter.any_qp_type));
+	struct ibv_qp_init_attr init = { .send_cq = e->send_cq,
+					 .recv_cq = e->recv_cq,
+					 .cap = { 1, 1, 1, 1, 1000000 },
+					 .qp_type = adapter.any_qp_type };
+
+	need_diagnostics();
+	diagnostics_mark();
+	expect_null(ibv_create_qp(e->pd, &init), EINVAL);
+	expect_diagnostic("ibv_create_qp", "max_inline_data", "1000000");
+}
+
+CASE(three_refusals_of_a_send_are_told_apart)
+{
+	struct request request;
+	struct ibv_qp_cap cap;
+
+	need_diagnostics();
+	scene_begin(s, OPTIONS(.inline_size = 32));
+	cap = s->a->cap;
+	diagnostics_mark();
+
+	request_init(&request, s->a, IBV_WR_SEND, 1, 0, cap.max_inline_data + 1);
+	request.wr.send_flags |= IBV_SEND_INLINE;
+	assert_int_not_equal(request_try_post(&request, s->a), 0);
+	expect_diagnostic("ibv_post_send", "inline", NUMBER(cap.max_inline_data));
+
+	request_init(&request, s->a, IBV_WR_SEND, 1, 0, 8);
+	request.wr.sg_list = (struct ibv_sge *)s->a->memory;
+	request.wr.num_sge = cap.max_send_sge + 1;
+	assert_int_not_equal(request_try_post(&request, s->a), 0);
+	expect_diagnostic("ibv_post_send", "num_sge", NUMBER(cap.max_send_sge));
+
+	request_init(&request, s->a, IBV_WR_SEND, 1, 0, 8);
+	for (uint32_t i = 0; i < cap.max_send_wr; i++)
+		request_post(&request, s->a);
+	expect_error(request_try_post(&request, s->a), ENOMEM);
+	expect_diagnostic("ibv_post_send", NUMBER(cap.max_send_wr));
+}
+
+CASE(bad_step_and_missing_attribute)
+{
+	struct endpoint *e = open_endpoint(NULL);
+
+	need_diagnostics();
+	diagnostics_mark();
+	e->attr.qp_state = IBV_QPS_RTS;
+	expect_error(ibv_modify_qp(e->qp, &e->attr, IBV_QP_STATE), EINVAL);
+	expect_diagnostic("ibv_modify_qp", "RESET", "RTS");
+	e->attr.qp_state = IBV_QPS_INIT;
+	expect_error(ibv_modify_qp(e->qp, &e->attr,
+				   qp_required_mask(IBV_QPT_RC, IBV_QPS_INIT) & ~IBV_QP_PORT),
+		     EINVAL);
+	expect_diagnostic("ibv_modify_qp", "IBV_QP_PORT");
+}
+
+CASE(empty_gid_slot)
+{
+	struct endpoint *e = open_endpoint(NULL);
+	int slot = MIN(adapter.port.gid_tbl_len - 1, UINT8_MAX);
+	struct ibv_gid_entry entry;
+
+	need_diagnostics();
+	if (!ibv_query_gid_ex(e->context, TEST_PORT, slot, &entry, 0))
+		slot++; /* the table is full, so go past it */
+	endpoint_aim(e, &e->local);
+	endpoint_enter(e, IBV_QPS_INIT);
+	e->attr.qp_state = IBV_QPS_RTR;
+	e->attr.ah_attr.is_global = 1;
+	e->attr.ah_attr.grh.sgid_index = slot;
+	diagnostics_mark();
+	assert_int_not_equal(
+		ibv_modify_qp(e->qp, &e->attr, qp_required_mask(IBV_QPT_RC, IBV_QPS_RTR)), 0);
+	expect_diagnostic("sgid_index", NUMBER(slot), NUMBER(e->local.path.grh.sgid_index));
+}
+
+CASE(busy_objects)
+{
+	struct endpoint *e = open_endpoint(OPTIONS(.with_srq = true));
+
+	need_diagnostics();
+	diagnostics_mark();
+	expect_error(ibv_destroy_srq(e->srq), EBUSY);
+	expect_diagnostic("ibv_destroy_srq");
+	expect_error(ibv_destroy_cq(e->send_cq), EBUSY);
+	expect_diagnostic("ibv_destroy_cq");
+	expect_error(ibv_dealloc_pd(e->pd), EBUSY);
+	expect_diagnostic("ibv_dealloc_pd");
+}
+
+/* Root is exempt from RLIMIT_MEMLOCK until it gives up its capabilities. */
+static void limit_locked_memory(rlim_t limit)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	expect_ok(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ limit, limit }));
+	expect_ok(syscall(SYS_capset, &header, none));
+}
+
+CASE(locked_memory_limit)
+{
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
+	void *memory = test_memory(MIB);
+	struct ibv_mr *mr;
+
+	need_diagnostics();
+	limit_locked_memory(64 * KIB);
+	diagnostics_mark();
+	mr = ibv_reg_mr(pd, memory, MIB, IBV_ACCESS_LOCAL_WRITE);
+	only_if(!mr || ibv_dereg_mr(mr), "the device pins no memory");
+	assert_int_equal(errno, ENOMEM);
+	expect_diagnostic("ibv_reg_mr", "RLIMIT_MEMLOCK", "ulimit -l");
+}
+
+static void destroy_cq(struct peer *parent, void *cq)
+{
+	expect_ok(ibv_destroy_cq(cq));
+	peer_send(parent, "", 1);
+}
+
+CASE(destroy_waits_for_an_unacknowledged_event_and_says_so)
+{
+	struct peer destroyer;
+	struct ibv_cq *cq;
+	void *cq_context;
+
+	need_diagnostics();
+	scene_begin(s, OPTIONS(.type = adapter.any_qp_type, .with_channel = true));
+	expect_ok(ibv_req_notify_cq(s->b->recv_cq, 0));
+	expect_working(s);
+	expect_ok(ibv_get_cq_event(s->b->channel, &cq, &cq_context));
+	cleanup_now(s->b->qp);
+	cleanup_forget(cq);
+
+	setenv("ANYVERBS_LOG", "once", 1);
+	stderr_capture_start();
+	peer_start_thread(&destroyer, destroy_cq, cq);
+	wait_until(strstr(stderr_captured(), "ibv_ack_cq_events"));
+	stderr_capture_stop();
+	assert_false(is_readable(destroyer.fd, 0));
+	ibv_ack_cq_events(cq, 1);
+	peer_join(&destroyer);
+}
