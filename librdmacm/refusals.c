@@ -24,6 +24,7 @@ static const struct refusal {
 	  "InfiniBand link" },
 	{ "rdma_resolve_addr", EINVAL,
 	  "an id resolves once, and its source must be of the destination's family" },
+	{ "rdma_resolve_addr", ENETUNREACH, "the routing table has no way to this address" },
 	{ "rdma_resolve_addr", ENODEV, "no RDMA device has the source address" },
 	{ "rdma_resolve_addr", EADDRNOTAVAIL, "the source address or its port is not available" },
 	{ "rdma_resolve_route", EINVAL,
