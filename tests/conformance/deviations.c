@@ -61,7 +61,15 @@ static const struct deviation rxe_deviations[] = {
 	{ "qp_states/sqd_holds_new_sends_*", "timed out",
 	  "sends posted in SQD start on the return to RTS; rxe waits for another post" },
 
+	{ "random_walk/*/racing/!(local)", NULL,
+	  "a fence waits only for earlier reads; on a retry rxe also waits for later ones, for "
+	  "ever" },
+
 	/* Checks and addressing */
+	{ "windows/window_grants_just_its_range/*", "ended with \"success",
+	  "a window grants only its range; rxe grants its whole region" },
+	{ "windows/region_with_a_bound_window_*", "gave EINVAL",
+	  "a region with a bound window is busy; rxe gives EINVAL" },
 	{ "qp_states/@(too_many_responder_*|pkey_index_out_*)", "was not refused",
 	  "max_dest_rd_atomic and pkey_index must be within the device's limits; rxe checks "
 	  "neither" },

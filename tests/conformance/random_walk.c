@@ -122,10 +122,11 @@ static void run_batch(struct scene *s, struct model *model)
 	}
 	steps[count - 1].flags |= IBV_SEND_SIGNALED;
 
-	/* When the sides are apart the receives race with the sends, and some come late. */
 	for (int i = 0; s->b && i < count; i++)
 		if (opcode_takes_receive(steps[i].opcode))
 			post_receive(s->b, i, steps[i].remote_offset, steps[i].length);
+	if (!s->variant)
+		meet(s);
 	if (s->a)
 		run_initiator(s->a, steps, count);
 	for (int i = 0; s->b && i < count; i++)
@@ -133,11 +134,14 @@ static void run_batch(struct scene *s, struct model *model)
 			assert_int_equal(expect_received(s->b, i).byte_len, steps[i].length);
 }
 
-CASE(memory_matches_the_model, .places = EVERYWHERE)
+/* Receives that race with the sends often come late, and so cause retries. */
+static const struct variant receives[] = { { "ready", false }, { "racing", true }, { 0 } };
+
+CASE(memory_matches_the_model, receives, EVERYWHERE)
 {
 	struct model *model = test_memory(sizeof(*model));
 
-	model->random.state = random_seed() * EVERYWHERE + s->placement;
+	model->random.state = (random_seed() * EVERYWHERE + s->placement) * 2 + s->variant;
 	printf("TEST_SEED=%" PRIu64 "\n", random_seed());
 	fill_pattern(model->a, SIZE, 1);
 	fill_pattern(model->b, SIZE, 2);

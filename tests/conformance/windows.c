@@ -61,7 +61,9 @@ static int post_bind(struct endpoint *b, struct window *window)
 	request.wr.bind_mw.mw = window->mw;
 	request.wr.bind_mw.rkey = window->rkey;
 	request.wr.bind_mw.bind_info = window->info;
-	return request_try_post(&request, b);
+	error = request_try_post(&request, b);
+	window->mw->rkey = window->rkey; /* only ibv_bind_mw() does this for its caller */
+	return error;
 }
 
 static void bind_window(struct scene *s, struct window *window)
@@ -312,6 +314,7 @@ CASE(request_builder_binds_and_invalidates)
 	ibv_wr_start(qp);
 	qp->wr_flags = 0;
 	ibv_wr_bind_mw(qp, window.mw, first, &window.info);
+	window.mw->rkey = first;
 	ibv_wr_local_inv(qp, first);
 	ibv_wr_bind_mw(qp, window.mw, second, &window.info);
 	qp->wr_id = 2;
