@@ -167,10 +167,13 @@ static void rewind_to(struct fab_qp *qp, const struct fab_packet *packet)
 	qp->sent_offset = fab_packet_offset(packet);
 }
 
-static void handle_refusal(struct fab_qp *qp, const struct fab_packet *packet)
+void fab_handle_refusal(struct fab_qp *qp, const struct fab_packet *packet)
 {
 	const char *name = fab_operations[packet->opcode].name;
 
+	qp->in_flight--;
+	if (!fab_is_reliable(qp->init.transport))
+		return;
 	rewind_to(qp, packet);
 	switch (packet->verdict) {
 	case FAB_NO_RECEIVE:
@@ -198,30 +201,33 @@ static void handle_refusal(struct fab_qp *qp, const struct fab_packet *packet)
 	}
 }
 
-static bool place_response(const struct fab_qp *qp, const struct fab_packet *packet, void *payload)
+static bool place_response(const struct fab_qp *qp, const struct fab_request *request,
+			   const struct fab_link *link, struct fab_packet *packet)
 {
-	const struct fab_request *request = fab_request_at(qp, qp->retired);
 	struct fab_sge_list list = { request->sge, request->num_sge, qp->init.pd };
 
-	return fab_sge_copy(&list, fab_packet_offset(packet), payload, packet->size, true,
-			    qp->number);
+	return fab_sge_copy(&list, fab_packet_offset(packet), fab_packet_payload(link, packet),
+			    packet->size, true, qp->number);
 }
 
-void fab_handle_answer(struct fab_qp *qp, const struct fab_packet *packet, void *payload)
+FAB_HOT_PATH void fab_handle_acceptance(struct fab_qp *qp, bool last, const struct fab_link *link,
+					struct fab_packet *packet)
 {
-	bool responds = fab_expects_response(&fab_operations[packet->opcode]);
+	const struct fab_request *request = fab_request_at(qp, qp->retired);
 
 	qp->in_flight--;
 	if (!fab_is_reliable(qp->init.transport))
 		return;
-	if (unlikely(packet->verdict)) {
-		handle_refusal(qp, packet);
-	} else if (responds && !place_response(qp, packet, payload)) {
-		fab_request_fail(qp, IBV_WC_LOC_PROT_ERR);
-	} else if (packet->flags & FAB_PACKET_LAST) {
-		qp->reads_in_flight -= responds;
-		fab_request_retire(qp, IBV_WC_SUCCESS);
-		if (unlikely(fab_state_of(qp->endpoint) == IBV_QPS_SQD))
-			fab_requests_check_drained(qp);
+	if (fab_expects_response(&fab_operations[request->opcode])) {
+		if (!place_response(qp, request, link, packet)) {
+			fab_request_fail(qp, IBV_WC_LOC_PROT_ERR);
+			return;
+		}
+		qp->reads_in_flight -= last;
 	}
+	if (!last)
+		return;
+	fab_request_retire(qp, IBV_WC_SUCCESS);
+	if (unlikely(fab_state_of(qp->endpoint) == IBV_QPS_SQD))
+		fab_requests_check_drained(qp);
 }

@@ -77,12 +77,11 @@ static void fail_users(struct fab_timer *timer)
 	fab_qps_fail_on(container_of(timer, struct fab_cq, overrun_timer));
 }
 
-void fab_cq_overrun(struct fab_cq *cq)
+static void overrun(struct fab_cq *cq)
 {
 	if (!cq->overrun)
 		vb_explain(cq, "cq-overrun",
-			   "a completion was lost: its CQ holds %u and is full; %s",
-			   cq->ring.ring.depth,
+			   "a completion was lost: its CQ holds %u and is full; %s", cq->attr.depth,
 			   cq->attr.ignore_overrun ? "poll it sooner"
 						   : "the CQ and its QPs are now in error");
 	if (cq->attr.ignore_overrun)
@@ -95,11 +94,21 @@ void fab_cq_overrun(struct fab_cq *cq)
 		fab_timer_start(&cq->overrun_timer, 0);
 }
 
+void fab_cq_divert(struct fab_cq *cq, bool solicited)
+{
+	if (cq->overrun || !cq->attr.deliver ||
+	    !cq->attr.deliver(cq->attr.events.cookie, &cq->spare))
+		overrun(cq);
+	else if (cq->arming)
+		fab_cq_consider_event(cq, solicited);
+}
+
 int fab_cq_create(const struct fab_cq_attr *attr, struct fab_cq **result)
 {
 	struct fab_cq *cq = calloc(1, sizeof(*cq));
+	uint32_t depth = attr->deliver ? 0 : attr->depth;
 
-	if (!cq || fab_ring_init(&cq->ring.ring, attr->depth, sizeof(struct fab_completion))) {
+	if (!cq || fab_ring_init(&cq->ring.ring, depth, sizeof(struct fab_completion))) {
 		free(cq);
 		return ENOMEM;
 	}
@@ -137,6 +146,7 @@ int fab_cq_resize(struct fab_cq *cq, uint32_t depth)
 		for (uint32_t i = cq->ring.consumed; i != cq->ring.produced; i++)
 			memcpy(fab_ring_slot(&spare, i), fab_ring_slot(ring, i), ring->stride);
 		*ring = spare;
+		cq->attr.depth = depth;
 		spare = old;
 	}
 	fab_unlock();

@@ -20,6 +20,7 @@ struct fab_cq {
 	uint16_t moderation_count, moderation_period_us;
 	uint16_t moderated; /* completions that the pending event stands for */
 	struct fab_timer moderation_timer, overrun_timer;
+	struct fab_completion spare; /* for one that the ring cannot take */
 };
 
 /* The bit numbers of IBV_QP_ATTACH_COMP_CNTR_OP_*. */
@@ -36,21 +37,22 @@ enum fab_counted {
 int fab_ring_init(struct fab_ring *ring, uint32_t depth, size_t entry_size);
 void fab_raise(const struct fab_events *events, enum ibv_event_type event);
 
-void fab_cq_overrun(struct fab_cq *cq);
+/* Gives the spare completion to a device model, or else the CQ has overrun. */
+void fab_cq_divert(struct fab_cq *cq, bool solicited);
 void fab_cq_consider_event(struct fab_cq *cq, bool solicited);
 
-/* The slot for the next completion, or NULL if the CQ has overrun. */
-static inline struct fab_completion *fab_cq_reserve(struct fab_cq *cq)
+/* Where to write the next completion. It is blank, but for its QP's number and its wr_id. */
+static inline struct fab_completion *fab_cq_reserve(struct fab_cq *cq, uint32_t qpn, uint64_t wr_id)
 {
 	uint32_t produced = atomic_load_explicit(&cq->ring.produced, memory_order_relaxed);
 	/* Pairs with the driver's release of consumed: it has read the slot that we reuse. */
 	uint32_t consumed = atomic_load_explicit(&cq->ring.consumed, memory_order_acquire);
+	struct fab_completion *completion = fab_ring_slot(&cq->ring.ring, produced);
 
-	if (unlikely(produced - consumed >= cq->ring.ring.depth || cq->overrun)) {
-		fab_cq_overrun(cq);
-		return NULL;
-	}
-	return fab_ring_slot(&cq->ring.ring, produced);
+	if (unlikely(produced - consumed >= cq->ring.ring.depth || cq->overrun))
+		completion = &cq->spare;
+	completion->wc = (struct ibv_wc){ .wr_id = wr_id, .qp_num = qpn };
+	return completion;
 }
 
 static inline void fab_cq_publish(struct fab_cq *cq, struct fab_completion *completion,
@@ -58,9 +60,13 @@ static inline void fab_cq_publish(struct fab_cq *cq, struct fab_completion *comp
 {
 	uint32_t produced = atomic_load_explicit(&cq->ring.produced, memory_order_relaxed);
 
+	solicited |= completion->wc.status != IBV_WC_SUCCESS;
 	if (unlikely(cq->attr.timestamps))
 		completion->timestamp = monotonic_ns();
-	solicited |= completion->wc.status != IBV_WC_SUCCESS;
+	if (unlikely(completion == &cq->spare)) {
+		fab_cq_divert(cq, solicited);
+		return;
+	}
 	/* Pairs with the driver's acquire of produced: the entry and its data are complete. */
 	atomic_store_explicit(&cq->ring.produced, produced + 1, memory_order_release);
 	if (unlikely(cq->arming))

@@ -33,25 +33,25 @@ static bool lose(const struct fab_qp *qp, enum fab_drop kind, uint32_t dest_qpn,
 	return true;
 }
 
+static void describe_datagram(const struct fab_qp *qp, const struct fab_request *request,
+			      struct fab_packet *packet)
+{
+	packet->opcode = request->opcode;
+	packet->transport = FAB_UD;
+	packet->sl = request->address.sl;
+	packet->dest_qpn = request->remote_number;
+	packet->src_qpn = qp->number;
+	packet->length = packet->size = request->length;
+	packet->immediate = request->imm_data;
+	packet->rkey = request->rkey & CONTROLLED_QKEY ? qp->attr.qkey : request->rkey;
+}
+
 static bool send_to_node(struct fab_qp *qp, const struct fab_request *request, fab_node_id node)
 {
 	const struct fab_address *address = &request->address;
-	uint32_t prefix = address->global ? ADDRESS_BYTES : 0;
+	uint32_t prefix = address->global ? ADDRESS_BYTES : 0, target = request->remote_number;
 	struct fab_peer *peer = fab_peer_of(node);
-	struct fab_packet packet = {
-		.opcode = request->opcode,
-		.flags = (request->flags & IBV_SEND_SOLICITED ? FAB_PACKET_SOLICITED : 0) |
-			 (address->global ? FAB_PACKET_GLOBAL : 0),
-		.transport = FAB_UD,
-		.sl = address->sl,
-		.dest_qpn = request->remote_number,
-		.src_qpn = qp->number,
-		.length = request->length,
-		.size = prefix + request->length,
-		.immediate = request->imm_data,
-		.rkey = request->rkey & CONTROLLED_QKEY ? qp->attr.qkey : request->rkey,
-	};
-	char *payload;
+	struct fab_room room;
 
 	if (!peer && fab_peer_slot_is_taken(node)) {
 		fab_transmit_soon(qp);
@@ -59,24 +59,25 @@ static bool send_to_node(struct fab_qp *qp, const struct fab_request *request, f
 	}
 	if (!peer)
 		return address->multicast ||
-		       lose(qp, FAB_DROP_OTHER, packet.dest_qpn, fab_reasons[FAB_REASON_NO_QP]);
+		       lose(qp, FAB_DROP_OTHER, target, fab_reasons[FAB_REASON_NO_QP]);
 	if (!fab_peer_link(peer))
-		return lose(qp, FAB_DROP_OTHER, packet.dest_qpn, "there is no link to its process");
-	payload = fab_link_prepare(&peer->link, &packet, 0, packet.size);
-	if (!payload && peer->stalled)
-		return lose(qp, FAB_DROP_STALLED, packet.dest_qpn,
-			    "a receiving process is stopped");
-	if (!payload) {
+		return lose(qp, FAB_DROP_OTHER, target, "there is no link to its process");
+	if (!fab_link_find_room(&peer->link, 0, prefix + request->length, &room)) {
+		if (peer->stalled)
+			return lose(qp, FAB_DROP_STALLED, target, "a receiving process is stopped");
 		fab_wait_for_peer(qp, peer);
 		return false;
 	}
 	if (prefix)
-		memcpy(payload, address, sizeof(*address));
-	if (!fab_request_gather(qp, request, 0, payload + prefix, request->length)) {
+		memcpy(room.payload, address, sizeof(*address));
+	if (!fab_request_gather(qp, request, 0, (char *)room.payload + prefix, request->length)) {
 		fab_request_fail(qp, IBV_WC_LOC_PROT_ERR);
 		return false;
 	}
-	fab_peer_send(peer, &packet, NULL);
+	describe_datagram(qp, request, room.packet);
+	room.flags |= (request->flags & IBV_SEND_SOLICITED ? FAB_PACKET_SOLICITED : 0) |
+		      (prefix ? FAB_PACKET_GLOBAL : 0);
+	fab_peer_send(peer, &room, 0, NULL);
 	return true;
 }
 
@@ -207,39 +208,49 @@ static bool accepts(struct fab_qp *qp, const struct fab_packet *packet)
 	return true;
 }
 
+static void complete_receive(struct fab_landing *landing, const struct fab_packet *packet,
+			     const struct fab_address *address)
+{
+	struct fab_completion *completion = fab_landing_completion(landing);
+	struct ibv_wc *wc = &completion->wc;
+
+	wc->byte_len = GRH_BYTES + packet->length;
+	wc->src_qp = packet->src_qpn;
+	wc->slid = fab.identity.lid;
+	wc->sl = packet->sl;
+	if (packet->opcode == IBV_WR_SEND_WITH_IMM) {
+		wc->imm_data = packet->immediate;
+		wc->wc_flags = IBV_WC_WITH_IMM;
+	}
+	if (address)
+		wc->wc_flags |= IBV_WC_GRH;
+	if (address && fab.identity.ethernet)
+		wc->sl = is_roce_ipv4(address) ? ROCE_TYPE_IPV4 : ROCE_TYPE_IPV6;
+	fab_landing_complete(landing, completion, packet->flags & FAB_PACKET_SOLICITED);
+	fab_count_traffic(fab.stats, packet->length);
+}
+
 static void deliver(struct fab_qp *qp, const struct fab_packet *packet,
 		    const struct fab_address *address, void *data)
 {
-	bool immediate = packet->opcode == IBV_WR_SEND_WITH_IMM;
-	struct ibv_wc wc = {
-		.opcode = IBV_WC_RECV,
-		.byte_len = GRH_BYTES + packet->length,
-		.imm_data = immediate ? packet->immediate : 0,
-		.src_qp = packet->src_qpn,
-		.wc_flags = (immediate ? IBV_WC_WITH_IMM : 0) | (address ? IBV_WC_GRH : 0),
-		.slid = fab.identity.lid,
-		.sl = packet->sl,
-	};
+	uint32_t length = GRH_BYTES + packet->length;
+	enum ibv_wc_status status = IBV_WC_SUCCESS;
 	struct ibv_grh grh;
 
 	if (!accepts(qp, packet))
 		return;
 	if (address) {
 		write_grh(&grh, packet, address);
-		wc.status = fab_landing_fill(&qp->landing, wc.byte_len, 0, &grh, GRH_BYTES);
-		if (fab.identity.ethernet)
-			wc.sl = is_roce_ipv4(address) ? ROCE_TYPE_IPV4 : ROCE_TYPE_IPV6;
+		status = fab_landing_fill(&qp->landing, length, 0, &grh, GRH_BYTES);
 	}
-	if (!wc.status)
-		wc.status = fab_landing_fill(&qp->landing, wc.byte_len, GRH_BYTES, data,
-					     packet->length);
-	if (wc.status) {
-		fab_landing_fail(&qp->landing, wc.status);
-		fab_qp_enter(qp, IBV_QPS_ERR);
+	if (!status)
+		status = fab_landing_fill(&qp->landing, length, GRH_BYTES, data, packet->length);
+	if (!status) {
+		complete_receive(&qp->landing, packet, address);
 		return;
 	}
-	fab_landing_complete(&qp->landing, &wc, packet->flags & FAB_PACKET_SOLICITED);
-	fab_count_traffic(fab.stats, packet->length);
+	fab_landing_fail(&qp->landing, status);
+	fab_qp_enter(qp, IBV_QPS_ERR);
 }
 
 void fab_datagram_receive(const struct fab_packet *packet, void *payload)

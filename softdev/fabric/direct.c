@@ -103,7 +103,8 @@ static inline bool run_held(struct fab_qp *qp, struct fab_peer *peer,
 			     operation->kind == FAB_OP_WRITE);
 }
 
-bool fab_direct_execute(struct fab_qp *qp, struct fab_peer *peer, const struct fab_request *request)
+FAB_HOT_PATH bool fab_direct_execute(struct fab_qp *qp, struct fab_peer *peer,
+				     const struct fab_request *request)
 {
 	bool done;
 

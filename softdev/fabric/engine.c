@@ -16,7 +16,6 @@
 
 enum {
 	POLLER_BATCH = 32,	  /* packets per link, so that the caller can repost its receives */
-	RESPONDER_BATCH = 1024,	  /* more than a link holds */
 	POLLS_PER_TICK = 8,	  /* fewer do not keep up with a link */
 	POLLS_AFTER_ARMING = 256, /* until then the thread may be about to sleep */
 	IDLE_POLLS_PER_CLOCK = 32,
@@ -149,7 +148,7 @@ static bool rest_as(enum fab_attention attention)
 	atomic_store_explicit(&fab.node->attention, attention, memory_order_relaxed);
 	/* Pairs with the fence in fab_wake(). */
 	atomic_thread_fence(memory_order_seq_cst);
-	return make_progress(RESPONDER_BATCH);
+	return make_progress(FAB_WHOLE_LINK);
 }
 
 void fab_engine_expect_sleep(void)
@@ -159,7 +158,7 @@ void fab_engine_expect_sleep(void)
 	engine.polls_at_arming = engine.polls;
 	/* The exchange is also the fence that pairs with fab_wake(). */
 	if (fab.id && atomic_compare_exchange_strong(&fab.node->attention, &polled, FAB_SLEEPING))
-		make_progress(RESPONDER_BATCH);
+		make_progress(FAB_WHOLE_LINK);
 }
 
 static bool is_polled(uint64_t now)
@@ -196,7 +195,7 @@ static enum fab_attention take_turn(void)
 		return FAB_POLLED;
 	}
 	fab.node->attention = FAB_AWAKE;
-	if (make_progress(RESPONDER_BATCH) || rest_as(FAB_SLEEPING))
+	if (make_progress(FAB_WHOLE_LINK) || rest_as(FAB_SLEEPING))
 		return FAB_AWAKE;
 	return FAB_SLEEPING;
 }

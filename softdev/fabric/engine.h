@@ -29,12 +29,16 @@ void fab_engine_synchronize(fab_node_id node);
 /* Wakes a node's responder, whether or not the node is polled. */
 void fab_wake(struct fab_node *node);
 
+static inline bool fab_is_polled(const struct fab_node *node)
+{
+	return likely(atomic_load_explicit(&node->attention, memory_order_relaxed) == FAB_POLLED);
+}
+
 /* Makes sure that someone in a node sees what we have just stored for it. */
 static inline void fab_notify(struct fab_node *node)
 {
-	if (likely(atomic_load_explicit(&node->attention, memory_order_relaxed) == FAB_POLLED))
-		return;
-	fab_wake(node);
+	if (!fab_is_polled(node))
+		fab_wake(node);
 }
 
 /* ---- With the lock held ---- */

@@ -129,6 +129,7 @@ struct fab_events {
 	void *cookie;
 };
 
+struct fab_completion;
 struct fab_cq;
 struct fab_rq;
 struct fab_qp;
@@ -139,6 +140,8 @@ struct fab_cq_attr {
 	bool timestamps; /* CLOCK_MONOTONIC, in nanoseconds */
 	struct fab_events events;
 	void (*notify)(void *cookie); /* the completion event; gets events.cookie; may be NULL */
+	/* For a model that writes its own entries: takes the ring's place. False if it is full. */
+	bool (*deliver)(void *cookie, const struct fab_completion *completion);
 };
 
 int fab_cq_create(const struct fab_cq_attr *attr, struct fab_cq **cq);

@@ -170,8 +170,8 @@ enum fab_packet_flags {
 	FAB_PACKET_SOLICITED = 1 << 1,
 	FAB_PACKET_WAKE = 1 << 2,    /* the producer waits to see this consumed */
 	FAB_PACKET_SPILLED = 1 << 3, /* the payload is in the link's data area */
-	FAB_PACKET_PLACED = 1 << 4,  /* the requester has copied the payload itself */
-	FAB_PACKET_GLOBAL = 1 << 5,  /* a struct fab_address precedes the payload */
+	FAB_PACKET_GLOBAL = 1 << 4,  /* a struct fab_address precedes the payload */
+	FAB_PACKET_ACKNOWLEDGES = 1 << 5,
 };
 
 /* A request. A read's or an atomic's response returns in the same place. */
@@ -185,14 +185,15 @@ struct fab_packet {
 		uint8_t path_mtu;
 		uint8_t sl; /* of a datagram */
 	};
-	uint32_t dest_qpn, src_qpn;
+	uint32_t dest_qpn;
+	uint16_t src_qpn, srqn;
 	uint32_t psn;
-	uint32_t length;      /* of the message */
-	uint32_t size;	      /* of this fragment */
-	uint32_t immediate;   /* or the key to invalidate, or a flush's rights */
-	uint64_t remote_addr; /* of the message */
-	uint32_t rkey;	      /* or the Q_Key */
-	uint32_t srqn;
+	uint32_t length;       /* of the message */
+	uint32_t size;	       /* of this fragment; 0 if the requester has placed the data itself */
+	uint32_t immediate;    /* or the key to invalidate, or a flush's rights */
+	uint64_t remote_addr;  /* of the message */
+	uint32_t rkey;	       /* or the Q_Key */
+	uint32_t acknowledged; /* packets consumed from the opposite link */
 	union {
 		uint8_t bytes[FAB_PACKET_BYTES];
 		struct {
@@ -205,8 +206,16 @@ struct fab_packet {
 
 /* The packets follow, then the producer's notes on them, then the data area. */
 struct fab_link_header {
-	/* Packets consumed. It returns their slots and acknowledges them in one store. */
+	/*
+	 * Both count packets consumed, which returns their slots and acknowledges them. The
+	 * producer spins on the first, so storing it costs a cache miss, and it may lag. The
+	 * second is exact, and is read only when the first has been still for a while.
+	 */
+	_Alignas(FAB_LINE_PAIR) _Atomic uint32_t announced;
 	_Alignas(FAB_LINE_PAIR) _Atomic uint32_t consumed;
+	/* While this stands still, the producer need not fetch its packets back for their verdicts.
+	 */
+	_Alignas(FAB_LINE_PAIR) _Atomic uint32_t refusals;
 };
 
 _Static_assert(sizeof(struct fab_node) == FAB_NODE_SIZE, "a node fills its slot");

@@ -10,10 +10,25 @@
 
 #include "softdev/fabric/node.h"
 
+/* Far enough ahead that the consumer is not yet reading the slot. */
+enum {
+	FAB_PREFETCH_DISTANCE = 6
+};
+
+static inline void prefetch_for_write(const void *line)
+{
+#ifdef __x86_64__
+	__asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
 /* What the producer remembers of a packet in flight. */
 struct fab_note {
 	struct fab_qp *qp; /* NULL once the QP has lost interest */
 	uint32_t data_spent;
+	bool last;
 };
 
 /* One end of a link. */
@@ -25,8 +40,11 @@ struct fab_link {
 	uint32_t mask;
 	uint32_t next; /* the packet to produce, or to consume */
 
+	uint32_t acknowledged; /* packets that the producer knows, or has been told, are consumed */
+
 	/* The producer's alone */
 	uint32_t reaped;
+	uint32_t refusals_seen, suspects; /* of the packets to reap, how many may have a verdict */
 	uint32_t data_size, data_used, data_next;
 	uint32_t max_fragment;
 
@@ -52,21 +70,26 @@ static inline bool fab_link_is_full(const struct fab_link *link)
 	return fab_link_in_flight(link) > link->mask;
 }
 
-/*
- * Finds room for a packet and its payload, which starts `offset` into its message. Returns where
- * the payload goes, or NULL. Nothing is taken until fab_link_push().
- */
-static inline void *fab_link_prepare(struct fab_link *link, struct fab_packet *packet,
-				     uint32_t offset, uint32_t size)
+/* Room for a packet and its payload. Nothing is taken until fab_link_push(). */
+struct fab_room {
+	struct fab_packet *packet;
+	void *payload;
+	uint32_t data_spent;
+	uint8_t flags; /* the packet's */
+};
+
+/* The payload starts `offset` into its message. */
+static inline bool fab_link_find_room(struct fab_link *link, uint32_t offset, uint32_t size,
+				      struct fab_room *room)
 {
-	struct fab_note *note = &link->notes[link->next & link->mask];
+	struct fab_packet *packet = &link->packets[link->next & link->mask];
 	uint32_t at, skipped = 0;
 
+	*room = (struct fab_room){ packet, packet->bytes };
 	if (unlikely(fab_link_is_full(link)))
-		return NULL;
-	note->data_spent = 0;
-	if (size <= FAB_PACKET_BYTES && !offset)
-		return packet->bytes;
+		return false;
+	if (likely(size <= FAB_PACKET_BYTES && !offset))
+		return true;
 
 	size = align_up(size, FAB_LINE);
 	if (!link->data_used)
@@ -77,38 +100,53 @@ static inline void *fab_link_prepare(struct fab_link *link, struct fab_packet *p
 		at = 0;
 	}
 	if (link->data_used + skipped + size > link->data_size)
-		return NULL;
-	note->data_spent = skipped + size;
-	packet->flags |= FAB_PACKET_SPILLED;
-	packet->spilled.at = at;
-	packet->spilled.offset = offset;
-	return link->data + at;
+		return false;
+	*room = (struct fab_room){ packet, link->data + at, skipped + size, FAB_PACKET_SPILLED };
+	return true;
 }
 
-static inline void fab_link_push(struct fab_link *link, const struct fab_packet *packet,
-				 struct fab_qp *qp)
+/*
+ * Fill in the payload first and the packet's fields just before this call: the consumer spins on
+ * the packet, and takes its cache line back if the stores are far apart.
+ */
+static inline void fab_link_push(struct fab_link *link, const struct fab_room *room,
+				 uint32_t offset, struct fab_qp *qp)
 {
-	const size_t body = offsetof(struct fab_packet, opcode);
-	struct fab_packet *slot = &link->packets[link->next & link->mask];
-	struct fab_note *note = &link->notes[link->next & link->mask];
+	struct fab_packet *packet = room->packet;
+	uint32_t index = link->next++;
 
-	/* Built elsewhere and copied at once: the consumer's spinning steals a half-written line.
-	 */
-	memcpy((char *)slot + body, (const char *)packet + body, sizeof(*slot) - body);
+	if (room->data_spent) {
+		packet->spilled.at = (char *)room->payload - link->data;
+		packet->spilled.offset = offset;
+		link->data_used += room->data_spent;
+		link->data_next += room->data_spent;
+		if (link->data_next > link->data_size)
+			link->data_next -= link->data_size;
+	}
+	packet->flags = room->flags;
+	packet->verdict = FAB_ACCEPTED;
 	/* Pairs with the acquire in fab_link_peek(): the stamp publishes packet and payload. */
-	__atomic_store_n(&slot->stamp, (uint16_t)++link->next, __ATOMIC_RELEASE);
+	__atomic_store_n(&packet->stamp, (uint16_t)(index + 1), __ATOMIC_RELEASE);
 
-	note->qp = qp;
-	link->data_used += note->data_spent;
-	link->data_next += note->data_spent;
-	if (link->data_next > link->data_size)
-		link->data_next -= link->data_size;
+	link->notes[index & link->mask] =
+		(struct fab_note){ qp, room->data_spent, room->flags & FAB_PACKET_LAST };
+	/* Only in a stream: between lone messages the consumer would have to fetch the slot back.
+	 */
+	if (fab_link_in_flight(link) > FAB_PREFETCH_DISTANCE)
+		prefetch_for_write(&link->packets[(index + FAB_PREFETCH_DISTANCE) & link->mask]);
 }
 
-static inline uint32_t fab_link_consumed(const struct fab_link *link)
+/* Takes in a count of consumed packets, which may be older news than we have. */
+static inline void fab_link_learn(struct fab_link *link, uint32_t consumed)
 {
-	/* Pairs with the release in fab_link_acknowledge(): verdicts and responses are complete. */
-	return atomic_load_explicit(&link->header->consumed, memory_order_acquire);
+	if ((int32_t)(consumed - link->acknowledged) > 0)
+		link->acknowledged = consumed;
+}
+
+static inline void fab_link_read_count(struct fab_link *link, const _Atomic uint32_t *count)
+{
+	/* Pairs with the consumer's releases below: verdicts and responses are complete. */
+	fab_link_learn(link, atomic_load_explicit(count, memory_order_acquire));
 }
 
 /* The consumer's next packet, or NULL. */
@@ -122,11 +160,19 @@ static inline struct fab_packet *fab_link_peek(const struct fab_link *link)
 	return packet;
 }
 
-static inline void fab_link_acknowledge(struct fab_link *link)
+static inline void fab_link_consume(struct fab_link *link, const struct fab_packet *packet)
 {
-	/* Pairs with the acquire in fab_link_consumed(): we are done with the slots and the data.
-	 */
-	atomic_store_explicit(&link->header->consumed, link->next, memory_order_release);
+	if (unlikely(packet->verdict))
+		link->header->refusals++;
+	/* Pairs with fab_link_read_count(): we are done with the slot and its data. */
+	atomic_store_explicit(&link->header->consumed, ++link->next, memory_order_release);
+}
+
+static inline void fab_link_announce(struct fab_link *link)
+{
+	link->acknowledged = link->next;
+	/* Pairs with fab_link_read_count(). */
+	atomic_store_explicit(&link->header->announced, link->next, memory_order_release);
 }
 
 static inline void *fab_packet_payload(const struct fab_link *link, struct fab_packet *packet)

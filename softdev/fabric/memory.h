@@ -15,13 +15,28 @@ static inline size_t fab_tail_size(uint64_t to, size_t size)
 	return MIN((to + size - 1) % sizeof(uint64_t) + 1, size);
 }
 
+/* A call to memcpy() costs more than copying a word or two. */
+static inline void fab_copy(void *to, const void *from, size_t size)
+{
+	uint64_t first, last;
+
+	if (size < sizeof(first) || size > 2 * sizeof(first)) {
+		memmove(to, from, size);
+		return;
+	}
+	memcpy(&first, from, sizeof(first));
+	memcpy(&last, (const char *)from + size - sizeof(last), sizeof(last));
+	memcpy(to, &first, sizeof(first));
+	memcpy((char *)to + size - sizeof(last), &last, sizeof(last));
+}
+
 static inline void fab_place(void *to, const void *from, size_t size)
 {
 	size_t body = size - fab_tail_size((uintptr_t)to, size);
 	uint64_t word;
 
 	if (body)
-		memmove(to, from, body);
+		fab_copy(to, from, body);
 	/* Each release pairs with the program's own acquire of the byte or word that it spins on.
 	 */
 	if (likely(size - body == sizeof(word))) {
@@ -104,7 +119,7 @@ static inline bool fab_sge_copy(const struct fab_sge_list *list, uint64_t offset
 	if (write)
 		fab_place(u64_to_pointer(span.memory), bytes, size);
 	else
-		memcpy(bytes, u64_to_pointer(span.memory), size);
+		fab_copy(bytes, u64_to_pointer(span.memory), size);
 	return true;
 }
 

@@ -8,6 +8,10 @@
 #include "common/list.h"
 #include "softdev/fabric/table.h"
 
+/* A hot path has its file's helpers inlined, which keeps their structs in registers. */
+#define FAB_HOT_PATH __attribute__((flatten))
+#define FAB_COLD_PATH __attribute__((cold, noinline))
+
 /* Constant while attached. */
 extern struct fab_member {
 	fab_node_id id;

@@ -6,6 +6,7 @@
 #include "softdev/fabric/cq.h"
 #include "softdev/fabric/keys.h"
 
+/* Those that carry data come first, and those with operands follow a read. */
 enum fab_operation_kind {
 	FAB_OP_SEND,
 	FAB_OP_WRITE,

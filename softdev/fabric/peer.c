@@ -9,6 +9,7 @@
 #include "softdev/fabric/requester.h"
 #include "softdev/fabric/responder.h"
 
+#define ANNOUNCEMENT_WAIT_NS (2 * NS_PER_US)
 #define FIRST_NUDGE_NS (20 * NS_PER_US)
 #define MAX_NUDGE_NS (100 * NS_PER_MS)
 /* As a switch does, we hold datagrams for a full link, but only for so long. */
@@ -19,6 +20,7 @@ struct source {
 	struct fab_link link;
 	struct fab_node *node;
 	fab_node_id id;
+	bool streaming;		    /* the last look found a packet */
 	struct fab_landing landing; /* for XRC, whose QP may belong to no process here */
 };
 
@@ -32,26 +34,50 @@ static bool accept_failed;
 
 static inline bool serve_source(struct source *source, unsigned int batch)
 {
+	struct fab_peer *peer = &fab_peers[fab_slot(source->id)];
 	struct fab_link *link = &source->link;
 	struct fab_packet *packet = fab_link_peek(link);
 	uint8_t flags = 0;
 
-	if (!packet)
+	if (!packet) {
+		if (link->acknowledged != link->next)
+			fab_link_announce(link);
+		source->streaming = false;
 		return false;
+	}
+	/* Looking for a second packet is a cache miss, which a poller's lone message can do
+	 * without. */
+	if (!source->streaming && batch < FAB_WHOLE_LINK)
+		batch = 1;
+	source->streaming = true;
 	do {
 		bool large = packet->size > FAB_MTU;
 
 		flags |= packet->flags;
+		if (packet->flags & FAB_PACKET_ACKNOWLEDGES && peer->incoming == link)
+			fab_link_learn(&peer->link, packet->acknowledged);
 		fab_respond(packet, fab_packet_payload(link, packet), &source->landing);
-		link->next++;
+		fab_link_consume(link, packet);
 		/* Lets the producer refill the data area while we empty the rest. */
 		if (large)
-			fab_link_acknowledge(link);
+			fab_link_announce(link);
 	} while (--batch && (packet = fab_link_peek(link)));
-	fab_link_acknowledge(link);
+
+	/* A lone message often gets a reply, which carries the news at no cost. */
+	if (link->next - link->acknowledged == 1 && fab_is_polled(source->node))
+		return true;
+	fab_link_announce(link);
 	if (flags & FAB_PACKET_WAKE)
 		fab_notify(source->node);
 	return true;
+}
+
+static void pair_links(fab_node_id id)
+{
+	struct source *source = &sources[fab_slot(id)];
+	struct fab_peer *peer = &fab_peers[fab_slot(id)];
+
+	peer->incoming = source->link.header && source->id == peer->id ? &source->link : NULL;
 }
 
 /* What a process sent before it died is still delivered. */
@@ -62,9 +88,10 @@ static void close_dead_sources(void)
 
 		if (fab_node_lives(source->node, source->id))
 			continue;
-		serve_source(source, UINT32_MAX);
+		serve_source(source, FAB_WHOLE_LINK);
 		fab_landing_abort(&source->landing);
 		fab_link_close(&source->link);
+		pair_links(source->id);
 		open_sources[i] = open_sources[--source_count];
 	}
 }
@@ -93,10 +120,11 @@ static void accept_link(const char *name)
 	}
 	source->id = producer;
 	source->node = fab_node_of(producer);
+	pair_links(producer);
 	open_sources[source_count++] = source;
 }
 
-static void accept_links(void)
+static FAB_COLD_PATH void accept_links(void)
 {
 	int err;
 
@@ -133,24 +161,35 @@ static inline void reap_packet(struct fab_link *link)
 	struct fab_packet *packet = &link->packets[slot];
 	const struct fab_note *note = &link->notes[slot];
 
+	bool refused = link->suspects && packet->verdict;
+
+	link->suspects -= link->suspects != 0;
 	link->data_used -= note->data_spent;
-	if (note->qp)
-		fab_handle_answer(note->qp, packet, fab_packet_payload(link, packet));
+	if (!note->qp)
+		return;
+	if (unlikely(refused))
+		fab_handle_refusal(note->qp, packet);
+	else
+		fab_handle_acceptance(note->qp, note->last, link, packet);
 }
 
 static inline bool reap(struct fab_peer *peer)
 {
 	struct fab_link *link = &peer->link;
-	uint32_t consumed = fab_link_consumed(link);
-
-	if (consumed == link->reaped)
+	fab_link_read_count(link, &link->header->announced);
+	if (link->acknowledged == link->reaped)
 		return false;
+	if (unlikely(link->header->refusals != link->refusals_seen)) {
+		link->refusals_seen = link->header->refusals;
+		link->suspects = fab_link_in_flight(link);
+	}
 	do
 		reap_packet(link);
-	while (link->reaped != consumed);
+	while (link->reaped != link->acknowledged);
 	peer->stalled = false;
 	peer->next_nudge = 0;
-	resume_waiters(peer);
+	if (unlikely(!list_is_empty(&peer->waiters)))
+		resume_waiters(peer);
 	return true;
 }
 
@@ -158,15 +197,13 @@ bool fab_peers_reap(void)
 {
 	bool worked = false;
 
-	list_for_each(struct fab_peer, peer, &busy_peers, busy) {
-		worked |= reap(peer);
-		if (!fab_link_in_flight(&peer->link) && list_is_empty(&peer->waiters))
-			list_remove(&peer->busy);
-	}
+	list_for_each(struct fab_peer, peer, &busy_peers, busy)
+		if (fab_link_in_flight(&peer->link))
+			worked |= reap(peer);
 	return worked;
 }
 
-bool fab_peers_progress(unsigned int batch)
+FAB_HOT_PATH bool fab_peers_progress(unsigned int batch)
 {
 	bool worked = false;
 
@@ -180,7 +217,6 @@ bool fab_peers_progress(unsigned int batch)
 void fab_peer_become_busy(struct fab_peer *peer)
 {
 	list_append(&busy_peers, &peer->busy);
-	peer->next_nudge = 0;
 	fab_engine_keep_watch();
 }
 
@@ -196,6 +232,7 @@ static void close_peer(struct fab_peer *peer)
 	fab_stats_unmap(peer->stats);
 	fab_buffers_unmap(peer->id);
 	peer->id = 0;
+	peer->incoming = NULL;
 }
 
 /* What the peer acknowledged before it died counts. The rest gets no answer. */
@@ -204,10 +241,12 @@ static void bury_peer(struct fab_peer *peer)
 	struct fab_link *link = &peer->link;
 
 	if (link->header) {
-		for (uint32_t i = fab_link_consumed(link); i != link->next; i++) {
+		fab_link_read_count(link, &link->header->consumed);
+		for (uint32_t i = link->acknowledged; i != link->next; i++) {
 			link->packets[i & link->mask].verdict = FAB_NO_ANSWER;
 			link->packets[i & link->mask].detail = FAB_REASON_PROCESS_GONE;
 		}
+		link->suspects = fab_link_in_flight(link);
 		while (fab_link_in_flight(link))
 			reap_packet(link);
 	}
@@ -220,7 +259,8 @@ bool fab_peer_slot_is_taken(fab_node_id id)
 {
 	const struct fab_peer *peer = &fab_peers[fab_slot(id)];
 
-	return peer->id && peer->id != id && !list_is_empty(&peer->busy) && fab_node_is_alive(id);
+	return peer->id && peer->id != id && fab_link_in_flight(&peer->link) &&
+	       fab_node_is_alive(id);
 }
 
 struct fab_peer *fab_peer_open(fab_node_id id)
@@ -233,6 +273,7 @@ struct fab_peer *fab_peer_open(fab_node_id id)
 		close_peer(peer);
 	*peer = (struct fab_peer){ .id = id, .node = fab_node_of(id) };
 	peer->stats = fab_stats_map(peer->node);
+	pair_links(id);
 	list_init(&peer->busy);
 	list_init(&peer->waiters);
 	peer_slots_used = MAX(peer_slots_used, fab_slot(id) + 1);
@@ -242,15 +283,18 @@ struct fab_peer *fab_peer_open(fab_node_id id)
 /* Returns how long the peer has left our packets untouched. */
 static uint64_t nudge(struct fab_peer *peer, uint64_t now)
 {
-	const struct fab_link *link = &peer->link;
+	struct fab_link *link = &peer->link;
 	const struct fab_packet *oldest = &link->packets[link->reaped & link->mask];
 
-	if (!fab_link_in_flight(link) || fab_link_consumed(link) != link->reaped)
-		return 0;
 	if (!peer->next_nudge) {
 		peer->still_since = now;
 		peer->next_nudge = now + FIRST_NUDGE_NS;
-	} else if (now >= peer->next_nudge) {
+	}
+	if (now - peer->still_since >= ANNOUNCEMENT_WAIT_NS)
+		fab_link_read_count(link, &link->header->consumed);
+	if (link->acknowledged != link->reaped)
+		return 0;
+	if (now >= peer->next_nudge) {
 		/* Datagrams can wait a tick for a poller: its responder would outrun its receives.
 		 */
 		if (oldest->transport == FAB_UD)
@@ -264,16 +308,20 @@ static uint64_t nudge(struct fab_peer *peer, uint64_t now)
 
 void fab_peers_nudge(void)
 {
-	uint64_t now = list_is_empty(&busy_peers) ? 0 : monotonic_ns();
+	uint64_t now = 0;
 
-	list_for_each(struct fab_peer, peer, &busy_peers, busy)
+	list_for_each(struct fab_peer, peer, &busy_peers, busy) {
+		if (!fab_link_in_flight(&peer->link))
+			continue;
+		now = now ?: monotonic_ns();
 		nudge(peer, now);
+	}
 }
 
 void fab_peers_wake_busy(void)
 {
 	list_for_each(struct fab_peer, peer, &busy_peers, busy)
-		if (fab_link_consumed(&peer->link) != peer->link.next)
+		if (peer->link.header->consumed != peer->link.next)
 			fab_wake(peer->node);
 }
 
@@ -285,10 +333,13 @@ void fab_peers_tick(uint64_t now)
 	for (struct fab_peer *peer = fab_peers; peer < fab_peers + peer_slots_used; peer++) {
 		if (!peer->id)
 			continue;
+		if (peer->link.header)
+			fab_link_read_count(&peer->link, &peer->link.header->consumed);
 		if (!fab_node_lives(peer->node, peer->id)) {
 			bury_peer(peer);
-		} else if (peer->link.header && nudge(peer, now) > DATAGRAM_LIFETIME_NS &&
-			   !peer->stalled) {
+		} else if (!fab_link_in_flight(&peer->link)) {
+			list_remove(&peer->busy);
+		} else if (nudge(peer, now) > DATAGRAM_LIFETIME_NS && !peer->stalled) {
 			peer->stalled = true;
 			resume_waiters(peer);
 		}

@@ -6,6 +6,10 @@
 #include "softdev/fabric/engine.h"
 #include "softdev/fabric/link.h"
 
+enum {
+	FAB_WHOLE_LINK = 1024
+}; /* a batch of more packets than a link holds */
+
 enum fab_reach {
 	FAB_REACH_UNKNOWN,
 	FAB_REACH_ALLOWED,
@@ -16,10 +20,11 @@ enum fab_reach {
 struct fab_peer {
 	fab_node_id id; /* 0 while the slot is unused */
 	struct fab_node *node;
-	struct fab_link link; /* made by the first packet */
+	struct fab_link link;	   /* made by the first packet */
+	struct fab_link *incoming; /* its link to us, or NULL */
 	struct fab_stats *stats;
-	struct list busy;	    /* in the list of peers with packets in flight */
-	struct list waiters;	    /* QPs that wait for room, or for their own packets */
+	struct list busy;    /* in the list of peers that had packets in flight in this tick */
+	struct list waiters; /* QPs that wait for room, or for their own packets */
 	struct fab_qp *sole_sender; /* the XRC QP that is part way through a send */
 	enum fab_reach reach;	    /* by process_vm_readv() and its twin */
 	bool stalled;		    /* it takes no packets, so datagrams do not wait for it */
@@ -51,17 +56,20 @@ static inline bool fab_peer_link(struct fab_peer *peer)
 	return likely(peer->link.header) || !fab_link_create(&peer->link, peer->id);
 }
 
-/* Sends a packet that fab_link_prepare() found room for. */
-static inline void fab_peer_send(struct fab_peer *peer, struct fab_packet *packet,
+static inline void fab_peer_send(struct fab_peer *peer, struct fab_room *room, uint32_t offset,
 				 struct fab_qp *qp)
 {
-	const struct fab_link *link = &peer->link;
+	struct fab_link *link = &peer->link;
 
 	/* We may soon wait for room. */
 	if (fab_link_in_flight(link) > link->mask / 2 || link->data_used > link->data_size / 8)
-		packet->flags |= FAB_PACKET_WAKE;
-	fab_link_push(&peer->link, packet, qp);
-	if (list_is_empty(&peer->busy))
+		room->flags |= FAB_PACKET_WAKE;
+	if (likely(peer->incoming)) {
+		room->flags |= FAB_PACKET_ACKNOWLEDGES;
+		room->packet->acknowledged = peer->incoming->acknowledged = peer->incoming->next;
+	}
+	fab_link_push(link, room, offset, qp);
+	if (unlikely(list_is_empty(&peer->busy)))
 		fab_peer_become_busy(peer);
 	fab_notify(peer->node);
 }

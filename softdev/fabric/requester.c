@@ -44,14 +44,14 @@ static bool finish_here(struct fab_qp *qp)
 }
 
 /* Earlier requests complete first; this one is then tried again, and fails again. */
-static bool fail_in_turn(struct fab_qp *qp, enum ibv_wc_status status)
+static FAB_COLD_PATH bool fail_in_turn(struct fab_qp *qp, enum ibv_wc_status status)
 {
 	if (qp->sent == qp->retired || is_quiet(qp))
 		fab_request_fail(qp, status);
 	return false;
 }
 
-static bool run_locally(struct fab_qp *qp, const struct fab_request *request)
+static FAB_COLD_PATH bool run_locally(struct fab_qp *qp, const struct fab_request *request)
 {
 	bool bind = request->opcode == IBV_WR_BIND_MW;
 	uint32_t key = bind ? request->bind.window_key : request->invalidate_key;
@@ -103,7 +103,7 @@ static struct fab_peer *route(const struct fab_qp *qp, const struct fab_request 
 	return fab_peer_of(*owner);
 }
 
-static bool find_nobody(struct fab_qp *qp, fab_node_id owner)
+static FAB_COLD_PATH bool find_nobody(struct fab_qp *qp, fab_node_id owner)
 {
 	enum fab_reason reason = FAB_REASON_PROCESS_GONE;
 
@@ -128,41 +128,28 @@ static bool find_nobody(struct fab_qp *qp, fab_node_id owner)
 static inline void describe_request(const struct fab_qp *qp, const struct fab_request *request,
 				    struct fab_packet *packet)
 {
-	*packet = (struct fab_packet){
-		.opcode = request->opcode,
-		.flags = (request->flags & IBV_SEND_SOLICITED ? FAB_PACKET_SOLICITED : 0) |
-			 (fab_is_reliable(qp->init.transport) ? FAB_PACKET_WAKE : 0),
-		.transport = qp->init.transport,
-		.path_mtu = qp->attr.path_mtu,
-		.dest_qpn = qp->attr.dest_qp_num,
-		.src_qpn = qp->number,
-		.psn = qp->next_psn,
-		.length = request->length,
-		.immediate = request->imm_data,
-		.remote_addr = request->remote_addr,
-		.rkey = request->rkey,
-		.srqn = request->remote_number,
-	};
+	packet->opcode = request->opcode;
+	packet->transport = qp->init.transport;
+	packet->path_mtu = qp->attr.path_mtu;
+	packet->dest_qpn = qp->attr.dest_qp_num;
+	packet->src_qpn = qp->number;
+	packet->srqn = MIN(request->remote_number, UINT16_MAX);
+	packet->psn = qp->next_psn;
+	packet->length = request->length;
+	packet->immediate = request->imm_data;
+	packet->remote_addr = request->remote_addr;
+	packet->rkey = request->rkey;
 }
 
-static inline bool fill_payload(const struct fab_qp *qp, const struct fab_request *request,
-				struct fab_packet *packet, void *payload)
+static void describe_operands(const struct fab_request *request, struct fab_packet *packet)
 {
-	switch (fab_operations[request->opcode].kind) {
-	case FAB_OP_SEND:
-	case FAB_OP_WRITE:
-		return fab_request_gather(qp, request, qp->sent_offset, payload, packet->size);
-	case FAB_OP_FLUSH:
+	if (request->opcode == IBV_WR_FLUSH) {
 		packet->operands[0] = request->flush.length;
 		packet->operands[1] = request->flush.selectivity;
 		packet->immediate = request->flush.placement * IBV_ACCESS_FLUSH_GLOBAL;
-		return true;
-	case FAB_OP_READ:
-		return true;
-	default:
+	} else {
 		packet->operands[0] = request->atomic.compare_add;
 		packet->operands[1] = request->atomic.swap;
-		return true;
 	}
 }
 
@@ -171,35 +158,39 @@ static inline bool send_packet(struct fab_qp *qp, struct fab_peer *peer,
 			       const struct fab_request *request, bool placed)
 {
 	const struct fab_operation *operation = &fab_operations[request->opcode];
-	uint32_t left = placed ? 0 : request->length - qp->sent_offset;
-	struct fab_packet packet;
-	void *payload;
+	uint32_t offset = qp->sent_offset, left = placed ? 0 : request->length - offset;
+	uint32_t size = MIN(left, peer->link.max_fragment);
+	bool reliable = fab_is_reliable(qp->init.transport), last = size == left;
+	struct fab_room room;
 
-	describe_request(qp, request, &packet);
-	packet.size = MIN(left, peer->link.max_fragment);
-	packet.flags |=
-		(packet.size == left ? FAB_PACKET_LAST : 0) | (placed ? FAB_PACKET_PLACED : 0);
-	payload = fab_link_prepare(&peer->link, &packet, qp->sent_offset, packet.size);
-	if (unlikely(!payload)) {
+	if (unlikely(!fab_link_find_room(&peer->link, offset, size, &room))) {
 		fab_wait_for_peer(qp, peer);
 		return false;
 	}
-	if (unlikely(!fill_payload(qp, request, &packet, payload)))
+	if (operation->kind <= FAB_OP_WRITE &&
+	    unlikely(!fab_request_gather(qp, request, offset, room.payload, size)))
 		return fail_in_turn(qp, IBV_WC_LOC_PROT_ERR);
-	fab_peer_send(peer, &packet, qp);
+	describe_request(qp, request, room.packet);
+	if (unlikely(operation->kind > FAB_OP_READ))
+		describe_operands(request, room.packet);
+	room.packet->size = size;
+	room.flags |= (request->flags & IBV_SEND_SOLICITED ? FAB_PACKET_SOLICITED : 0) |
+		      (reliable ? FAB_PACKET_WAKE : 0) | (last ? FAB_PACKET_LAST : 0);
+	fab_peer_send(peer, &room, offset, qp);
 	/* A target that was polling may now be spinning on the memory instead. */
 	if (operation->right == IBV_ACCESS_REMOTE_WRITE && !operation->immediate)
 		fab_wake(peer->node);
 
 	qp->peer = peer;
 	qp->in_flight++;
-	qp->sent_offset += packet.size;
 	if (unlikely(qp->init.transport == FAB_XRC_SEND) && operation->kind == FAB_OP_SEND)
-		peer->sole_sender = packet.flags & FAB_PACKET_LAST ? NULL : qp;
-	if (!(packet.flags & FAB_PACKET_LAST))
+		peer->sole_sender = last ? NULL : qp;
+	if (!last) {
+		qp->sent_offset += size;
 		return true;
+	}
 	qp->next_psn = (qp->next_psn + 1) & FAB_PSN_MASK;
-	if (!fab_is_reliable(qp->init.transport))
+	if (!reliable)
 		return finish_here(qp);
 	qp->reads_in_flight += fab_expects_response(operation);
 	qp->sent_offset = 0;
@@ -268,7 +259,7 @@ static inline bool take_step(struct fab_qp *qp)
 	return send_connected(qp, request);
 }
 
-void fab_transmit(struct fab_qp *qp)
+FAB_HOT_PATH void fab_transmit(struct fab_qp *qp)
 {
 	bool draining = fab_state_of(qp->endpoint) == IBV_QPS_SQD;
 	uint32_t end = draining ? qp->drain_end : qp->posted;

@@ -21,7 +21,7 @@ static inline bool fab_request_gather(const struct fab_qp *qp, const struct fab_
 
 	if (!(request->flags & IBV_SEND_INLINE))
 		return fab_sge_copy(&list, offset, bytes, size, false, qp->number);
-	memcpy(bytes, (const char *)request->sge + offset, size);
+	fab_copy(bytes, (const char *)request->sge + offset, size);
 	return true;
 }
 
@@ -37,18 +37,14 @@ static inline void fab_request_retire(struct fab_qp *qp, enum ibv_wc_status stat
 	if (succeeded && operation->kind != FAB_OP_LOCAL)
 		fab_count_traffic(fab.stats, request->length);
 	if (request->flags & IBV_SEND_SIGNALED || qp->init.signal_all || !succeeded) {
-		completion = fab_cq_reserve(qp->init.send_cq);
-		if (likely(completion)) {
-			completion->wc = (struct ibv_wc){ .wr_id = request->wr_id,
-							  .status = status,
-							  .opcode = operation->wc_opcode,
-							  .byte_len = request->length,
-							  .qp_num = qp->number };
-			completion->driver = qp->sq.driver;
-			completion->send_index = qp->retired;
-			completion->is_send = true;
-			fab_cq_publish(qp->init.send_cq, completion, false);
-		}
+		completion = fab_cq_reserve(qp->init.send_cq, qp->number, request->wr_id);
+		completion->wc.status = status;
+		completion->wc.opcode = operation->wc_opcode;
+		completion->wc.byte_len = request->length;
+		completion->driver = qp->sq.driver;
+		completion->send_index = qp->retired;
+		completion->is_send = true;
+		fab_cq_publish(qp->init.send_cq, completion, false);
 	}
 	qp->retired++;
 	qp->refused_since = 0;
@@ -65,7 +61,10 @@ void fab_wait_for_peer(struct fab_qp *qp, struct fab_peer *peer);
 
 /* ---- answers.c: completing, retrying and failing ---- */
 
-void fab_handle_answer(struct fab_qp *qp, const struct fab_packet *packet, void *payload);
+/* It reads the packet only for a response, since that takes a cache miss. */
+void fab_handle_acceptance(struct fab_qp *qp, bool last, const struct fab_link *link,
+			   struct fab_packet *packet);
+void fab_handle_refusal(struct fab_qp *qp, const struct fab_packet *packet);
 
 /* The oldest request has found nobody to answer it; it is retried, or it fails. */
 void fab_handle_silence(struct fab_qp *qp, enum fab_reason reason);

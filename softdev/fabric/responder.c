@@ -134,16 +134,18 @@ static bool fail_receive(struct arrival *arrival, enum ibv_wc_status status,
 static inline void complete_receive(struct arrival *arrival, enum ibv_wc_opcode opcode)
 {
 	const struct fab_packet *packet = arrival->packet;
-	struct ibv_wc wc = { .opcode = opcode,
-			     .byte_len = packet->length,
-			     .src_qp = packet->src_qpn,
-			     .slid = fab.identity.lid };
+	struct fab_completion *completion = fab_landing_completion(arrival->landing);
+	struct ibv_wc *wc = &completion->wc;
 
+	wc->opcode = opcode;
+	wc->byte_len = packet->length;
+	wc->src_qp = packet->src_qpn;
+	wc->slid = fab.identity.lid;
 	if (packet->opcode != IBV_WR_SEND) {
-		wc.imm_data = packet->immediate;
-		wc.wc_flags = arrival->operation->immediate ? IBV_WC_WITH_IMM : IBV_WC_WITH_INV;
+		wc->imm_data = packet->immediate;
+		wc->wc_flags = arrival->operation->immediate ? IBV_WC_WITH_IMM : IBV_WC_WITH_INV;
 	}
-	fab_landing_complete(arrival->landing, &wc, packet->flags & FAB_PACKET_SOLICITED);
+	fab_landing_complete(arrival->landing, completion, packet->flags & FAB_PACKET_SOLICITED);
 }
 
 enum ibv_wc_status fab_landing_too_short(const struct fab_landing *landing, uint32_t length)
@@ -309,7 +311,8 @@ static void fail_target(const struct arrival *arrival)
 	fab_qp_enter(qp, IBV_QPS_ERR);
 }
 
-void fab_respond(struct fab_packet *packet, void *payload, struct fab_landing *xrc_landing)
+FAB_HOT_PATH void fab_respond(struct fab_packet *packet, void *payload,
+			      struct fab_landing *xrc_landing)
 {
 	struct arrival arrival = { .packet = packet,
 				   .payload = payload,

@@ -45,8 +45,10 @@ struct fab_receive_ring *fab_rq_ring(struct fab_rq *rq)
 
 void fab_landing_fail(struct fab_landing *landing, enum ibv_wc_status status)
 {
-	fab_landing_complete(landing, &(struct ibv_wc){ .status = status, .opcode = IBV_WC_RECV },
-			     false);
+	struct fab_completion *completion = fab_landing_completion(landing);
+
+	completion->wc.status = status;
+	fab_landing_complete(landing, completion, false);
 }
 
 void fab_landing_abort(struct fab_landing *landing)

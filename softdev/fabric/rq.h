@@ -59,22 +59,24 @@ static inline bool fab_rq_take(struct fab_rq *rq, struct fab_landing *landing)
 	return true;
 }
 
-/* Completes the receive. The caller fills in wc, but for wr_id and qp_num. */
-static inline void fab_landing_complete(struct fab_landing *landing, const struct ibv_wc *wc,
-					bool solicited)
+/* Starts the receive's completion. The caller fills in the rest, and passes it on below. */
+static inline struct fab_completion *fab_landing_completion(const struct fab_landing *landing)
 {
-	struct fab_completion *completion = fab_cq_reserve(landing->cq);
+	struct fab_completion *completion =
+		fab_cq_reserve(landing->cq, landing->qpn, landing->wr_id);
 
-	fab_count(landing->counter, wc->status == IBV_WC_SUCCESS, wc->byte_len);
-	if (likely(completion)) {
-		completion->wc = *wc;
-		completion->wc.wr_id = landing->wr_id;
-		completion->wc.qp_num = landing->qpn;
-		completion->driver = landing->rq->ring.driver;
-		completion->is_send = false;
-		fab_cq_publish(landing->cq, completion, solicited);
-	}
+	completion->wc.opcode = IBV_WC_RECV;
+	completion->driver = landing->rq->ring.driver;
+	completion->is_send = false;
+	return completion;
+}
+
+static inline void fab_landing_complete(struct fab_landing *landing,
+					struct fab_completion *completion, bool solicited)
+{
+	fab_count(landing->counter, !completion->wc.status, completion->wc.byte_len);
 	landing->rq = NULL;
+	fab_cq_publish(landing->cq, completion, solicited);
 }
 
 void fab_landing_fail(struct fab_landing *landing, enum ibv_wc_status status);

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Completion queues, with both ways of polling them. */
+#include "providers/shm/shm.h"
+
+#define SUPPORTED_FIELDS                                                                           \
+	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |                             \
+	 IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
+
+static inline uint32_t produced(const struct shm_cq *cq)
+{
+	/* Pairs with the release in fab_cq_publish(). */
+	return atomic_load_explicit(&cq->ring->produced, memory_order_acquire);
+}
+
+static inline uint32_t consumed(const struct shm_cq *cq)
+{
+	return atomic_load_explicit(&cq->ring->consumed, memory_order_relaxed);
+}
+
+static inline void consume_until(struct shm_cq *cq, uint32_t index)
+{
+	/* Pairs with the acquire in fab_cq_reserve(). */
+	atomic_store_explicit(&cq->ring->consumed, index, memory_order_release);
+}
+
+/* Gives a completion's slot back to its queue. */
+static inline void return_slot(const struct fab_completion *completion)
+{
+	struct shm_sq *sq = completion->driver;
+	struct shm_rq *rq = completion->driver;
+
+	/* Each release pairs with the acquire of polled by whoever posts next. */
+	if (completion->is_send)
+		atomic_store_explicit(&sq->polled, completion->send_index + 1,
+				      memory_order_release);
+	else if (rq->shared)
+		atomic_fetch_add_explicit(&rq->polled, 1, memory_order_release);
+	else
+		atomic_store_explicit(&rq->polled,
+				      atomic_load_explicit(&rq->polled, memory_order_relaxed) + 1,
+				      memory_order_release);
+}
+
+/* The polling thread does the device's work, and so needs no wake-up. */
+static inline bool has_completions(const struct shm_cq *cq)
+{
+	if (produced(cq) != consumed(cq))
+		return true;
+	fab_poll();
+	return produced(cq) != consumed(cq);
+}
+
+int shm_poll_cq(struct ibv_cq *ibv_cq, int num_entries, struct ibv_wc *wc)
+{
+	struct shm_cq *cq = shm_cq_of(ibv_cq);
+	uint32_t first;
+	int count;
+
+	if (!has_completions(cq) || num_entries <= 0)
+		return 0;
+	queue_lock(&cq->lock);
+	first = consumed(cq);
+	count = MIN(produced(cq) - first, (uint32_t)num_entries);
+	for (int i = 0; i < count; i++) {
+		const struct fab_completion *completion = fab_ring_slot(&cq->ring->ring, first + i);
+
+		wc[i] = completion->wc;
+		return_slot(completion);
+	}
+	consume_until(cq, first + count);
+	queue_unlock(&cq->lock);
+	return count;
+}
+
+static inline struct shm_cq *cq_of(struct ibv_cq_ex *cq)
+{
+	return shm_cq_of(ibv_cq_ex_to_cq(cq));
+}
+
+static int next_poll(struct ibv_cq_ex *ibv_cq)
+{
+	struct shm_cq *cq = cq_of(ibv_cq);
+	uint32_t index = consumed(cq);
+
+	if (index == produced(cq))
+		return ENOENT;
+	cq->current = *(const struct fab_completion *)fab_ring_slot(&cq->ring->ring, index);
+	return_slot(&cq->current);
+	consume_until(cq, index + 1);
+	ibv_cq->wr_id = cq->current.wc.wr_id;
+	ibv_cq->status = cq->current.wc.status;
+	return 0;
+}
+
+static int start_poll(struct ibv_cq_ex *ibv_cq, struct ibv_poll_cq_attr *attr)
+{
+	struct shm_cq *cq = cq_of(ibv_cq);
+	int err;
+
+	if (unlikely(attr && attr->comp_mask))
+		return vb_reject(ibv_cq, EINVAL, "poll-attr-mask",
+				 "ibv_start_poll: comp_mask is %#x; it must be 0", attr->comp_mask);
+	if (!has_completions(cq))
+		return ENOENT;
+	queue_lock(&cq->lock);
+	err = next_poll(ibv_cq);
+	if (err)
+		queue_unlock(&cq->lock);
+	return err;
+}
+
+static void end_poll(struct ibv_cq_ex *cq)
+{
+	queue_unlock(&cq_of(cq)->lock);
+}
+
+#define DEFINE_READER(type, name, field)                                                           \
+	static type read_##name(struct ibv_cq_ex *cq)                                              \
+	{                                                                                          \
+		return cq_of(cq)->current.field;                                                   \
+	}
+
+DEFINE_READER(enum ibv_wc_opcode, opcode, wc.opcode)
+DEFINE_READER(uint32_t, vendor_err, wc.vendor_err)
+DEFINE_READER(uint32_t, byte_len, wc.byte_len)
+DEFINE_READER(__be32, imm_data, wc.imm_data)
+DEFINE_READER(uint32_t, qp_num, wc.qp_num)
+DEFINE_READER(uint32_t, src_qp, wc.src_qp)
+DEFINE_READER(unsigned int, wc_flags, wc.wc_flags)
+DEFINE_READER(uint32_t, slid, wc.slid)
+DEFINE_READER(uint8_t, sl, wc.sl)
+DEFINE_READER(uint8_t, dlid_path_bits, wc.dlid_path_bits)
+DEFINE_READER(uint64_t, completion_ts, timestamp)
+
+static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *cq)
+{
+	uint64_t age = monotonic_ns() - cq_of(cq)->current.timestamp;
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * NS_PER_SEC + now.tv_nsec - age;
+}
+
+static void set_polling_functions(struct ibv_cq_ex *cq)
+{
+	cq->start_poll = start_poll;
+	cq->next_poll = next_poll;
+	cq->end_poll = end_poll;
+	cq->read_opcode = read_opcode;
+	cq->read_vendor_err = read_vendor_err;
+	cq->read_byte_len = read_byte_len;
+	cq->read_imm_data = read_imm_data;
+	cq->read_qp_num = read_qp_num;
+	cq->read_src_qp = read_src_qp;
+	cq->read_wc_flags = read_wc_flags;
+	cq->read_slid = read_slid;
+	cq->read_sl = read_sl;
+	cq->read_dlid_path_bits = read_dlid_path_bits;
+	cq->read_completion_ts = read_completion_ts;
+	cq->read_completion_wallclock_ns = read_completion_wallclock_ns;
+}
+
+int shm_create_cq(struct ibv_cq *ibv_cq, struct ibv_cq_init_attr_ex *attr, const void *driver_attr)
+{
+	struct shm_cq *cq = shm_cq_of(ibv_cq);
+	struct shm_create_queue_response response;
+	struct vb_attrs attrs = { 0 };
+	int err;
+
+	if (attr->wc_flags & ~(uint64_t)SUPPORTED_FIELDS)
+		return vb_reject(NULL, EOPNOTSUPP, "cq-wc-flags",
+				 "ibv_create_cq_ex: wc_flags is %#llx; %s has the fields %#x",
+				 (unsigned long long)attr->wc_flags, ibv_cq->context->device->name,
+				 SUPPORTED_FIELDS);
+	if (attr->wc_flags & IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
+		attr->wc_flags |= IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;
+	err = vb_cmd_create_cq(ibv_cq, attr, shm_ask_object(&attrs, &response));
+	if (err)
+		return err;
+	cq->lock.single_threaded = attr->flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED;
+	cq->fabric = u64_to_pointer(response.object);
+	cq->ring = fab_cq_ring(cq->fabric);
+	set_polling_functions(&cq->base.ex);
+	return 0;
+}
+
+int shm_resize_cq(struct ibv_cq *cq, int cqe)
+{
+	int err;
+
+	queue_lock(&shm_cq_of(cq)->lock);
+	err = vb_cmd_resize_cq(cq, cqe, NULL);
+	queue_unlock(&shm_cq_of(cq)->lock);
+	return err;
+}
+
+int shm_req_notify_cq(struct ibv_cq *cq, int solicited_only)
+{
+	fab_cq_arm(shm_cq_of(cq)->fabric, solicited_only);
+	return 0;
+}
+
+/* The device appends meanwhile, so the entries that stay move towards the newest. */
+void shm_cq_purge(struct ibv_cq *ibv_cq, uint32_t qp_num, const struct shm_rq *rq)
+{
+	struct shm_cq *cq = shm_cq_of(ibv_cq);
+	uint32_t kept;
+
+	if (!cq)
+		return;
+	queue_lock(&cq->lock);
+	kept = produced(cq);
+	for (uint32_t index = kept; index != consumed(cq);) {
+		struct fab_completion *completion = fab_ring_slot(&cq->ring->ring, --index);
+
+		if (completion->wc.qp_num == qp_num || completion->driver == rq)
+			return_slot(completion);
+		else if (--kept != index)
+			*(struct fab_completion *)fab_ring_slot(&cq->ring->ring, kept) =
+				*completion;
+	}
+	consume_until(cq, kept);
+	queue_unlock(&cq->lock);
+}

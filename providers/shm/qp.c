@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The life of queue pairs and address handles. */
+#include <inttypes.h>
+
+#include "providers/shm/request.h"
+
+enum {
+	UC_OPCODES = SHM_SENDS | SHM_WRITES | SHM_LOCAL_OPCODES,
+	RC_OPCODES = UC_OPCODES | SHM_OPCODE(SEND_WITH_INV) | SHM_OPCODE(RDMA_READ) |
+		     SHM_OPCODE(ATOMIC_CMP_AND_SWP) | SHM_OPCODE(ATOMIC_FETCH_AND_ADD) |
+		     SHM_OPCODE(FLUSH) | SHM_OPCODE(ATOMIC_WRITE),
+};
+
+static uint32_t opcodes_of_type(enum ibv_qp_type type)
+{
+	switch (type) {
+	case IBV_QPT_RC:
+	case IBV_QPT_XRC_SEND:
+		return RC_OPCODES;
+	case IBV_QPT_UC:
+		return UC_OPCODES;
+	case IBV_QPT_UD:
+		return SHM_SENDS;
+	default:
+		return 0;
+	}
+}
+
+/* Up to TSO, a flag's bit is its opcode's. An unknown flag gives an opcode that no QP has. */
+static uint32_t opcodes_of_flags(uint64_t flags)
+{
+	return (flags & (IBV_QP_EX_WITH_FLUSH - 1)) |
+	       (flags & IBV_QP_EX_WITH_FLUSH ? SHM_OPCODE(FLUSH) : 0) |
+	       (flags & IBV_QP_EX_WITH_ATOMIC_WRITE ? SHM_OPCODE(ATOMIC_WRITE) : 0) |
+	       (flags >= 2 * IBV_QP_EX_WITH_ATOMIC_WRITE ? SHM_OPCODE(DRIVER1) : 0);
+}
+
+int shm_create_qp(struct ibv_qp *ibv_qp, struct ibv_qp_init_attr_ex *attr, const void *driver_attr)
+{
+	struct shm_qp *qp = shm_qp_of(ibv_qp);
+	struct shm_create_queue_response response;
+	struct vb_attrs attrs = { 0 };
+	int err;
+
+	qp->sq.opcodes = opcodes_of_type(attr->qp_type);
+	qp->sq.built_opcodes = opcodes_of_flags(attr->send_ops_flags);
+	if (qp->sq.built_opcodes & ~qp->sq.opcodes)
+		return vb_reject(NULL, EOPNOTSUPP, "qp-send-ops",
+				 "ibv_create_qp_ex: send_ops_flags is %#" PRIx64
+				 ", which has operations that qp_type %d lacks on %s",
+				 attr->send_ops_flags, attr->qp_type,
+				 ibv_qp->context->device->name);
+	err = vb_cmd_create_qp(ibv_qp, attr, shm_ask_object(&attrs, &response));
+	if (err || attr->qp_type == IBV_QPT_XRC_RECV)
+		return err;
+
+	qp->fabric = u64_to_pointer(response.object);
+	qp->sq.lock.single_threaded = vb_pd_thread_domain(ibv_qp->pd);
+	qp->sq.ring = fab_qp_send_ring(qp->fabric);
+	qp->sq.ring->driver = &qp->sq;
+	qp->sq.max_sge = attr->cap.max_send_sge;
+	qp->sq.max_inline = attr->cap.max_inline_data;
+	if (fab_qp_rq(qp->fabric))
+		shm_rq_init(&qp->rq, fab_qp_rq(qp->fabric), ibv_qp->pd, attr->cap.max_recv_sge);
+	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+		shm_builder_init(&qp->base.ex);
+	return 0;
+}
+
+/* As on hardware, a QP that is reset or destroyed takes its unread completions with it. */
+static void purge_completions(struct ibv_qp *qp)
+{
+	shm_cq_purge(qp->send_cq, qp->qp_num, NULL);
+	if (qp->recv_cq != qp->send_cq)
+		shm_cq_purge(qp->recv_cq, qp->qp_num, NULL);
+}
+
+int shm_modify_qp(struct ibv_qp *ibv_qp, struct ibv_qp_attr *attr, int mask)
+{
+	struct shm_qp *qp = shm_qp_of(ibv_qp);
+	int err = vb_cmd_modify_qp(ibv_qp, attr, mask, NULL);
+
+	if (err || !qp->fabric || !(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_RESET)
+		return err;
+	purge_completions(ibv_qp);
+	queue_lock(&qp->sq.lock);
+	qp->sq.polled = qp->sq.posted;
+	queue_unlock(&qp->sq.lock);
+	if (qp->rq.fabric)
+		qp->rq.polled = qp->rq.ring->posted;
+	return 0;
+}
+
+int shm_destroy_qp(struct ibv_qp *qp)
+{
+	int err = vb_cmd_destroy_qp(qp);
+
+	if (!err && shm_qp_of(qp)->fabric)
+		purge_completions(qp);
+	return err;
+}
+
+int shm_create_ah(struct ibv_ah *ah, struct ibv_ah_attr *attr)
+{
+	struct shm_create_ah_response response;
+	struct vb_attrs attrs = { 0 };
+	int err;
+
+	vb_attrs_driver_data(&attrs, NULL, 0, &response, sizeof(response));
+	err = vb_cmd_create_ah(ah, attr, &attrs);
+	if (!err)
+		((struct shm_ah *)ah)->address = response.address;
+	return err;
+}

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Receive queues, a QP's own and shared. */
+#include "providers/shm/shm.h"
+
+void shm_rq_init(struct shm_rq *rq, struct fab_rq *fabric, struct ibv_pd *pd, uint32_t max_sge)
+{
+	rq->lock.single_threaded = vb_pd_thread_domain(pd);
+	rq->fabric = fabric;
+	rq->ring = fab_rq_ring(fabric);
+	rq->ring->driver = rq;
+	rq->max_sge = max_sge;
+}
+
+int shm_reject_inherited(const void *queue, const char *call)
+{
+	return vb_reject(queue, EINVAL, "post-after-fork",
+			 "%s: the queue belongs to the process that forked this one; a child must "
+			 "open the device itself",
+			 call);
+}
+
+static int reject_receive(const struct shm_rq *rq, const void *owner, const struct ibv_recv_wr *wr)
+{
+	const char *call = rq->shared ? "ibv_post_srq_recv" : "ibv_post_recv";
+	const char *queue = rq->shared ? "the SRQ" : "the QP";
+	enum fab_gate gate = rq->ring->gate;
+
+	if (gate == FAB_GATE_ORPHANED)
+		return shm_reject_inherited(owner, call);
+	if (gate == FAB_GATE_CLOSED)
+		return vb_reject(owner, EINVAL, "post-qp-state", "%s: the QP has not reached INIT",
+				 call);
+	if ((uint32_t)wr->num_sge > rq->max_sge)
+		return vb_reject(owner, EINVAL, "post-too-many-sges",
+				 "%s: num_sge is %d; %s has %s %u", call, wr->num_sge, queue,
+				 rq->shared ? "max_sge" : "max_recv_sge", rq->max_sge);
+	return vb_reject(
+		owner, ENOMEM, "post-queue-full",
+		"%s: %s has %u receives outstanding, which is its %s; a receive stays until "
+		"its completion is polled",
+		call, queue, rq->ring->ring.depth, rq->shared ? "max_wr" : "max_recv_wr");
+}
+
+static inline int post(struct shm_rq *rq, const void *owner, struct ibv_recv_wr *wr,
+		       struct ibv_recv_wr **bad_wr)
+{
+	struct fab_receive_ring *ring = rq->ring;
+	enum fab_gate gate = atomic_load_explicit(&ring->gate, memory_order_relaxed);
+	bool open = gate == FAB_GATE_OPEN || gate == FAB_GATE_FLUSHING;
+	uint32_t index, polled;
+	int err = 0;
+
+	queue_lock(&rq->lock);
+	/* Pairs with the release in return_slot(). */
+	polled = atomic_load_explicit(&rq->polled, memory_order_acquire);
+	index = atomic_load_explicit(&ring->posted, memory_order_relaxed);
+	for (; wr; wr = wr->next, index++) {
+		struct fab_receive *receive = fab_ring_slot(&ring->ring, index);
+
+		if (unlikely(!open || (uint32_t)wr->num_sge > rq->max_sge ||
+			     index - polled >= ring->ring.depth)) {
+			err = reject_receive(rq, owner, wr);
+			*bad_wr = wr;
+			break;
+		}
+		receive->wr_id = wr->wr_id;
+		receive->num_sge = wr->num_sge;
+		for (int i = 0; i < wr->num_sge; i++)
+			receive->sge[i] = wr->sg_list[i];
+	}
+	fab_rq_submit(rq->fabric, ring, index);
+	queue_unlock(&rq->lock);
+	return err;
+}
+
+int shm_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+{
+	struct shm_rq *rq = &shm_qp_of(qp)->rq;
+
+	if (likely(rq->fabric))
+		return post(rq, qp, wr, bad_wr);
+	*bad_wr = wr;
+	return vb_reject(qp, EINVAL, "post-no-queue",
+			 "ibv_post_recv: QP %#x has no receive queue of its own; post to an SRQ",
+			 qp->qp_num);
+}
+
+int shm_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+{
+	return post(&shm_srq_of(srq)->rq, srq, wr, bad_wr);
+}
+
+int shm_create_srq(struct ibv_srq *ibv_srq, struct ibv_srq_init_attr_ex *attr)
+{
+	struct shm_srq *srq = shm_srq_of(ibv_srq);
+	struct shm_create_queue_response response;
+	struct vb_attrs attrs = { 0 };
+	int err = vb_cmd_create_srq(ibv_srq, attr, shm_ask_object(&attrs, &response));
+
+	if (err)
+		return err;
+	shm_rq_init(&srq->rq, u64_to_pointer(response.object), ibv_srq->pd, attr->attr.max_sge);
+	srq->rq.shared = true;
+	srq->xrc_cq = attr->srq_type == IBV_SRQT_XRC ? attr->cq : NULL;
+	return 0;
+}
+
+int shm_destroy_srq(struct ibv_srq *srq)
+{
+	int err = vb_cmd_destroy_srq(srq);
+
+	if (!err)
+		shm_cq_purge(shm_srq_of(srq)->xrc_cq, 0, &shm_srq_of(srq)->rq);
+	return err;
+}

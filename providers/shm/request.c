@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Why a send request is refused, kept away from the path that accepts one. */
+#include "providers/shm/request.h"
+
+#include <inttypes.h>
+
+int shm_reject_start(const struct shm_qp *qp, uint32_t index, unsigned int opcode, const char *call)
+{
+	const struct shm_sq *sq = &qp->sq;
+	uint32_t number = qp->base.ibv.qp_num;
+	enum fab_gate gate = sq->ring->gate;
+
+	if (gate == FAB_GATE_ORPHANED)
+		return shm_reject_inherited(qp, call);
+	if (opcode >= 32 || !(sq->opcodes >> opcode & 1))
+		return vb_reject(qp, EINVAL, "post-opcode",
+				 "%s: opcode is %u, which a QP of the type of %#x does not have",
+				 call, opcode, number);
+	if (gate == FAB_GATE_CLOSED)
+		return vb_reject(qp, EINVAL, "post-qp-state", "%s: QP %#x has not reached RTS",
+				 call, number);
+	if (sq->built_opcodes && !(sq->built_opcodes >> opcode & 1) &&
+	    index - sq->polled < sq->ring->ring.depth)
+		return vb_reject(qp, EINVAL, "post-send-ops-flags",
+				 "%s: QP %#x was created without this operation in send_ops_flags",
+				 call, number);
+	return vb_reject(
+		qp, ENOMEM, "post-queue-full",
+		"%s: QP %#x has %u requests outstanding, which is its max_send_wr; a request "
+		"stays until its completion, or a later one, is polled",
+		call, number, sq->ring->ring.depth);
+}
+
+int shm_reject_sges(const struct shm_qp *qp, long count, const char *call)
+{
+	return vb_reject(qp, EINVAL, "post-too-many-sges",
+			 "%s: num_sge is %ld; QP %#x has max_send_sge %u", call, count,
+			 qp->base.ibv.qp_num, qp->sq.max_sge);
+}
+
+int shm_reject_inline(const struct shm_qp *qp, uint64_t length, const char *call)
+{
+	return vb_reject(qp, EINVAL, "post-inline-too-long",
+			 "%s: the inline data has %" PRIu64 " bytes; QP %#x has max_inline_data %u",
+			 call, length, qp->base.ibv.qp_num, qp->sq.max_inline);
+}
+
+int shm_reject_ah(const struct shm_qp *qp, const struct ibv_ah *ah, const char *call)
+{
+	return vb_reject(qp, EINVAL, "post-ah", "%s: ah %s; UD QP %#x needs one of its own context",
+			 call, ah ? "is another context's" : "is NULL", qp->base.ibv.qp_num);
+}
+
+void shm_request_bind(struct fab_request *request, const struct ibv_mw *mw, uint32_t rkey,
+		      const struct ibv_mw_bind_info *info, enum ibv_mw_type type)
+{
+	request->rkey = rkey;
+	request->remote_addr = info->addr;
+	request->bind.length = info->length;
+	request->bind.window_key = mw ? mw->rkey : 0;
+	request->bind.region_key = info->mr ? info->mr->lkey : 0;
+	request->bind.access = info->mw_access_flags;
+	request->bind.type = type;
+}

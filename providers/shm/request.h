@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Checking and writing send requests, for both posting interfaces. Errors name `call`. */
+#ifndef PROVIDERS_SHM_REQUEST_H
+#define PROVIDERS_SHM_REQUEST_H
+
+#include "providers/shm/shm.h"
+
+#define SHM_OPCODE(name) (1U << IBV_WR_##name)
+
+enum {
+	SHM_SENDS = SHM_OPCODE(SEND) | SHM_OPCODE(SEND_WITH_IMM),
+	SHM_WRITES = SHM_OPCODE(RDMA_WRITE) | SHM_OPCODE(RDMA_WRITE_WITH_IMM),
+	SHM_INLINE_OPCODES = SHM_SENDS | SHM_WRITES | SHM_OPCODE(SEND_WITH_INV),
+	SHM_LOCAL_OPCODES = SHM_OPCODE(BIND_MW) | SHM_OPCODE(LOCAL_INV),
+	SHM_SEND_FLAGS = IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED,
+};
+
+/* The slow halves, in request.c. Each explains what is wrong and returns the errno. */
+int shm_reject_start(const struct shm_qp *qp, uint32_t index, unsigned int opcode,
+		     const char *call);
+int shm_reject_sges(const struct shm_qp *qp, long count, const char *call);
+int shm_reject_inline(const struct shm_qp *qp, uint64_t length, const char *call);
+int shm_reject_ah(const struct shm_qp *qp, const struct ibv_ah *ah, const char *call);
+
+void shm_request_bind(struct fab_request *request, const struct ibv_mw *mw, uint32_t rkey,
+		      const struct ibv_mw_bind_info *info, enum ibv_mw_type type);
+
+/* Starts the request at an index of the ring, with no data. opcodes are those allowed. */
+static inline int shm_request_start(const struct shm_qp *qp, uint32_t index, uint32_t opcodes,
+				    unsigned int opcode, const char *call,
+				    struct fab_request **result)
+{
+	const struct fab_send_ring *ring = qp->sq.ring;
+	enum fab_gate gate = atomic_load_explicit(&ring->gate, memory_order_relaxed);
+	/* Pairs with the release in return_slot(). */
+	uint32_t polled = atomic_load_explicit(&qp->sq.polled, memory_order_acquire);
+	struct fab_request *request = fab_ring_slot(&ring->ring, index);
+
+	if (unlikely((gate != FAB_GATE_OPEN && gate != FAB_GATE_FLUSHING) || opcode >= 32 ||
+		     !(opcodes >> opcode & 1) || index - polled >= ring->ring.depth))
+		return shm_reject_start(qp, index, opcode, call);
+	request->opcode = opcode;
+	request->num_sge = 0;
+	request->length = 0;
+	*result = request;
+	return 0;
+}
+
+static inline int shm_request_gather(const struct shm_qp *qp, struct fab_request *request,
+				     const struct ibv_sge *sges, size_t count, const char *call)
+{
+	uint64_t length = 0;
+
+	if (unlikely(count > qp->sq.max_sge))
+		return shm_reject_sges(qp, count, call);
+	for (size_t i = 0; i < count; i++) {
+		request->sge[i] = sges[i];
+		length += sges[i].length;
+	}
+	request->num_sge = count;
+	request->length = MIN(length, UINT32_MAX); /* too long either way */
+	request->flags &= ~IBV_SEND_INLINE;
+	return 0;
+}
+
+/* Appends to the request's inline data. */
+static inline int shm_request_inline(const struct shm_qp *qp, struct fab_request *request,
+				     const void *data, size_t length, const char *call)
+{
+	if (unlikely(length > qp->sq.max_inline - request->length))
+		return shm_reject_inline(qp, (uint64_t)request->length + length, call);
+	if (length)
+		memcpy((char *)request->sge + request->length, data, length);
+	request->length += length;
+	request->flags |= IBV_SEND_INLINE;
+	return 0;
+}
+
+static inline int shm_request_address(const struct shm_qp *qp, struct fab_request *request,
+				      const struct ibv_ah *ah, uint32_t qpn, uint32_t qkey,
+				      const char *call)
+{
+	if (unlikely(!ah || ah->context != qp->base.ibv.context))
+		return shm_reject_ah(qp, ah, call);
+	request->address = ((const struct shm_ah *)ah)->address;
+	request->remote_number = qpn & FAB_MULTICAST_QPN;
+	request->rkey = qkey;
+	return 0;
+}
+
+#endif

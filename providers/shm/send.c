@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* ibv_post_send() and ibv_bind_mw(). */
+#include "providers/shm/request.h"
+
+static const char post_send[] = "ibv_post_send";
+
+static inline int write_target(const struct shm_qp *qp, struct fab_request *request,
+			       const struct ibv_send_wr *wr)
+{
+	if (qp->base.ibv.qp_type == IBV_QPT_UD)
+		return shm_request_address(qp, request, wr->wr.ud.ah, wr->wr.ud.remote_qpn,
+					   wr->wr.ud.remote_qkey, post_send);
+	request->remote_number = wr->qp_type.xrc.remote_srqn;
+	switch (wr->opcode) {
+	case IBV_WR_ATOMIC_CMP_AND_SWP:
+	case IBV_WR_ATOMIC_FETCH_AND_ADD:
+		request->remote_addr = wr->wr.atomic.remote_addr;
+		request->rkey = wr->wr.atomic.rkey;
+		request->atomic.compare_add = wr->wr.atomic.compare_add;
+		request->atomic.swap = wr->wr.atomic.swap;
+		break;
+	case IBV_WR_BIND_MW:
+		shm_request_bind(request, wr->bind_mw.mw, wr->bind_mw.rkey, &wr->bind_mw.bind_info,
+				 IBV_MW_TYPE_2);
+		break;
+	default:
+		request->remote_addr = wr->wr.rdma.remote_addr;
+		request->rkey = wr->wr.rdma.rkey;
+	}
+	return 0;
+}
+
+static inline int write_data(const struct shm_qp *qp, struct fab_request *request,
+			     const struct ibv_send_wr *wr)
+{
+	int err = 0;
+
+	if (unlikely(SHM_LOCAL_OPCODES >> wr->opcode & 1))
+		return 0;
+	/* As on hardware, the flag means nothing to a read or an atomic. */
+	if (!(wr->send_flags & IBV_SEND_INLINE && SHM_INLINE_OPCODES >> wr->opcode & 1))
+		return shm_request_gather(qp, request, wr->sg_list, wr->num_sge, post_send);
+	if (unlikely((uint32_t)wr->num_sge > qp->sq.max_sge))
+		return shm_reject_sges(qp, wr->num_sge, post_send);
+	for (int i = 0; i < wr->num_sge && !err; i++)
+		err = shm_request_inline(qp, request, u64_to_pointer(wr->sg_list[i].addr),
+					 wr->sg_list[i].length, post_send);
+	return err;
+}
+
+static inline int write_request(const struct shm_qp *qp, uint32_t index,
+				const struct ibv_send_wr *wr)
+{
+	struct fab_request *request = NULL;
+	int err;
+
+	if (unlikely(wr->opcode == IBV_WR_FLUSH || wr->opcode == IBV_WR_ATOMIC_WRITE))
+		return vb_reject(
+			qp, EINVAL, "post-opcode",
+			"ibv_post_send: opcode is %u, which only the ibv_wr_ calls can post",
+			wr->opcode);
+	err = shm_request_start(qp, index, qp->sq.opcodes, wr->opcode, post_send, &request);
+	if (unlikely(err))
+		return err;
+	request->wr_id = wr->wr_id;
+	request->flags = wr->send_flags & SHM_SEND_FLAGS;
+	request->imm_data = wr->imm_data;
+	return write_target(qp, request, wr) ?: write_data(qp, request, wr);
+}
+
+static int reject_queueless(const struct ibv_qp *qp, const char *call)
+{
+	return vb_reject(qp, EINVAL, "post-no-queue", "%s: XRC receive QP %#x has no send queue",
+			 call, qp->qp_num);
+}
+
+int shm_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+	struct shm_qp *qp = shm_qp_of(ibv_qp);
+	uint32_t index;
+	int err = 0;
+
+	if (unlikely(!qp->fabric)) {
+		*bad_wr = wr;
+		return reject_queueless(ibv_qp, post_send);
+	}
+	queue_lock(&qp->sq.lock);
+	for (index = qp->sq.posted; wr; wr = wr->next, index++) {
+		err = write_request(qp, index, wr);
+		if (unlikely(err)) {
+			*bad_wr = wr;
+			break;
+		}
+	}
+	if (likely(index != qp->sq.posted)) {
+		qp->sq.posted = index;
+		fab_qp_submit(qp->fabric, index);
+	}
+	queue_unlock(&qp->sq.lock);
+	return err;
+}
+
+int shm_bind_mw(struct ibv_qp *ibv_qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
+{
+	struct shm_qp *qp = shm_qp_of(ibv_qp);
+	struct fab_request *request = NULL;
+	int err;
+
+	if (!qp->fabric)
+		return reject_queueless(ibv_qp, "ibv_bind_mw");
+	if (bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED)
+		return vb_reject(
+			mw, EINVAL, "mw-bind",
+			"ibv_bind_mw: mw_access_flags has IBV_ACCESS_ZERO_BASED, which only "
+			"a type 2 window can be");
+	queue_lock(&qp->sq.lock);
+	err = shm_request_start(qp, qp->sq.posted, qp->sq.opcodes, IBV_WR_BIND_MW, "ibv_bind_mw",
+				&request);
+	if (!err) {
+		request->wr_id = bind->wr_id;
+		request->flags = bind->send_flags & SHM_SEND_FLAGS;
+		mw->rkey = ibv_inc_rkey(mw->rkey);
+		shm_request_bind(request, mw, mw->rkey, &bind->bind_info, IBV_MW_TYPE_1);
+		fab_qp_submit(qp->fabric, ++qp->sq.posted);
+	}
+	queue_unlock(&qp->sq.lock);
+	return err;
+}
