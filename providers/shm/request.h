@@ -84,7 +84,7 @@ static inline int shm_request_address(const struct shm_qp *qp, struct fab_reques
 		return shm_reject_ah(qp, ah, call);
 	request->address = ((const struct shm_ah *)ah)->address;
 	request->remote_number = qpn & FAB_MULTICAST_QPN;
-	request->rkey = qkey;
+	request->qkey = qkey;
 	return 0;
 }
 

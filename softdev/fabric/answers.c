@@ -67,7 +67,13 @@ void fab_request_fail(struct fab_qp *qp, enum ibv_wc_status status)
 
 	/* A query waits for the lock, so whoever sees the completion also sees the state. */
 	fab_request_retire(qp, status);
-	fab_qp_enter(qp, state);
+	if (qp->init.transport != FAB_SRD) {
+		fab_qp_enter(qp, state);
+		return;
+	}
+	stop_sending(qp);
+	if (qp->sent != qp->posted)
+		fab_transmit_soon(qp);
 }
 
 void fab_requests_drain(struct fab_qp *qp)
@@ -107,17 +113,25 @@ static uint64_t patience_ns(const struct fab_qp *qp, enum fab_reason reason)
 void fab_handle_silence(struct fab_qp *qp, enum fab_reason reason)
 {
 	uint64_t now = monotonic_ns(), waited = note_refusal(qp, now);
+	uint32_t target = fab_request_target(qp, fab_request_at(qp, qp->retired));
 
+	if (qp->init.transport == FAB_SRD) {
+		vb_explain(qp->endpoint, "srd-target", "QP %#x: cannot reach QP %#x: %s",
+			   qp->number, target, fab_reasons[reason]);
+		fab_request_fail(qp, reason == FAB_REASON_NO_ROUTE ? IBV_WC_RESP_TIMEOUT_ERR
+								   : IBV_WC_REM_INV_RD_REQ_ERR);
+		return;
+	}
 	if (waited >= patience_ns(qp, reason)) {
 		vb_explain(qp->endpoint, "retry-exceeded", "QP %#x: no answer from QP %#x: %s",
-			   qp->number, qp->attr.dest_qp_num, fab_reasons[reason]);
+			   qp->number, target, fab_reasons[reason]);
 		fab_request_fail(qp, IBV_WC_RETRY_EXC_ERR);
 		return;
 	}
 	if (waited >= NS_PER_SEC)
 		vb_explain(qp->endpoint, "retry-waiting",
 			   "QP %#x: still waiting for an answer from QP %#x: %s", qp->number,
-			   qp->attr.dest_qp_num, fab_reasons[reason]);
+			   target, fab_reasons[reason]);
 	fab_timer_start(&qp->pause,
 			now + MIN(MAX(waited / 8, MIN_RETRY_PAUSE_NS), MAX_RETRY_PAUSE_NS));
 }

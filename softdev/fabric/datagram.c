@@ -10,8 +10,6 @@
 #include "softdev/fabric/requester.h"
 #include "softdev/fabric/responder.h"
 
-#define CONTROLLED_QKEY 0x80000000U /* in a request, it means the QP's own Q_Key */
-
 enum {
 	ADDRESS_BYTES = 48, /* a struct fab_address, and padding that aligns the payload */
 	GRH_BYTES = sizeof(struct ibv_grh),
@@ -43,7 +41,7 @@ static void describe_datagram(const struct fab_qp *qp, const struct fab_request 
 	packet->src_qpn = qp->number;
 	packet->length = packet->size = request->length;
 	packet->immediate = request->imm_data;
-	packet->rkey = request->rkey & CONTROLLED_QKEY ? qp->attr.qkey : request->rkey;
+	packet->qkey = fab_request_qkey(qp, request);
 }
 
 static bool send_to_node(struct fab_qp *qp, const struct fab_request *request, fab_node_id node)
@@ -194,11 +192,11 @@ static bool accepts(struct fab_qp *qp, const struct fab_packet *packet)
 									   : FAB_REASON_NOT_READY]);
 		return false;
 	}
-	if (packet->rkey != qp->attr.qkey) {
+	if (packet->qkey != qp->attr.qkey) {
 		fab_count_drop(FAB_DROP_BAD_QKEY);
 		vb_explain(qp->endpoint, "datagram-qkey",
 			   "QP %#x: dropped a datagram from QP %#x: its Q_Key is %#x, not %#x",
-			   qp->number, packet->src_qpn, packet->rkey, qp->attr.qkey);
+			   qp->number, packet->src_qpn, packet->qkey, qp->attr.qkey);
 		return false;
 	}
 	if (!fab_rq_take(qp->rq, &qp->landing)) {

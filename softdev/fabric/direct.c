@@ -10,7 +10,7 @@
 
 bool fab_direct_is_likely(const struct fab_qp *qp, const struct fab_peer *peer)
 {
-	return !fab.responder_only && qp->init.transport != FAB_XRC_SEND &&
+	return !fab.responder_only && !fab_lands_on_link(qp->init.transport) &&
 	       peer->reach != FAB_REACH_REFUSED &&
 	       fab_endpoint_of(qp->attr.dest_qp_num)->allows_direct;
 }
@@ -108,7 +108,7 @@ FAB_HOT_PATH bool fab_direct_execute(struct fab_qp *qp, struct fab_peer *peer,
 {
 	bool done;
 
-	if (fab.responder_only || !request->length || qp->init.transport == FAB_XRC_SEND ||
+	if (fab.responder_only || !request->length || fab_lands_on_link(qp->init.transport) ||
 	    request->opcode == IBV_WR_ATOMIC_WRITE)
 		return false;
 	fab_hold(request->rkey, qp->attr.dest_qp_num);

@@ -170,7 +170,13 @@ enum fab_transport {
 	FAB_UC,
 	FAB_UD,
 	FAB_XRC_SEND,
-	FAB_XRC_RECV
+	FAB_XRC_RECV,
+	/*
+	 * Reliable, with no connection: each send, write or read names its target. An error fails
+	 * the request and neither QP. A target that is missing, is not ready or has another Q_Key
+	 * gives IBV_WC_REM_INV_RD_REQ_ERR; an address elsewhere gives IBV_WC_RESP_TIMEOUT_ERR.
+	 */
+	FAB_SRD,
 };
 
 struct fab_qp_attr {
@@ -182,7 +188,10 @@ struct fab_qp_attr {
 	struct ibv_qp_cap cap;
 	bool signal_all;
 	bool block_self_multicast;
+	bool unsolicited_writes; /* a write's immediate data completes with no receive */
 	struct fab_events events;
+	/* If set, a model's last chance to fab_rq_submit() before a message finds no receive. */
+	void (*refill)(void *cookie);
 };
 
 int fab_qp_create(const struct fab_qp_attr *attr, struct fab_qp **qp);

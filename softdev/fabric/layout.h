@@ -86,7 +86,7 @@ struct fab_shared {
 /* ---- The tables. An entry starts with its owner, and is free once that process is gone. ---- */
 
 enum {
-	FAB_XRC_SRQ = FAB_XRC_RECV + 1
+	FAB_XRC_SRQ = UINT8_MAX
 };
 
 /* The file "endpoints": what peers need to know of a QP or an XRC SRQ, indexed by its number. */
@@ -187,12 +187,15 @@ struct fab_packet {
 	};
 	uint32_t dest_qpn;
 	uint16_t src_qpn, srqn;
-	uint32_t psn;
-	uint32_t length;       /* of the message */
-	uint32_t size;	       /* of this fragment; 0 if the requester has placed the data itself */
-	uint32_t immediate;    /* or the key to invalidate, or a flush's rights */
-	uint64_t remote_addr;  /* of the message */
-	uint32_t rkey;	       /* or the Q_Key */
+	union {
+		uint32_t psn;
+		uint32_t qkey; /* UD and SRD */
+	};
+	uint32_t length;      /* of the message */
+	uint32_t size;	      /* of this fragment; 0 if the requester has placed the data itself */
+	uint32_t immediate;   /* or the key to invalidate, or a flush's rights */
+	uint64_t remote_addr; /* of the message */
+	uint32_t rkey;
 	uint32_t acknowledged; /* packets consumed from the opposite link */
 	union {
 		uint8_t bytes[FAB_PACKET_BYTES];

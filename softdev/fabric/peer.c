@@ -21,7 +21,7 @@ struct source {
 	struct fab_node *node;
 	fab_node_id id;
 	bool streaming;		    /* the last look found a packet */
-	struct fab_landing landing; /* for XRC, whose QP may belong to no process here */
+	struct fab_landing landing; /* see fab_lands_on_link() */
 };
 
 struct fab_peer fab_peers[FAB_MAX_NODES];
@@ -346,11 +346,16 @@ void fab_peers_tick(uint64_t now)
 	}
 }
 
-void fab_peers_drop_receives(const struct fab_rq *rq)
+void fab_peers_drop_receives(const struct fab_rq *rq, bool flush)
 {
-	for (uint32_t i = 0; i < source_count; i++)
-		if (open_sources[i]->landing.rq == rq)
-			open_sources[i]->landing.rq = NULL;
+	for (uint32_t i = 0; i < source_count; i++) {
+		struct fab_landing *landing = &open_sources[i]->landing;
+
+		if (landing->rq == rq && flush)
+			fab_landing_abort(landing);
+		else if (landing->rq == rq)
+			landing->rq = NULL;
+	}
 }
 
 void fab_peers_close(void)

@@ -25,7 +25,7 @@ struct fab_peer {
 	struct fab_stats *stats;
 	struct list busy;    /* in the list of peers that had packets in flight in this tick */
 	struct list waiters; /* QPs that wait for room, or for their own packets */
-	struct fab_qp *sole_sender; /* the XRC QP that is part way through a send */
+	struct fab_qp *sole_sender; /* a QP that is part way through the link's landing */
 	enum fab_reach reach;	    /* by process_vm_readv() and its twin */
 	bool stalled;		    /* it takes no packets, so datagrams do not wait for it */
 
@@ -88,8 +88,8 @@ void fab_peers_wake_busy(void);
 /* Notices peers that have died or stalled. */
 void fab_peers_tick(uint64_t now);
 
-/* An XRC SRQ is going away: drops the receives that links hold of it. */
-void fab_peers_drop_receives(const struct fab_rq *rq);
+/* Ends the receives that links hold of a queue, flushed or in silence. */
+void fab_peers_drop_receives(const struct fab_rq *rq, bool flush);
 
 void fab_peers_close(void);
 void fab_peers_forget(void); /* in a forked child */

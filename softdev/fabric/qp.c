@@ -66,6 +66,7 @@ int fab_endpoint_take(uint8_t kind, uint32_t domain, void *local, uint32_t *numb
 		return err;
 	endpoint = fab_endpoint_of(index);
 	endpoint->established = false;
+	endpoint->path_mtu = endpoint->min_rnr_timer = 0;
 	endpoint->allows_direct = false;
 	endpoint->state = IBV_QPS_RESET;
 	endpoint->kind = kind;
@@ -101,12 +102,13 @@ void fab_qp_establish(struct fab_qp *qp)
 {
 	qp->endpoint->established = true;
 	update_direct(qp);
-	if (fab_state_of(qp->endpoint) == IBV_QPS_RTR)
+	if (fab_state_of(qp->endpoint) == IBV_QPS_RTR && qp->init.transport != FAB_SRD)
 		fab_raise(&qp->init.events, IBV_EVENT_COMM_EST);
 }
 
 void fab_qp_flush_receives(struct fab_qp *qp)
 {
+	fab_peers_drop_receives(&qp->own_rq, true);
 	fab_landing_abort(&qp->landing);
 	while (qp->rq == &qp->own_rq && fab_rq_take(qp->rq, &qp->landing))
 		fab_landing_abort(&qp->landing);
@@ -119,6 +121,7 @@ static void reset(struct fab_qp *qp)
 	if (qp->init.srq)
 		fab_landing_abort(&qp->landing);
 	qp->landing.rq = NULL;
+	fab_peers_drop_receives(&qp->own_rq, false);
 	qp->own_rq.taken = qp->own_rq.ring.posted;
 	qp->endpoint->established = false;
 	qp->attr = (struct ibv_qp_attr){ 0 };

@@ -40,6 +40,12 @@ static inline bool fab_is_reliable(enum fab_transport transport)
 	return transport != FAB_UC && transport != FAB_UD;
 }
 
+/* Whether a target may hear from several QPs at once, so that a link holds its landing. */
+static inline bool fab_lands_on_link(enum fab_transport transport)
+{
+	return transport == FAB_XRC_SEND || transport == FAB_SRD;
+}
+
 static inline enum ibv_qp_state fab_state_of(const struct fab_endpoint *endpoint)
 {
 	return atomic_load_explicit(&endpoint->state, memory_order_relaxed);

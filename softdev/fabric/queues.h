@@ -24,12 +24,13 @@ struct fab_request {
 		__be32 imm_data;
 		uint32_t invalidate_key;
 	};
-	uint32_t rkey; /* or the Q_Key of a datagram, or the key that a bind gives its window */
+	uint32_t rkey;		/* or the key that a bind gives its window */
 	uint64_t remote_addr;	/* or the start of a window */
-	uint32_t remote_number; /* the QP of a datagram, or an XRC SRQ */
-	uint32_t psn;		/* the fabric's own */
+	uint32_t remote_number; /* the target of UD and SRD, or an XRC SRQ */
+	uint32_t qkey;
+	uint32_t psn; /* the fabric's own */
 	union {
-		struct fab_address address; /* of a datagram */
+		struct fab_address address; /* UD and SRD */
 		struct {
 			uint64_t compare_add, swap; /* an atomic write stores swap */
 		} atomic;

@@ -88,22 +88,28 @@ static bool has_valid_length(const struct fab_qp *qp, const struct fab_request *
 	return true;
 }
 
+static bool has_route(const struct fab_qp *qp, const struct fab_request *request)
+{
+	return qp->init.transport == FAB_SRD ? request->address.reachable : qp->path.reachable;
+}
+
 /* The process that holds the target, or NULL. */
 static struct fab_peer *route(const struct fab_qp *qp, const struct fab_request *request,
 			      fab_node_id *owner)
 {
 	bool xrc = qp->init.transport == FAB_XRC_SEND;
 	const struct fab_endpoint *target =
-		fab_endpoint_of(xrc ? request->remote_number : qp->attr.dest_qp_num);
+		fab_endpoint_of(xrc ? request->remote_number : fab_request_target(qp, request));
 
-	*owner = target && qp->path.reachable ? target->owner : 0;
+	*owner = target && has_route(qp, request) ? target->owner : 0;
 	/* Any process can answer for an XRC QP, so we ourselves refuse an SRQ that nobody has. */
 	if (unlikely(xrc) && qp->path.reachable && !fab_node_is_alive(*owner))
 		*owner = fab.id;
 	return fab_peer_of(*owner);
 }
 
-static FAB_COLD_PATH bool find_nobody(struct fab_qp *qp, fab_node_id owner)
+static FAB_COLD_PATH bool find_nobody(struct fab_qp *qp, const struct fab_request *request,
+				      fab_node_id owner)
 {
 	enum fab_reason reason = FAB_REASON_PROCESS_GONE;
 
@@ -114,7 +120,7 @@ static FAB_COLD_PATH bool find_nobody(struct fab_qp *qp, fab_node_id owner)
 		return false;
 	}
 	if (!owner || owner == FAB_OWNER_SHARED)
-		reason = qp->path.reachable ? FAB_REASON_NO_QP : FAB_REASON_NO_ROUTE;
+		reason = has_route(qp, request) ? FAB_REASON_NO_QP : FAB_REASON_NO_ROUTE;
 	if (fab_is_reliable(qp->init.transport)) {
 		fab_handle_silence(qp, reason);
 		return false;
@@ -131,10 +137,10 @@ static inline void describe_request(const struct fab_qp *qp, const struct fab_re
 	packet->opcode = request->opcode;
 	packet->transport = qp->init.transport;
 	packet->path_mtu = qp->attr.path_mtu;
-	packet->dest_qpn = qp->attr.dest_qp_num;
+	packet->dest_qpn = fab_request_target(qp, request);
 	packet->src_qpn = qp->number;
 	packet->srqn = MIN(request->remote_number, UINT16_MAX);
-	packet->psn = qp->next_psn;
+	packet->psn = qp->init.transport == FAB_SRD ? fab_request_qkey(qp, request) : qp->next_psn;
 	packet->length = request->length;
 	packet->immediate = request->imm_data;
 	packet->remote_addr = request->remote_addr;
@@ -183,7 +189,7 @@ static inline bool send_packet(struct fab_qp *qp, struct fab_peer *peer,
 
 	qp->peer = peer;
 	qp->in_flight++;
-	if (unlikely(qp->init.transport == FAB_XRC_SEND) && operation->kind == FAB_OP_SEND)
+	if (unlikely(fab_lands_on_link(qp->init.transport)) && operation->kind == FAB_OP_SEND)
 		peer->sole_sender = last ? NULL : qp;
 	if (!last) {
 		qp->sent_offset += size;
@@ -208,6 +214,9 @@ static bool must_wait(const struct fab_qp *qp, const struct fab_peer *peer,
 		return true;
 	if (qp->sent_offset)
 		return false;
+	/* With no PSN to keep later messages out, a retry would repeat them. */
+	if (qp->init.transport == FAB_SRD)
+		return true;
 	if (qp->reads_in_flight &&
 	    (request->flags & IBV_SEND_FENCE ||
 	     (fab_expects_response(operation) && qp->reads_in_flight >= qp->attr.max_rd_atomic)))
@@ -224,7 +233,7 @@ static inline bool send_connected(struct fab_qp *qp, const struct fab_request *r
 	struct fab_peer *peer = route(qp, request, &owner);
 
 	if (unlikely(!peer))
-		return find_nobody(qp, owner);
+		return find_nobody(qp, request, owner);
 	if (qp->in_flight && must_wait(qp, peer, request))
 		return is_quiet(qp);
 	if (operation->right && !qp->in_flight && !qp->sent_offset &&
@@ -237,9 +246,9 @@ static inline bool send_connected(struct fab_qp *qp, const struct fab_request *r
 	}
 	if (unlikely(!fab_peer_link(peer)))
 		return fail_in_turn(qp, IBV_WC_GENERAL_ERR);
-	/* A link's consumer has one landing for all its XRC messages, so they do not interleave. */
+	/* A link's consumer has one landing for all such messages, so they do not interleave. */
 	if (unlikely(peer->sole_sender) && peer->sole_sender != qp &&
-	    qp->init.transport == FAB_XRC_SEND) {
+	    fab_lands_on_link(qp->init.transport)) {
 		fab_transmit_soon(qp);
 		return false;
 	}

@@ -13,6 +13,18 @@ static inline struct fab_request *fab_request_at(const struct fab_qp *qp, uint32
 	return fab_ring_slot(&qp->sq.ring, index);
 }
 
+static inline uint32_t fab_request_target(const struct fab_qp *qp,
+					  const struct fab_request *request)
+{
+	return qp->init.transport == FAB_SRD ? request->remote_number : qp->attr.dest_qp_num;
+}
+
+/* A Q_Key with its top bit set stands for the QP's own. */
+static inline uint32_t fab_request_qkey(const struct fab_qp *qp, const struct fab_request *request)
+{
+	return request->qkey >> 31 ? qp->attr.qkey : request->qkey;
+}
+
 /* Copies part of a request's data to bytes. A fault is explained. */
 static inline bool fab_request_gather(const struct fab_qp *qp, const struct fab_request *request,
 				      uint32_t offset, void *bytes, uint32_t size)

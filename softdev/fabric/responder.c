@@ -43,7 +43,8 @@ static inline bool find_target(struct arrival *arrival)
 		if (unlikely(!arrival->qp))
 			return refuse(arrival, FAB_NO_ANSWER, FAB_REASON_NO_QP);
 		arrival->rq = arrival->qp->rq;
-		arrival->landing = &arrival->qp->landing;
+		if (likely(packet->transport != FAB_SRD))
+			arrival->landing = &arrival->qp->landing;
 		arrival->pd = arrival->qp->init.pd;
 	}
 	arrival->endpoint = endpoint;
@@ -72,6 +73,9 @@ static inline bool is_expected(struct arrival *arrival)
 		return refuse(arrival, FAB_NO_ANSWER,
 			      fab_state_of(endpoint) == IBV_QPS_ERR ? FAB_REASON_QP_FAILED
 								    : FAB_REASON_NOT_READY);
+	if (unlikely(packet->transport == FAB_SRD))
+		return packet->qkey == arrival->qp->attr.qkey ||
+		       refuse(arrival, FAB_NO_ANSWER, FAB_REASON_QKEY);
 	if (unlikely(endpoint->peer_qpn != packet->src_qpn))
 		return refuse(arrival, FAB_NO_ANSWER, FAB_REASON_OTHER_PEER);
 	if (packet->transport == FAB_UC && !offset) {
@@ -102,7 +106,8 @@ static inline bool fits_path(struct arrival *arrival)
 	const struct fab_packet *packet = arrival->packet;
 	uint8_t own = arrival->endpoint->path_mtu;
 
-	if (likely(packet->path_mtu == own) || packet->length <= 128U << MIN(packet->path_mtu, own))
+	if (likely(packet->path_mtu == own) || packet->transport == FAB_SRD ||
+	    packet->length <= 128U << MIN(packet->path_mtu, own))
 		return true;
 	return refuse(arrival, FAB_INVALID_REQUEST, FAB_REASON_MTU);
 }
@@ -113,10 +118,17 @@ static inline bool take_receive(struct arrival *arrival)
 {
 	struct fab_landing *landing = arrival->landing;
 
-	if (unlikely(!arrival->qp)) {
+	if (unlikely(fab_lands_on_link(arrival->packet->transport))) {
 		fab_landing_abort(landing);
-		landing->cq = arrival->rq->cq;
+		landing->cq = arrival->qp ? arrival->qp->init.recv_cq : arrival->rq->cq;
+		landing->counter = arrival->qp ? arrival->qp->landing.counter : NULL;
 		landing->qpn = arrival->packet->dest_qpn;
+	}
+	if (unlikely(arrival->operation->kind == FAB_OP_WRITE) && arrival->qp &&
+	    arrival->qp->init.unsolicited_writes) {
+		landing->rq = arrival->rq;
+		landing->counter = NULL;
+		landing->wr_id = 0;
 	}
 	if (unlikely(landing->rq) || likely(fab_rq_take(arrival->rq, landing)))
 		return true;
@@ -189,6 +201,8 @@ static bool is_allowed(struct arrival *arrival, const struct fab_access *access)
 {
 	const struct fab_endpoint *endpoint = arrival->endpoint;
 
+	if (arrival->packet->transport == FAB_SRD)
+		return true; /* its keys alone decide */
 	if (access->rights & ~endpoint->access)
 		return refuse(arrival, FAB_INVALID_REQUEST, FAB_REASON_QP_RIGHTS);
 	if (fab_expects_response(arrival->operation) && !endpoint->responder_resources)
@@ -263,6 +277,8 @@ static bool execute_one_sided(struct arrival *arrival)
 		return false;
 	if (access.length)
 		fault = touch_memory(arrival, &span);
+	if (fault && notifies)
+		fail_receive(arrival, IBV_WC_LOC_ACCESS_ERR, FAB_ACCESS_ERROR, fault);
 	if (fault)
 		return refuse_access(arrival, fault, &access);
 
@@ -305,6 +321,8 @@ static void fail_target(const struct arrival *arrival)
 		return;
 	}
 	fab_count(qp->counters[arrival->operation->counted_remotely], false, 0);
+	if (packet->transport == FAB_SRD)
+		return;
 	if (!arrival->reported)
 		fab_raise(&qp->init.events,
 			  invalid ? IBV_EVENT_QP_REQ_ERR : IBV_EVENT_QP_ACCESS_ERR);
@@ -312,12 +330,12 @@ static void fail_target(const struct arrival *arrival)
 }
 
 FAB_HOT_PATH void fab_respond(struct fab_packet *packet, void *payload,
-			      struct fab_landing *xrc_landing)
+			      struct fab_landing *link_landing)
 {
 	struct arrival arrival = { .packet = packet,
 				   .payload = payload,
 				   .operation = &fab_operations[packet->opcode],
-				   .landing = xrc_landing };
+				   .landing = link_landing };
 	bool accepted;
 
 	if (packet->transport == FAB_UD) {

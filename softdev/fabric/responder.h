@@ -7,8 +7,8 @@
 #include "softdev/fabric/operations.h"
 #include "softdev/fabric/rq.h"
 
-/* Executes a packet, or writes a verdict in it. xrc_landing is that of the packet's link. */
-void fab_respond(struct fab_packet *packet, void *payload, struct fab_landing *xrc_landing);
+/* Executes a packet, or writes a verdict in it. */
+void fab_respond(struct fab_packet *packet, void *payload, struct fab_landing *link_landing);
 
 enum ibv_wc_status fab_landing_too_short(const struct fab_landing *landing, uint32_t length);
 

@@ -30,6 +30,13 @@ void fab_rq_check_limit(struct fab_rq *rq, uint32_t waiting)
 	fab_raise(&rq->events, IBV_EVENT_SRQ_LIMIT_REACHED);
 }
 
+uint32_t fab_rq_refill(struct fab_rq *rq)
+{
+	if (rq->qp && rq->qp->init.refill && rq->ring.gate == FAB_GATE_OPEN)
+		rq->qp->init.refill(rq->qp->init.events.cookie);
+	return rq->ring.posted;
+}
+
 void fab_rq_flush(struct fab_rq *rq)
 {
 	fab_lock();
@@ -88,7 +95,7 @@ void fab_srq_destroy(struct fab_rq *srq)
 	fab_lock();
 	list_remove(&srq->entry);
 	if (srq->number) {
-		fab_peers_drop_receives(srq);
+		fab_peers_drop_receives(srq, false);
 		fab_endpoint_release(srq->number);
 	}
 	fab_unlock();

@@ -34,6 +34,7 @@ struct fab_landing {
 int fab_rq_init(struct fab_rq *rq, uint32_t pd, uint32_t depth, uint32_t max_sge);
 void fab_rq_set_gate(struct fab_rq *rq, enum fab_gate gate);
 void fab_rq_check_limit(struct fab_rq *rq, uint32_t waiting);
+uint32_t fab_rq_refill(struct fab_rq *rq); /* returns ring.posted */
 void fab_srqs_orphan(void);
 
 /* Moves the oldest receive to a landing, whose cq, counter and qpn the caller sets. */
@@ -43,6 +44,8 @@ static inline bool fab_rq_take(struct fab_rq *rq, struct fab_landing *landing)
 	uint32_t posted = atomic_load(&rq->ring.posted);
 	const struct fab_receive *receive = fab_ring_slot(&rq->ring.ring, rq->taken);
 
+	if (unlikely(posted == rq->taken))
+		posted = fab_rq_refill(rq);
 	if (posted == rq->taken)
 		return false;
 	landing->rq = rq;
