@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The explanations that any verb may need. */
+#include "libibverbs/call.h"
+
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+int call_end(const struct call *call, int error)
+{
+	switch (error) {
+	case 0:
+		return 0;
+	case EOPNOTSUPP:
+		call_explain(call, "verb-unsupported",
+			     "%s does not support this verb, or not with these arguments",
+			     call->device);
+		break;
+	case EPROTONOSUPPORT:
+		call_plain(call, error);
+		break;
+	case EBUSY:
+		call_explain(call, "object-busy",
+			     "other objects still use this one; destroy those first");
+		break;
+	case EIO:
+		call_explain(call, "device-gone", "%s has failed or was removed", call->device);
+		break;
+	case EMFILE:
+		call_explain(call, "no-descriptors",
+			     "the process has no free file descriptor; raise `ulimit -n`");
+		break;
+	default:
+		call_explain(call, "call-failed", "failed on %s with %s (%s)", call->device,
+			     strerrorname_np(error) ?: "an unknown errno", strerror(error));
+	}
+	errno = error;
+	return error;
+}
+
+int call_plain(const struct call *call, int error)
+{
+	if (error != EPROTONOSUPPORT)
+		return error;
+	return call_reject(call, EOPNOTSUPP, "kernel-lacks-command",
+			   "the kernel has no such command for %s: it is too old, or its driver "
+			   "lacks the feature",
+			   call->device);
+}
+
+int call_check_mask(const struct call *call, int error, const char *field, uint64_t mask,
+		    uint64_t known)
+{
+	if (!(mask & ~known))
+		return 0;
+	return call_reject(call, error, "unknown-mask-bits",
+			   "%s is %#" PRIx64 "; the known bits are %#" PRIx64, field, mask, known);
+}
+
+void call_explain_range(const struct call *call, const char *rule, const char *field, int64_t value,
+			int64_t low, int64_t high)
+{
+	if (value < low || value > high)
+		call_explain(call, rule, "%s is %" PRId64 "; %s accepts %" PRId64 " to %" PRId64,
+			     field, value, call->device, low, high);
+}
+
+/* A number from /proc/self/status, or 0. */
+static uint64_t process_status(const char *key, int base)
+{
+	FILE *file = fopen("/proc/self/status", "re");
+	uint64_t value = 0;
+	char line[256];
+
+	if (!file)
+		return 0;
+	while (fgets(line, sizeof(line), file))
+		if (!strncmp(line, key, strlen(key)))
+			value = strtoull(line + strlen(key), NULL, base);
+	fclose(file);
+	return value;
+}
+
+void call_explain_memlock(const struct call *call, int error, uint64_t bytes)
+{
+	/* Pinning takes whole pages, and a range can reach into one more at each end. */
+	const uint64_t slack = 2 * (uint64_t)sysconf(_SC_PAGESIZE);
+	struct rlimit limit;
+	uint64_t pinned;
+
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur == RLIM_INFINITY)
+		return;
+	/* With a limit of 0 the kernel says EPERM. */
+	if (error != (limit.rlim_cur ? ENOMEM : EPERM))
+		return;
+	if (process_status("CapEff:", 16) & 1 << CAP_IPC_LOCK)
+		return;
+	pinned = process_status("VmPin:", 10) * 1024;
+	if (bytes > limit.rlim_cur || pinned + bytes + slack > limit.rlim_cur)
+		call_explain(call, "memlock-limit",
+			     "needs about %" PRIu64 " bytes of locked memory besides the %" PRIu64
+			     " in use; RLIMIT_MEMLOCK is %" PRIu64
+			     " (raise it with `ulimit -l unlimited`, memlock in limits.conf, or "
+			     "LimitMEMLOCK= in a systemd unit)",
+			     bytes, pinned, (uint64_t)limit.rlim_cur);
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One call of a verb, followed so that its failure is explained exactly once. */
+#ifndef LIBIBVERBS_CALL_H
+#define LIBIBVERBS_CALL_H
+
+#include <stdbool.h>
+
+#include <anyverbs/diagnostics.h>
+#include <infiniband/verbs.h>
+
+struct call {
+	const char *name;
+	struct ibv_context *context;
+	const char *device; /* its name */
+	const void *object;
+	uint64_t serial;
+};
+
+/* object is what the verb acts on. One that creates passes NULL, and is then its own subject. */
+static inline struct call call_begin(const char *name, struct ibv_context *context,
+				     const void *object)
+{
+	return (struct call){ .name = name,
+			      .context = context,
+			      .device = context->device->name,
+			      .object = object ? object : name,
+			      .serial = vb_last_diagnostic()->serial };
+}
+
+static inline bool call_is_explained(const struct call *call)
+{
+	return vb_last_diagnostic()->serial != call->serial;
+}
+
+/* Explains, after the verb's name, unless this call already has an explanation. */
+#define call_explain(call, rule, format, ...)                                                      \
+	(call_is_explained(call)                                                                   \
+		 ? (void)0                                                                         \
+		 : vb_explain((call)->object, rule, "%s: " format, (call)->name, ##__VA_ARGS__))
+#define call_reject(call, error, ...) (call_explain(call, __VA_ARGS__), (error))
+
+/* Returns error. If it is not 0, also sets errno and sees that it has an explanation. */
+int call_end(const struct call *call, int error);
+
+/* The same, for a verb that fails by returning NULL. */
+static inline void *call_fail(const struct call *call, int error)
+{
+	call_end(call, error);
+	return NULL;
+}
+
+/* For a plain kernel command that stands in for a slot: one that is missing gives EOPNOTSUPP. */
+int call_plain(const struct call *call, int error);
+
+/* Returns 0, or error after explaining that mask has bits besides the known ones. */
+int call_check_mask(const struct call *call, int error, const char *field, uint64_t mask,
+		    uint64_t known);
+
+/* Explains an error that came from pinning about that many bytes, if RLIMIT_MEMLOCK is why. */
+void call_explain_memlock(const struct call *call, int error, uint64_t bytes);
+
+/* Explains a value that lies outside low to high. */
+void call_explain_range(const struct call *call, const char *rule, const char *field, int64_t value,
+			int64_t low, int64_t high);
+
+#endif

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Completion channels and their events. */
+#include "libibverbs/uverbs/uverbs.h"
+
+struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
+{
+	struct call call = call_begin("ibv_create_comp_channel", context, NULL);
+	struct ibv_comp_channel *channel = calloc(1, sizeof(*channel));
+	int err = channel ? uverbs_create_comp_channel(context, &channel->fd) : ENOMEM;
+
+	if (err) {
+		free(channel);
+		return call_fail(&call, err);
+	}
+	channel->context = context;
+	return channel;
+}
+
+int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
+{
+	struct call call = call_begin("ibv_destroy_comp_channel", channel->context, channel);
+	int users;
+
+	pthread_mutex_lock(&channel->context->mutex);
+	users = channel->refcnt;
+	pthread_mutex_unlock(&channel->context->mutex);
+	if (users)
+		return call_end(&call, call_reject(&call, EBUSY, "object-busy",
+						   "%d CQs still use this channel", users));
+	close(channel->fd);
+	object_free(channel, channel);
+	return 0;
+}
+
+int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
+{
+	const struct vb_provider_ops *ops = ops_of(channel->context);
+	struct ib_uverbs_comp_event_desc event;
+
+	if (events_read("ibv_get_cq_event", channel->context, channel->fd, &event, sizeof(event)))
+		return -1;
+	*cq = u64_to_pointer(event.cq_handle);
+	*cq_context = (*cq)->cq_context;
+	if (ops->cq_event)
+		ops->cq_event(*cq);
+	return 0;
+}
+
+void ibv_ack_cq_events(struct ibv_cq *cq, unsigned int nevents)
+{
+	events_acknowledge(&cq->mutex, &cq->cond, &cq->comp_events_completed, nevents);
+}

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Completion queues. */
+#include "libibverbs/core.h"
+
+/* For explaining RLIMIT_MEMLOCK: the size of a completion on most hardware. */
+#define TYPICAL_CQE_SIZE UINT64_C(64)
+
+static struct cq *cq_of(struct ibv_cq *cq)
+{
+	return container_of(cq, struct cq, vb);
+}
+
+static int normalise(const struct call *call, const struct ibv_cq_init_attr_ex *in,
+		     struct ibv_cq_init_attr_ex *attr)
+{
+	*attr = (struct ibv_cq_init_attr_ex){
+		.cqe = in->cqe,
+		.cq_context = in->cq_context,
+		.channel = in->channel,
+		.comp_vector = in->comp_vector,
+		.wc_flags = in->wc_flags,
+		.comp_mask = in->comp_mask,
+		.flags = in->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? in->flags : 0,
+	};
+	if (in->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) {
+		attr->parent_domain = in->parent_domain;
+		if (!attr->parent_domain || attr->parent_domain->context != call->context ||
+		    !pd_of(attr->parent_domain)->is_parent_domain)
+			return call_reject(call, EINVAL, "cq-not-parent-domain",
+					   "parent_domain is not a parent domain of this context");
+	}
+	if (vb_pd_thread_domain(attr->parent_domain)) {
+		attr->comp_mask |= IBV_CQ_INIT_ATTR_MASK_FLAGS;
+		attr->flags |= IBV_CREATE_CQ_ATTR_SINGLE_THREADED;
+	}
+	if (attr->channel && attr->channel->context != call->context)
+		return call_reject(call, EINVAL, "wrong-context", "channel is another context's");
+	return call_check_mask(call, EINVAL, "comp_mask", in->comp_mask,
+			       IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD) ?:
+	       call_check_mask(call, EOPNOTSUPP, "flags", attr->flags,
+			       IBV_CREATE_CQ_ATTR_SINGLE_THREADED |
+				       IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN) ?:
+	       call_check_mask(call, EOPNOTSUPP, "wc_flags", attr->wc_flags,
+			       IBV_CREATE_CQ_SUP_WC_FLAGS);
+}
+
+static void explain_size(const struct call *call, int cqe, int error)
+{
+	if (error == EINVAL && !call_is_explained(call))
+		call_explain_range(call, "cq-size-range", "cqe", cqe, 1,
+				   vb_context_limits(call->context)->orig_attr.max_cqe);
+	call_explain_memlock(call, error, cqe * TYPICAL_CQE_SIZE);
+}
+
+static void count_in_channel(struct ibv_cq *cq, int change)
+{
+	if (!cq->channel)
+		return;
+	pthread_mutex_lock(&cq->context->mutex);
+	cq->channel->refcnt += change;
+	pthread_mutex_unlock(&cq->context->mutex);
+}
+
+static void cq_free(struct ibv_cq *cq)
+{
+	count_in_channel(cq, -1);
+	domain_count_queue(cq_of(cq)->parent_domain, -1);
+	object_free(cq_of(cq), cq);
+}
+
+static struct ibv_cq *create_cq(const char *name, struct ibv_context *context,
+				const struct ibv_cq_init_attr_ex *in, const void *driver_attr)
+{
+	struct call call = call_begin(name, context, NULL);
+	const struct vb_provider_ops *ops = ops_of(context);
+	struct ibv_cq_init_attr_ex attr;
+	int err = ops->create_cq ? normalise(&call, in, &attr) : EOPNOTSUPP;
+	struct ibv_cq *cq;
+	struct cq *new;
+
+	if (err)
+		return call_fail(&call, err);
+	new = OBJECT_NEW(struct cq, ops->cq_size);
+	if (!new)
+		return call_fail(&call, ENOMEM);
+	new->parent_domain = attr.parent_domain;
+	cq = &new->vb.ibv;
+	cq->context = context;
+	cq->channel = attr.channel;
+	cq->cq_context = attr.cq_context;
+	pthread_mutex_init(&cq->mutex, NULL);
+	pthread_cond_init(&cq->cond, NULL);
+	count_in_channel(cq, 1);
+	domain_count_queue(new->parent_domain, 1);
+
+	err = ops->create_cq(cq, &attr, driver_attr);
+	if (!err)
+		return cq;
+	cq_free(cq);
+	explain_size(&call, in->cqe, err);
+	if (err == EINVAL)
+		call_explain_range(&call, "cq-vector-range", "comp_vector", (int)in->comp_vector, 0,
+				   context->num_comp_vectors - 1);
+	return call_fail(&call, err);
+}
+
+struct ibv_cq_ex *vb_create_cq(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr,
+			       const void *driver_attr)
+{
+	return (struct ibv_cq_ex *)create_cq("ibv_create_cq_ex", context, attr, driver_attr);
+}
+
+static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
+{
+	return vb_create_cq(context, attr, NULL);
+}
+
+struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
+			     struct ibv_comp_channel *channel, int comp_vector)
+{
+	struct ibv_cq_init_attr_ex attr = { .cqe = cqe,
+					    .cq_context = cq_context,
+					    .channel = channel,
+					    .comp_vector = comp_vector,
+					    .wc_flags = IBV_WC_STANDARD_FLAGS };
+
+	return create_cq("ibv_create_cq", context, &attr, NULL);
+}
+
+int ibv_resize_cq(struct ibv_cq *cq, int cqe)
+{
+	struct call call = call_begin("ibv_resize_cq", cq->context, cq);
+	const struct vb_provider_ops *ops = ops_of(cq->context);
+	int err = ops->resize_cq ? ops->resize_cq(cq, cqe) : EOPNOTSUPP;
+
+	if (err)
+		explain_size(&call, cqe, err);
+	return call_end(&call, err);
+}
+
+static int modify_cq(struct ibv_cq *cq, struct ibv_modify_cq_attr *attr)
+{
+	struct call call = call_begin("ibv_modify_cq", cq->context, cq);
+	const struct vb_provider_ops *ops = ops_of(cq->context);
+	int err =
+		call_check_mask(&call, EINVAL, "attr_mask", attr->attr_mask, IBV_CQ_ATTR_MODERATE);
+
+	if (!err)
+		err = ops->modify_cq ? ops->modify_cq(cq, attr) : vb_cmd_modify_cq(cq, attr);
+	if (err == EINVAL && !call_is_explained(&call)) {
+		const struct ibv_cq_moderation_caps *caps =
+			&vb_context_limits(cq->context)->cq_mod_caps;
+
+		call_explain_range(&call, "cq-moderation-range", "cq_count",
+				   attr->moderate.cq_count, 0, caps->max_cq_count);
+		call_explain_range(&call, "cq-moderation-range", "cq_period",
+				   attr->moderate.cq_period, 0, caps->max_cq_period);
+	}
+	return call_end(&call, err);
+}
+
+int ibv_destroy_cq(struct ibv_cq *cq)
+{
+	struct call call = call_begin("ibv_destroy_cq", cq->context, cq);
+	const struct vb_provider_ops *ops = ops_of(cq->context);
+	int err = ops->destroy_cq ? ops->destroy_cq(cq) : vb_cmd_destroy_cq(cq);
+
+	if (err == EBUSY)
+		call_explain(&call, "object-busy",
+			     "QPs, SRQs or WQs still use this CQ; destroy those first");
+	if (!err)
+		cq_free(cq);
+	return call_end(&call, err);
+}
+
+void cq_install(struct verbs_context *verbs)
+{
+	verbs->create_cq_ex = create_cq_ex;
+	verbs->modify_cq = modify_cq;
+}
