@@ -1,14 +1,6 @@
-if(NOT TARGET ibverbs)
-  return()
-endif()
 add_executable(anyverbs main.c command.c discovery.c devices.c ping.c ping_link.c ping_route.c
                run.c run_counters.c run_environment.c run_process.c run_stats.c)
-target_link_libraries(anyverbs PRIVATE ibverbs)
-if(TARGET fabric)
-  target_link_libraries(anyverbs PRIVATE fabric)
-else()
-  target_compile_definitions(anyverbs PRIVATE WITHOUT_FABRIC)
-endif()
+target_link_libraries(anyverbs PRIVATE ibverbs fabric)
 target_compile_definitions(anyverbs PRIVATE
   ANYVERBS_VERSION="${PROJECT_VERSION}"
   ANYVERBS_BIN_TO_LIB="${ANYVERBS_BIN_TO_LIB}"

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "tools/command.h"
 
@@ -13,7 +14,9 @@ struct ibv_device **discovery_list(void)
 {
 	struct ibv_device **list;
 
-	setenv("ANYVERBS_LOG", "once", 0); /* the library knows best why a device is missing */
+	/* With no RDMA in the kernel, we have the better advice. Otherwise the library has. */
+	if (!access("/sys/class/infiniband", F_OK))
+		setenv("ANYVERBS_LOG", "once", 0);
 	list = ibv_get_device_list(NULL);
 	if (!list && errno != ENOSYS) /* ENOSYS: the kernel has no RDMA support loaded */
 		die(EXIT_FAILURE, "cannot list the RDMA devices: %m");

@@ -9,11 +9,6 @@
 #include "softdev/fabric/fabric.h"
 #include "tools/command.h"
 
-#ifdef WITHOUT_FABRIC
-#define fab_name_is_valid(name) true
-#define fab_sweep() (void)0
-#endif
-
 /* The first is the default. */
 static const struct run_device devices[] = {
 	{ .option = "shm", .name = "shm0", .built = true, .has_link_choice = true },

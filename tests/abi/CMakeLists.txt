@@ -16,7 +16,15 @@ add_test(NAME abi-vendor-stubs COMMAND abi-vendor-stubs)
 
 add_test(NAME abi-headers COMMAND ${python} ${here}/test_headers.py -v)
 
-set_tests_properties(abi-dispatch abi-vendor-stubs abi-headers PROPERTIES
+set(libraries ibverbs rdmacm mlx5 efa)
+list(TRANSFORM libraries REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+set(list_arguments ${PROJECT_SOURCE_DIR}/docs/compatibility.md ${ANYVERBS_LIB_DIR} ${objects})
+add_test(NAME abi-unsupported-list COMMAND_EXPAND_LISTS
+         COMMAND ${python} ${here}/unsupported_list.py check ${list_arguments})
+add_custom_target(update-unsupported-list COMMAND_EXPAND_LISTS VERBATIM DEPENDS ${libraries}
+                  COMMAND ${python} ${here}/unsupported_list.py update ${list_arguments})
+
+set_tests_properties(abi-dispatch abi-vendor-stubs abi-headers abi-unsupported-list PROPERTIES
                      TIMEOUT 180 ENVIRONMENT "${environment}")
 
 if(ANYVERBS_REFERENCE)
@@ -30,6 +38,7 @@ if(ANYVERBS_REFERENCE)
   add_test(NAME abi-dispatch-reference COMMAND abi-dispatch-reference)
 
   add_test(NAME abi-declarations COMMAND ${python} ${here}/test_declarations.py -v)
-  set_tests_properties(abi-dispatch-reference abi-declarations PROPERTIES
+  add_test(NAME abi-symbols COMMAND ${python} ${here}/test_symbols.py -v)
+  set_tests_properties(abi-dispatch-reference abi-declarations abi-symbols PROPERTIES
                        LABELS reference TIMEOUT 300 ENVIRONMENT "${environment}")
 endif()

@@ -21,7 +21,7 @@ def names(file: Path) -> set[str]:
 def section(library: Path, stubs: set[str]) -> str:
     public = {symbol.partition("@")[0] for symbol in elf.symbols(library)
               if not re.search("@(ANYVERBS_|IBVERBS_PRIVATE_)", symbol)}
-    unsupported = sorted(public & stubs, key=lambda name: name.lstrip("_"))
+    unsupported = sorted(public & stubs, key=lambda name: (name.lstrip("_"), name))
     heading = f"### {library.name}: {len(unsupported)} of {len(public)} symbols"
     listing = textwrap.fill(", ".join(f"`{name}`" for name in unsupported) or "None.", 100)
     return f"\n{heading}\n\n{listing}\n"

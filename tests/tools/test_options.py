@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Help, the version and bad command lines."""
+import os
+import re
+import unittest
+from pathlib import Path
+
+from command import ANYVERBS, CommandTest
+
+BAD_LINES = [
+    ("", "no command given"),
+    ("fly", "unknown command 'fly'"),
+    ("--fly", "unknown option '--fly'"),
+    ("run", "no command to run"),
+    ("run --stats --", "no command to run"),
+    ("run --fly -- true", "unknown option '--fly'; see `anyverbs run --help`"),
+    ("run -x true", "unknown option '-x'"),
+    ("run --device", "--device needs a value"),
+    ("run --stats=yes true", "--stats takes no value"),
+    ("run --device rxe0 true", "it takes shm, efa, mlx5 or kernel"),
+    ("run --device efa true", "no model of efa_0"),
+    ("run --device mlx5 true", "no model of mlx5_0"),
+    ("run --link roce true", "it takes infiniband or ethernet"),
+    ("run --device kernel --link ethernet true", "--link does not apply"),
+    ("run --device kernel --fabric a true", "--fabric does not apply"),
+    ("run --fabric ../a true", "--fabric is '../a'"),
+    ("run --fabric= true", "--fabric is ''"),
+    (f"run --fabric {'a' * 49} true", "1 to 48"),
+    ("run --system-libs true", "rdma-core has no provider for shm0"),
+    ("devices shm0", "unexpected argument 'shm0'"),
+    ("ping localhost", "unexpected argument 'localhost'"),
+    ("ping --port 0", "--port is '0'; it takes 1 to 255"),
+    ("ping --gid-index -1", "--gid-index is '-1'"),
+    ("ping --gid-index 1x", "--gid-index is '1x'"),
+]
+
+
+class Options(CommandTest):
+    def test_a_bad_line_gets_one_line_and_status_2(self):
+        for line, words in BAD_LINES:
+            with self.subTest(line):
+                self.assert_refused(self.start(*line.split()), 2, words)
+
+    def test_version(self):
+        self.assertEqual(self.output("--version"), f"anyverbs {os.environ['VERSION']}\n")
+
+    def test_each_command_has_help_and_its_options_are_in_the_manual(self):
+        manual = Path(os.environ["MANUAL"]).read_text()
+        commands = re.findall(r"^  ([a-z]+) ", self.output("--help"), re.M)
+        self.assertLessEqual({"run", "devices", "ping"}, set(commands))
+        for command in commands:
+            text = self.output(command, "--help")
+            self.assertTrue(text.startswith(f"Usage: anyverbs {command}"))
+            for option in re.findall(r"^  (--[a-z-]+)", text, re.M):
+                self.assertIn(f"`{option}", manual)
+
+    def test_lost_output_is_a_failure(self):
+        process = self.start("-c", '"$0" --help >/dev/full', ANYVERBS, command="sh")
+        self.assert_refused(process, 1, "cannot write the output")
+
+
+if __name__ == "__main__":
+    unittest.main()
