@@ -9,7 +9,6 @@
 #include "suite.h"
 
 #define SYSTEM_HEAP "/dev/dma_heap/system"
-#define WRITABLE (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
 
 CASE(buffer_is_page_aligned_writable_memory)
 {

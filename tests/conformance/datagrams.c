@@ -246,10 +246,11 @@ CASE(multicast_attachment_has_rules)
 CASE(multicast_reaches_each_member_once, .places = NEAR_AND_FAR)
 {
 	struct endpoint *members[2] = { NULL };
+	bool listens = s->plays_b;
 
 	if (s->plays_a)
 		s->a = open_for_group(0);
-	for (int i = 0; s->plays_b && i < 2; i++) {
+	for (int i = 0; listens && i < 2; i++) {
 		members[i] = open_for_group(0);
 		expect_ok(attach(members[i]));
 	}
@@ -260,14 +261,14 @@ CASE(multicast_reaches_each_member_once, .places = NEAR_AND_FAR)
 			post(s->a, IBV_WR_SEND, id, 0, 100);
 			expect_sent(s->a, id);
 		}
-		for (int i = id - 1; s->plays_b && i < 2; i++) {
+		for (int i = id - 1; listens && i < 2; i++) {
 			assert_true(expect_received(members[i], id).wc_flags & IBV_WC_GRH);
 			expect_pattern(members[i]->memory + KIB + GRH_SIZE, 100, id);
 		}
-		if (s->plays_b)
+		if (listens)
 			expect_ok(detach(members[id - 1]));
 	}
-	for (int i = 0; s->plays_b && i < 2; i++)
+	for (int i = 0; listens && i < 2; i++)
 		expect_no_completion(members[i]->recv_cq);
 	if (s->a)
 		expect_no_completion(s->a->recv_cq);

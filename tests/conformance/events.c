@@ -73,12 +73,6 @@ CASE(sleeping_initiator_is_woken, basic_opcodes, PROCESSES | BUFFERS)
 	}
 }
 
-static const struct variant soliciting_opcodes[] = {
-	{ "send", IBV_WR_SEND },
-	{ "write", IBV_WR_RDMA_WRITE_WITH_IMM },
-	{ 0 },
-};
-
 static void arm_for_solicited(struct ibv_cq *cq)
 {
 	int error = ibv_req_notify_cq(cq, 1);
@@ -87,7 +81,7 @@ static void arm_for_solicited(struct ibv_cq *cq)
 	expect_ok(error);
 }
 
-CASE(solicited_arming_ignores_other_messages, soliciting_opcodes, NEAR_AND_FAR)
+CASE(solicited_arming_ignores_other_messages, receive_takers, NEAR_AND_FAR)
 {
 	scene_begin(s, OPTIONS(.with_channel = true));
 	if (s->a)

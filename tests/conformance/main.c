@@ -174,6 +174,7 @@ static void report_skip(const char *reason)
 	printf("%.*s\n", (int)strcspn(reason, "\n"), reason);
 	skipped++;
 	skip();
+	abort(); /* skip() does not return */
 }
 
 static void report_deviation(const struct deviation *deviation)

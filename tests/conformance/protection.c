@@ -82,25 +82,20 @@ static unsigned int access_needed_by(enum ibv_wr_opcode opcode)
 	return opcode == IBV_WR_RDMA_READ ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
 }
 
-static bool returns_data(enum ibv_wr_opcode opcode)
-{
-	return opcode == IBV_WR_RDMA_READ || opcode_is_atomic(opcode);
-}
-
 CASE(bad_local_range_is_a_local_protection_error, local_faults)
 {
 	enum fault fault = split_variant(s);
 	struct request request;
 
 	scene_begin(s, NULL);
-	fill_pattern((returns_data(s->variant) ? s->b : s->a)->memory + OFFSET, 8, 1);
+	fill_pattern((opcode_returns_data(s->variant) ? s->b : s->a)->memory + OFFSET, 8, 1);
 	post_receive(s->b, 1, OFFSET, 8);
 	request_init(&request, s->a, s->variant, 2, OFFSET, 8);
 	request.sge = faulty_range(s->a, fault, 8, IBV_ACCESS_LOCAL_WRITE);
 	request_post(&request, s->a);
 	expect_completion(s->a->send_cq, 2, IBV_WC_LOC_PROT_ERR);
 	expect_state(s->a, IBV_QPS_ERR);
-	expect_zeros((returns_data(s->variant) ? s->a : s->b)->memory + OFFSET, 8);
+	expect_zeros((opcode_returns_data(s->variant) ? s->a : s->b)->memory + OFFSET, 8);
 	assert_int_equal(qp_state(s->b->qp), IBV_QPS_RTS);
 }
 

@@ -26,11 +26,6 @@ struct model {
 	uint8_t a[SIZE], b[SIZE];
 };
 
-static bool returns_data(const struct step *step)
-{
-	return step->opcode == IBV_WR_RDMA_READ || opcode_is_atomic(step->opcode);
-}
-
 static struct step choose_step(struct model *model, bool after_read)
 {
 	static const enum ibv_wr_opcode opcodes[] = {
@@ -53,7 +48,8 @@ static struct step choose_step(struct model *model, bool after_read)
 		step.length = 8;
 	step.offset = STABLE + random_below(random, SIZE - STABLE - step.length);
 	step.remote_offset = random_below(random, SIZE - step.length);
-	if (!returns_data(&step) && step.length <= INLINE_MAX && random_below(random, 2)) {
+	if (!opcode_returns_data(step.opcode) && step.length <= INLINE_MAX &&
+	    random_below(random, 2)) {
 		step.flags |= IBV_SEND_INLINE;
 		step.offset %= STABLE - INLINE_MAX;
 	}
@@ -73,7 +69,7 @@ static void apply_to_model(struct model *model, const struct step *step)
 	uint8_t *local = model->a + step->offset, *remote = model->b + step->remote_offset;
 	uint64_t word;
 
-	if (!returns_data(step)) {
+	if (!opcode_returns_data(step->opcode)) {
 		memcpy(remote, local, step->length);
 		return;
 	}
@@ -117,7 +113,7 @@ static void run_batch(struct scene *s, struct model *model)
 	struct step steps[BATCH_MAX] = { 0 };
 
 	for (int i = 0; i < count; i++) {
-		steps[i] = choose_step(model, i && returns_data(&steps[i - 1]));
+		steps[i] = choose_step(model, i && opcode_returns_data(steps[i - 1].opcode));
 		apply_to_model(model, &steps[i]);
 	}
 	steps[count - 1].flags |= IBV_SEND_SIGNALED;

@@ -4,8 +4,6 @@
 
 #include "suite.h"
 
-#define WRITABLE (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
-
 static void reregister(struct endpoint *e, int flags, struct ibv_pd *pd, int access)
 {
 	int result = ibv_rereg_mr(e->mr, flags, pd, e->memory, e->size, access);
@@ -309,7 +307,7 @@ CASE(device_memory_is_addressed_by_offset, .places = NEAR_AND_FAR)
 		rkey = mr->rkey;
 	}
 	tell_a(s, &rkey, sizeof(rkey));
-	if (s->b) {
+	if (mr) {
 		request_init(&request, s->b, IBV_WR_SEND, 1, 0, DM_PART);
 		request.sge = (struct ibv_sge){ 0, DM_PART, mr->lkey };
 		request_post(&request, s->b);
@@ -323,7 +321,7 @@ CASE(device_memory_is_addressed_by_offset, .places = NEAR_AND_FAR)
 		expect_sent(s->a, 3);
 	}
 	meet(s);
-	if (s->b) {
+	if (dm) {
 		memset(data, 0, DM_PART);
 		expect_ok(ibv_memcpy_from_dm(data, dm, DM_OFFSET + DM_PART, DM_PART));
 		expect_pattern(data, DM_PART, 1);

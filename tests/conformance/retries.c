@@ -9,11 +9,6 @@ enum {
 	RNR_TIMER_41_MS = 24,
 };
 
-static const struct variant receive_takers[] = {
-	{ "send", IBV_WR_SEND },
-	{ "write", IBV_WR_RDMA_WRITE_WITH_IMM },
-	{ 0 },
-};
 static const struct variant retry_counts[] = { { "0", 0 }, { "3", 3 }, { 0 } };
 
 static void be_impatient(struct endpoint *a)

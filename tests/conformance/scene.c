@@ -14,6 +14,21 @@ const struct variant qp_types[] = {
 	{ "ud", IBV_QPT_UD },
 	{ 0 },
 };
+const struct variant unreliable_types[] = {
+	{ "uc", IBV_QPT_UC },
+	{ "ud", IBV_QPT_UD },
+	{ 0 },
+};
+const struct variant outgoing_opcodes[] = {
+	{ "send", IBV_WR_SEND },
+	{ "write", IBV_WR_RDMA_WRITE },
+	{ 0 },
+};
+const struct variant receive_takers[] = {
+	{ "send", IBV_WR_SEND },
+	{ "write", IBV_WR_RDMA_WRITE_WITH_IMM },
+	{ 0 },
+};
 const struct variant data_opcodes[] = {
 	{ "send", IBV_WR_SEND },
 	{ "write", IBV_WR_RDMA_WRITE },

@@ -8,6 +8,7 @@
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
+#define WRITABLE (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
 
 /* Where the two sides of a case run. */
 enum placement {
@@ -106,10 +107,13 @@ void need_qp_type(enum ibv_qp_type type);
 
 #define OPTIONS(...) (&(struct endpoint_options){ __VA_ARGS__ })
 
-extern const struct variant qp_types[];	      /* RC, UC, UD */
-extern const struct variant data_opcodes[];   /* send, write, read */
-extern const struct variant remote_opcodes[]; /* write, read, fetch and add */
-extern const struct variant basic_opcodes[];  /* all four */
+extern const struct variant qp_types[];		/* RC, UC, UD */
+extern const struct variant unreliable_types[]; /* UC, UD */
+extern const struct variant outgoing_opcodes[]; /* send, write */
+extern const struct variant receive_takers[];	/* send, write with immediate data */
+extern const struct variant data_opcodes[];	/* send, write, read */
+extern const struct variant remote_opcodes[];	/* write, read, fetch and add */
+extern const struct variant basic_opcodes[];	/* send, write, read, fetch and add */
 
 /* The variant as an opcode. Skips if the device lacks it. */
 enum ibv_wr_opcode scene_opcode(const struct scene *s);

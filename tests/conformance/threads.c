@@ -90,13 +90,7 @@ static void share_one_qp(struct scene *s, bool with_srq)
 		expect_each_word_once(s->b);
 }
 
-static const struct variant opcodes[] = {
-	{ "send", IBV_WR_SEND },
-	{ "write", IBV_WR_RDMA_WRITE },
-	{ 0 },
-};
-
-CASE(threads_share_a_qp_and_its_cq, opcodes, THREADS | PROCESSES)
+CASE(threads_share_a_qp_and_its_cq, outgoing_opcodes, THREADS | PROCESSES)
 {
 	share_one_qp(s, false);
 }

@@ -11,11 +11,6 @@ static const struct variant immediate_opcodes[] = {
 	{ "write", IBV_WR_RDMA_WRITE_WITH_IMM },
 	{ 0 },
 };
-static const struct variant outgoing_opcodes[] = {
-	{ "send", IBV_WR_SEND },
-	{ "write", IBV_WR_RDMA_WRITE },
-	{ 0 },
-};
 
 CASE(sizes_around_each_power_of_two, data_opcodes, EVERYWHERE)
 {

@@ -9,11 +9,6 @@ static const struct variant uc_opcodes[] = {
 	{ "write-immediate", IBV_WR_RDMA_WRITE_WITH_IMM },
 	{ 0 },
 };
-static const struct variant unreliable_types[] = {
-	{ "uc", IBV_QPT_UC },
-	{ "ud", IBV_QPT_UD },
-	{ 0 },
-};
 
 CASE(data_arrives, uc_opcodes, PROCESSES | BUFFERS)
 {

@@ -49,6 +49,7 @@ static int post_bind(struct endpoint *b, struct window *window)
 	struct request request;
 	int error;
 
+	check(window->mw, "only b has the window");
 	if (window->mw->type == IBV_MW_TYPE_1) {
 		error = ibv_bind_mw(
 			b->qp, window->mw,
@@ -68,7 +69,7 @@ static int post_bind(struct endpoint *b, struct window *window)
 
 static void bind_window(struct scene *s, struct window *window)
 {
-	if (s->b) {
+	if (window->mw) {
 		expect_ok(post_bind(s->b, window));
 		assert_int_equal(expect_sent(s->b, BIND_ID).opcode, IBV_WC_BIND_MW);
 	}

@@ -137,12 +137,6 @@ CASE(too_much_inline_data_is_refused)
 	expect_working(s);
 }
 
-static const struct variant unreliable_types[] = {
-	{ "uc", IBV_QPT_UC },
-	{ "ud", IBV_QPT_UD },
-	{ 0 },
-};
-
 CASE(opcode_of_another_transport_fails, unreliable_types)
 {
 	struct request request;

@@ -35,7 +35,7 @@ static uint32_t add_srq(struct endpoint *e, struct ibv_xrcd *domain)
 		.xrcd = domain,
 		.cq = e->recv_cq,
 	};
-	uint32_t number;
+	uint32_t number = 0;
 
 	e->srq = own(ibv_create_srq_ex(e->context, &init));
 	expect_ok(ibv_get_srq_num(e->srq, &number));
