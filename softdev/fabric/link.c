@@ -15,7 +15,6 @@ enum {
 	TOTAL_BUDGET = 256 << 20,
 	BYTES_PER_SLOT = 256,
 	MAX_SLOTS = 256,
-	MAX_FRAGMENT = 32 << 10,
 };
 
 /* A share of half the filesystem, as if every process were to talk to every other. */
@@ -48,7 +47,7 @@ static int map_link(struct fab_link *link, const char *name)
 	link->notes = (void *)(link->packets + slots);
 	link->data = (void *)(link->notes + slots);
 	link->data_size = (char *)memory + size - link->data;
-	link->max_fragment = MIN(align_down(link->data_size / 4, FAB_LINE), MAX_FRAGMENT);
+	link->max_fragment = MIN(align_down(link->data_size / 4, FAB_LINE), FAB_MAX_FRAGMENT);
 	return 0;
 }
 

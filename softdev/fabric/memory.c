@@ -24,6 +24,18 @@
 #define KERNEL_COPIES_IN_ORDER false
 #endif
 
+/*
+ * Above 2 KiB glibc copies with a string instruction, which on AMD CPUs is five times slower when
+ * another core has the lines, as it always has a link's. Larger copies never go through a link.
+ */
+void fab_copy_bulk(void *to, const void *from, size_t size)
+{
+	size_t step = size <= FAB_MAX_FRAGMENT ? 2048 : size;
+
+	for (size_t done = 0; done < size; done += step)
+		memmove((char *)to + done, (const char *)from + done, MIN(step, size - done));
+}
+
 void fab_apply_atomic(void *word, bool swap, uint64_t operands[2])
 {
 	if (swap)

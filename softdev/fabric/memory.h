@@ -15,13 +15,15 @@ static inline size_t fab_tail_size(uint64_t to, size_t size)
 	return MIN((to + size - 1) % sizeof(uint64_t) + 1, size);
 }
 
+void fab_copy_bulk(void *to, const void *from, size_t size);
+
 /* A call to memcpy() costs more than copying a word or two. */
 static inline void fab_copy(void *to, const void *from, size_t size)
 {
 	uint64_t first, last;
 
 	if (size < sizeof(first) || size > 2 * sizeof(first)) {
-		memmove(to, from, size);
+		fab_copy_bulk(to, from, size);
 		return;
 	}
 	memcpy(&first, from, sizeof(first));
@@ -62,7 +64,7 @@ static inline enum fab_fault fab_span_read(const struct fab_span *span, void *to
 {
 	if (!fab_span_is_plain(span))
 		return fab_span_copy(span, to, size, false);
-	memcpy(to, u64_to_pointer(span->memory), size);
+	fab_copy(to, u64_to_pointer(span->memory), size);
 	return FAB_NO_FAULT;
 }
 
