@@ -203,8 +203,9 @@ static void resolving_fills_in_addresses_then_the_path(void **state)
 	assert_int_equal(path->pkey, 0xffff);
 	assert_int_equal(path->reversible, 1);
 	assert_in_range(path->mtu, IBV_MTU_256, port_attributes(id->verbs).active_mtu);
-	assert_int_equal(be16toh(path->dlid), port_attributes(id->verbs).lid);
-	if (!subject.infiniband)
+	if (subject.infiniband)
+		assert_int_equal(be16toh(path->dlid), port_attributes(id->verbs).lid);
+	else
 		assert_int_equal(path->hop_limit, 64);
 }
 
