@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The messages between processes. They follow InfiniBand's connection manager (IBTA chapter 12). */
+#ifndef UCMA_WIRE_H
+#define UCMA_WIRE_H
+
+#include <infiniband/sa.h>
+
+#include "common/util.h"
+
+/* Raise it with any change to the messages or to the table of ports. */
+#define UCMA_VERSION 1U
+
+enum ucma_message_type {
+	UCMA_REQ,
+	UCMA_REP,
+	UCMA_RTU,
+	UCMA_REJ,
+	UCMA_DREQ,
+	UCMA_DREP,
+	UCMA_SIDR_REQ,
+	UCMA_SIDR_REP,
+};
+
+/* Private data always arrives at its message's full size, padded with zeros. */
+enum {
+	UCMA_REQ_DATA = 92,
+	UCMA_REP_DATA = 196,
+	UCMA_REJ_DATA = 148,
+	UCMA_SIDR_REQ_DATA = 216,
+	UCMA_SIDR_REP_DATA = 136,
+};
+
+/* The status of a REJ. */
+enum {
+	UCMA_REJ_TIMEOUT = 4,
+	UCMA_REJ_INVALID_SERVICE_ID = 8,
+	UCMA_REJ_CONSUMER = 28,
+	UCMA_REJ_VENDOR_OPTION = 35,
+};
+
+/* The status of a SIDR_REP. */
+enum {
+	UCMA_SIDR_SUCCESS,
+	UCMA_SIDR_UNSUPPORTED,
+	UCMA_SIDR_REJECT,
+};
+
+/* Why an event reports an error. A status alone does not tell these apart. */
+enum ucma_cause {
+	UCMA_NO_ERROR,
+	UCMA_ADDRESS_NOT_LOCAL,
+	UCMA_DEVICE_WITHOUT_CM,
+	UCMA_IPOIB_ON_ETHERNET,
+	UCMA_NO_PATH,
+	UCMA_NO_SERVICE_RECORD,
+	UCMA_NO_LISTENER,
+	UCMA_LISTENER_ELSEWHERE,
+	UCMA_LISTENER_QP_TYPE,
+	UCMA_LISTENER_FULL,
+	UCMA_PEER_REJECTED,
+	UCMA_PEER_GAVE_UP,
+	UCMA_PEER_GONE,
+	UCMA_PEER_STALLED,
+	UCMA_DISCONNECT_UNANSWERED,
+	UCMA_QKEY_MISMATCH,
+	UCMA_MGID_NOT_MULTICAST,
+};
+
+/* Starts the private data of a request between IP addresses (IBTA annex A11). */
+struct ucma_ip_header {
+	uint8_t version;
+	uint8_t ip_version; /* in the high four bits */
+	__be16 source_port;
+	uint8_t source[16], destination[16]; /* IPv4 in the last four bytes */
+};
+
+struct ucma_message {
+	uint32_t version;
+	uint32_t connection; /* chosen by the requester */
+	uint8_t type;
+	uint8_t status, cause;
+	uint8_t qp_type, srq, flow_control;
+	uint8_t responder_resources, initiator_depth, retry_count, rnr_retry_count;
+	uint32_t qp_number, psn, qkey;
+	uint32_t ece_vendor, ece_options;
+	uint32_t listener_node, listener; /* of a request */
+	struct ibv_path_record path;	  /* of a request, as the requester sees it */
+	uint8_t data[UCMA_SIDR_REQ_DATA];
+};
+
+#endif
