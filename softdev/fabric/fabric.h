@@ -190,7 +190,7 @@ struct fab_qp_attr {
 	bool block_self_multicast;
 	bool unsolicited_writes; /* a write's immediate data completes with no receive */
 	struct fab_events events;
-	/* If set, a model's last chance to fab_rq_submit() before a message finds no receive. */
+	/* If set, lets a model advance `posted` when a message or a flush finds no receive. */
 	void (*refill)(void *cookie);
 };
 

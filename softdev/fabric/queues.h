@@ -18,7 +18,7 @@ struct fab_request {
 	uint8_t opcode; /* enum ibv_wr_opcode */
 	uint8_t flags;	/* enum ibv_send_flags */
 	uint8_t num_sge;
-	uint8_t status;	 /* the fabric's own */
+	uint8_t refusal; /* if not 0, a model has explained why it must fail with LOC_QP_OP_ERR */
 	uint32_t length; /* of the gather list or the inline data */
 	union {
 		__be32 imm_data;

@@ -259,6 +259,8 @@ static inline bool take_step(struct fab_qp *qp)
 {
 	const struct fab_request *request = fab_request_at(qp, qp->sent);
 
+	if (unlikely(request->refusal))
+		return fail_in_turn(qp, IBV_WC_LOC_QP_OP_ERR);
 	if (unlikely(fab_operations[request->opcode].kind == FAB_OP_LOCAL))
 		return run_locally(qp, request);
 	if (unlikely(!has_valid_length(qp, request)))

@@ -32,7 +32,7 @@ void fab_rq_check_limit(struct fab_rq *rq, uint32_t waiting)
 
 uint32_t fab_rq_refill(struct fab_rq *rq)
 {
-	if (rq->qp && rq->qp->init.refill && rq->ring.gate == FAB_GATE_OPEN)
+	if (rq->qp && rq->qp->init.refill && rq->ring.gate != FAB_GATE_CLOSED)
 		rq->qp->init.refill(rq->qp->init.events.cookie);
 	return rq->ring.posted;
 }
