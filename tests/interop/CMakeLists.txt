@@ -1,0 +1,33 @@
+# Outside programs on our libraries. clients.py has the table; tests/kernel runs it on rxe0.
+
+add_library(interop-link STATIC link.c)
+target_link_libraries(interop-link PUBLIC ibverbs)
+
+# The distribution's programs are not built for a sanitizer's runtime.
+if(ANYVERBS_SANITIZE)
+  return()
+endif()
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/helpers)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/helpers)
+
+add_library(interop-witness MODULE witness.c)
+set_target_properties(interop-witness PROPERTIES OUTPUT_NAME witness PREFIX "")
+target_link_libraries(interop-witness PRIVATE ${CMAKE_DL_LIBS})
+
+set(run -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
+if(ANYVERBS_REFERENCE)
+  list(APPEND run --reference ${ANYVERBS_REFERENCE})
+
+  add_executable(buffers-our-headers buffers.c)
+  target_link_libraries(buffers-our-headers PRIVATE interop-link)
+  set_target_properties(buffers-our-headers PROPERTIES SKIP_BUILD_RPATH ON)
+
+  # This one sees no header of ours, and carries an RPATH to the reference's library.
+  add_executable(buffers-their-headers buffers.c link.c)
+  set_target_properties(buffers-their-headers PROPERTIES INCLUDE_DIRECTORIES "")
+  target_include_directories(buffers-their-headers SYSTEM PRIVATE ${ANYVERBS_REFERENCE}/include)
+  target_link_libraries(buffers-their-headers PRIVATE ${ANYVERBS_REFERENCE}/lib/libibverbs.so)
+  target_link_options(buffers-their-headers PRIVATE LINKER:--disable-new-dtags)
+endif()
+

@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""The outside programs that must work, one row each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from harness import Stack
+
+SOFTWARE = ("shm0",)
+EVERYWHERE = ("shm0", "rxe0")
+EVERY_LINK = ("shm0", "shm0-ethernet", "rxe0")
+
+
+@dataclass(frozen=True)
+class Row:
+    """A client's command and, unless it runs alone, its server's.
+
+    Commands may use {device}, {host}, {port} and {helpers}. {g} and {x} are the options -g and -x
+    with a GID index, or nothing where the link needs none.
+    """
+
+    name: str
+    server: str
+    client: str
+    messages: int  # the least that the device must count
+    targets: tuple[str, ...] = EVERYWHERE
+    prints: str = ""  # a pattern for the client's output
+    stack: Stack = Stack.OURS
+    mixed: bool = False  # on a kernel device, also with either end on the system's libraries
+    server_stays: bool = False
+    # mckey's sender destroys its QP without awaiting its sends, so a device that sends in the
+    # background loses them. On a kernel device, keep it in its group until the server has ended.
+    client_lingers: bool = False
+    needs_reference: bool = False
+
+
+def pingpong(kind: str, option: str = "", **more: Any) -> Row:
+    program = f"ibv_{kind}_pingpong"
+    command = f"{program} -d {{device}} {{g}} -p {{port}} -n 50 {option}"
+    return Row(program + option, command, command + " {host}", 50, prints="50 iters in", **more)
+
+
+def perftest(program: str, variant: str = "", options: str = "{x} -s 4096", **more: Any) -> Row:
+    command = f"{program} -d {{device}} -p {{port}} -F -n 100 {options}"
+    name = f"{program}-{variant}" if variant else program
+    return Row(name, command, command + " {host}", 100, prints=r"^ \d+ +\d+ +\d+\.\d+", **more)
+
+
+def mckey(name: str, options: str, **more: Any) -> Row:
+    command = "mckey -m 239.1.1.1 -b {host} " + options
+    return Row(name, command, command + " -s", 10, client_lingers=True, **more)
+
+
+ROWS = [
+    # ibverbs-utils
+    Row("ibv_devinfo", "", "ibv_devinfo -v -d {device}", 0, EVERY_LINK,
+        prints=r"(?s)PORT_ACTIVE.*GID\[ *0\]"),
+    *(pingpong(kind) for kind in ("rc", "uc", "ud", "srq")),
+    *(pingpong(kind, "-c", mixed=True) for kind in ("rc", "uc", "ud", "srq")),
+    *(pingpong(kind, "-e") for kind in ("rc", "uc", "ud", "srq")),
+    pingpong("rc", "-N"),
+    *(pingpong("rc", option, targets=SOFTWARE) for option in ("-o", "-O", "-t", "-j")),
+    Row("ibv_xsrq_pingpong", "ibv_xsrq_pingpong -d {device} -p {port} -n 50",
+        "ibv_xsrq_pingpong -d {device} -p {port} -n 50 {host}", 50, SOFTWARE, prints="success"),
+
+    # perftest
+    *(perftest(f"ib_{verb}_{kind}", mixed=True)
+      for verb in ("send", "write", "read") for kind in ("lat", "bw")),
+    *(perftest(f"ib_atomic_{kind}", options="{x}", mixed=True) for kind in ("lat", "bw")),
+    perftest("ib_send_bw", "events", "{x} -s 4096 -e"),
+    perftest("ib_send_bw", "srq", "{x} -s 4096 --use-srq"),
+    perftest("ib_send_bw", "ud", "{x} -s 1024 -c UD"),
+    perftest("ib_write_bw", "uc", "{x} -s 4096 -c UC"),
+    perftest("ib_write_bw", "both-ways", "{x} -s 4096 -q 4 -b"),
+    perftest("ib_write_bw", "cm", "-s 4096 -R", targets=EVERY_LINK, mixed=True),
+
+    # rdmacm-utils
+    Row("rping", "rping -s -a {host} -p {port} -C 10 -V", "rping -c -a {host} -p {port} -C 10 -V",
+        40, EVERY_LINK, mixed=True),
+    Row("ucmatose", "ucmatose -p {port} -c 4", "ucmatose -p {port} -c 4 -s {host}", 40, EVERY_LINK,
+        prints="return status 0", mixed=True),
+    Row("udaddy", "udaddy", "udaddy -s {host}", 10, EVERY_LINK, prints="return status 0",
+        mixed=True),
+    Row("rdma_client", "rdma_server -p {port}", "rdma_client -p {port} -s {host}", 2, EVERY_LINK,
+        prints="end 0"),
+    Row("cmtime", "cmtime -p {port} -c 10", "cmtime -p {port} -c 10 -s {host}", 0, EVERY_LINK,
+        prints=r"^connect +: +\d", server_stays=True),
+    mckey("mckey", "", targets=EVERY_LINK, mixed=True),
+    mckey("mckey-ipoib", "-p 0x0002", targets=SOFTWARE),
+
+    # One source, built against one project's headers and run on the other's library.
+    Row("their-headers", "", "{helpers}/buffers-their-headers {device} {g} -c", 16, SOFTWARE,
+        needs_reference=True),
+    Row("our-headers", "", "{helpers}/buffers-our-headers {device} {g}", 16, ("rxe0",),
+        stack=Stack.REFERENCE, needs_reference=True),
+]

@@ -1,0 +1,111 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: BSD-2-Clause
+"""Runs rdma-core's own test suite, from Debian's python3-pyverbs, on our libraries."""
+
+import argparse
+import gzip
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import SKIP_STATUS, TARGETS, Failure, Program, Skip, Stack, open_workspace
+
+SUITE = Path("/usr/share/doc/rdma-core/tests")
+PYTHON = "/usr/bin/python3"  # the one that Debian's modules are built for
+SECONDS = 600
+HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Demand:
+    least_passes: int
+    must_pass: frozenset[str] = frozenset()
+    may_fail: frozenset[str] = frozenset()
+
+
+def read_names(name: str) -> frozenset[str]:
+    return frozenset(re.findall(r"^[^#\n].*", (HERE / name).read_text(), re.M))
+
+
+DEMANDS = {
+    "shm0": Demand(130),
+    # rdma-core skips test_mr_rereg_pd on rxe. It expects that resetting a QP takes its flushed
+    # completions out of the CQ, and rxe leaves them there.
+    "rxe0": Demand(86, must_pass=read_names("pyverbs-rxe0.txt"),
+                   may_fail=frozenset({"test_mr.MRTest.test_mr_rereg_pd"})),
+}
+
+
+def unpack_suite(folder: Path) -> None:
+    """Debian compresses the larger files."""
+    if not (SUITE / "run_tests.py").exists():
+        raise Skip(f"{SUITE} is not installed; it comes with python3-pyverbs")
+    folder.mkdir()
+    for file in SUITE.glob("*.py"):
+        (folder / file.name).write_bytes(file.read_bytes())
+    for file in SUITE.glob("*.py.gz"):
+        (folder / file.stem).write_bytes(gzip.decompress(file.read_bytes()))
+    (folder / "record.py").write_bytes((HERE / "pyverbs_record.py").read_bytes())
+    for path in (folder, *folder.iterdir()):
+        path.chmod(0o755)
+
+
+def judge(record: str, demand: Demand) -> None:
+    passed, failed, skipped = (set(re.findall(rf"^{outcome} (\S+)", record, re.M))
+                               for outcome in ("passed", "failed", "skipped"))
+    print(f"{len(passed)} passed, {len(failed)} failed, {len(skipped)} skipped")
+    if unexpected := (failed - demand.may_fail) | (demand.must_pass - passed):
+        raise Failure("these did not pass: " + " ".join(sorted(unexpected)))
+    if len(passed) < demand.least_passes:
+        raise Failure(f"fewer than {demand.least_passes} passed")
+
+
+def run_suite(build: Path, target_name: str, stack: Stack, verbose: bool) -> None:
+    target = TARGETS[target_name]
+    packets = target.packets_sent() if target.in_kernel else 0
+    with open_workspace(build) as workspace:
+        unpack_suite(workspace.scratch / "tests")
+        record = workspace.scratch / "record.txt"
+        command = [PYTHON, "-B", "tests/record.py", str(record), "--dev", target.device]
+        if target.gid_index is not None:
+            command += ["--gid", str(target.gid_index)]
+        with Program(workspace, target, stack, command, ["--system-python"]) as suite:
+            try:
+                suite.wait_for_success(SECONDS)
+                judge(record.read_text(), DEMANDS[target_name])
+                suite.check_libraries()
+                if not target.in_kernel:
+                    suite.check_messages(target.device, 1000)
+                elif target.packets_sent() - packets < 1000:
+                    raise Failure(f"{target.device} sent under 1000 packets")
+            except Failure:
+                verbose = True
+                raise
+            finally:
+                if verbose:
+                    print(suite.output, record.read_text() if record.exists() else "", sep="\n")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
+    parser.add_argument("--verbose", action="store_true", help="show each case's outcome")
+    parser.add_argument("--system", action="store_true",
+                        help="on the system's libraries instead, for a kernel device's baseline")
+    parser.add_argument("target", choices=DEMANDS)
+    args = parser.parse_args()
+    try:
+        run_suite(args.build, args.target, Stack.SYSTEM if args.system else Stack.OURS,
+                  args.verbose)
+    except Skip as skip:
+        print(f"skipped: {skip}")
+        return SKIP_STATUS
+    except Failure as failure:
+        print(f"failed: {failure}")
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

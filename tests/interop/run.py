@@ -1,0 +1,127 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: BSD-2-Clause
+"""Runs the rows of clients.py on a device."""
+
+import argparse
+import contextlib
+import re
+import shlex
+import sys
+import time
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from clients import ROWS, Row
+from harness import (SKIP_STATUS, TARGETS, Failure, Program, Skip, Stack, Target, Workspace,
+                     free_port, open_workspace)
+
+SECONDS = 45
+
+# The pingpongs report bad data, and cmtime a failed connection, and still exit with 0.
+COMPLAINT = re.compile(r"^.*(invalid data|data mismatch|event: RDMA_CM_\w+, error).*$", re.M)
+
+
+def expand(command: str, workspace: Workspace, target: Target, port: int) -> list[str]:
+    gid = target.gid_index
+    return shlex.split(command.format(
+        device=target.device, host=target.host, port=port,
+        helpers=shlex.quote(str(workspace.helpers)),
+        g="" if gid is None else f"-g {gid}", x="" if gid is None else f"-x {gid}"))
+
+
+def pairings(row: Row, target: Target) -> list[tuple[Stack, Stack]]:
+    """The server's and the client's libraries."""
+    mixed = [(Stack.OURS, Stack.SYSTEM), (Stack.SYSTEM, Stack.OURS)]
+    return [(row.stack, row.stack), *(mixed if row.mixed and target.in_kernel else [])]
+
+
+def run_row(row: Row, workspace: Workspace, target: Target, stacks: tuple[Stack, Stack],
+            programs: list[Program]) -> None:
+    """Raises Failure or Skip unless the row passes. Adds what it starts to programs."""
+    port = free_port()
+    lingers = row.client_lingers and target.in_kernel
+    packets = target.packets_sent() if target.in_kernel else 0
+
+    with contextlib.ExitStack() as running:
+        def start(command: str, stack: Stack, held: bool = False) -> Program:
+            argv = expand(command, workspace, target, port)
+            program = Program(workspace, target, stack, argv, held=held)
+            programs.append(program)
+            return running.enter_context(program)
+
+        if row.server:
+            server = start(row.server, stacks[0])
+            server.wait_until_ready(SECONDS)
+        client = start(row.client, stacks[1], held=lingers)
+        if lingers:
+            server.wait_for_success(SECONDS)
+        client.wait_for_success(SECONDS)
+        if row.server and not row.server_stays:
+            server.wait_for_success(SECONDS)
+
+    if not re.search(row.prints, client.output, re.M):
+        raise Failure(f"the client printed nothing like {row.prints!r}")
+    for program in programs:
+        program.check_libraries()
+        if complaint := COMPLAINT.search(program.output):
+            raise Failure(f"{program.name} said: {complaint[0]}")
+        if not target.in_kernel:
+            program.check_messages(target.device, row.messages)
+    if target.in_kernel and (sent := target.packets_sent() - packets) < row.messages:
+        raise Failure(f"{target.device} sent {sent} packets, under {row.messages}")
+
+
+def report_row(row: Row, workspace: Workspace, target: Target, stacks: tuple[Stack, Stack],
+               verbose: bool) -> str:
+    """Runs a row, prints the outcome, and returns it."""
+    programs: list[Program] = []
+    start = time.monotonic()
+    try:
+        run_row(row, workspace, target, stacks, programs)
+        outcome, reason = "passed", ""
+    except Skip as skip:
+        outcome, reason = "skipped", f": {skip}"
+    except Failure as failure:
+        outcome, reason = "failed", f": {failure}"
+
+    ends = f"server {stacks[0].value}, client {stacks[1].value}, " if stacks[0] != stacks[1] else ""
+    print(f"{outcome:7} {row.name} ({ends}{time.monotonic() - start:.1f} s){reason}", flush=True)
+    if verbose or outcome == "failed":
+        for program in programs:
+            print(f"--- {program.name}\n{program.output}", flush=True)
+    return outcome
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
+    parser.add_argument("--reference", type=Path, help="the prefix of rdma-core 65")
+    parser.add_argument("--verbose", action="store_true", help="show what passing programs print")
+    parser.add_argument("--list", action="store_true",
+                        help="print TARGET/ROW/LABEL for each row on a software device")
+    parser.add_argument("target", nargs="?", choices=TARGETS, default="shm0")
+    parser.add_argument("rows", nargs="*", default=["*"], help="names, with wildcards")
+    args = parser.parse_args()
+
+    usable = [row for row in ROWS if args.reference or not row.needs_reference]
+    if args.list:
+        for row in usable:
+            for name in row.targets:
+                if not TARGETS[name].in_kernel:
+                    print(name, row.name, "reference" if row.needs_reference else "", sep="/")
+        return 0
+
+    rows = [row for row in usable if args.target in row.targets
+            and any(fnmatchcase(row.name, pattern) for pattern in args.rows)]
+    if not rows:
+        parser.error(f"no row on {args.target} matches {' '.join(args.rows)}")
+    target = TARGETS[args.target]
+    with open_workspace(args.build, args.reference) as workspace:
+        outcomes = [report_row(row, workspace, target, stacks, args.verbose)
+                    for row in rows for stacks in pairings(row, target)]
+    print(", ".join(f"{outcomes.count(name)} {name}" for name in ("passed", "failed", "skipped")))
+    return 1 if "failed" in outcomes else SKIP_STATUS if "skipped" in outcomes else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

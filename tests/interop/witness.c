@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Preloaded into an outside program, tells the test which RDMA libraries the program has loaded and
+ * when it is ready for its peer. Every call passes through with its arguments and result unchanged.
+ */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+
+struct rdma_cm_id;
+
+int rdma_listen(struct rdma_cm_id *id, int backlog);
+int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *address, void *context);
+int rdma_join_multicast_ex(struct rdma_cm_id *id, void *attr, void *context);
+int rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *address);
+
+static void witness_report(const char *kind, const char *detail)
+{
+	const char *path = getenv("WITNESS_REPORT");
+	int fd = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+
+	if (fd < 0)
+		return;
+	dprintf(fd, "%s %s\n", kind, detail);
+	close(fd);
+}
+
+static int witness_ready(int result, const char *call)
+{
+	if (result == 0)
+		witness_report("ready", call);
+	return result;
+}
+
+static int witness_library(struct dl_phdr_info *library, size_t size, void *unused)
+{
+	static const char *const names[] = { "/libibverbs.so", "/librdmacm.so", "/libmlx5.so",
+					     "/libefa.so" };
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++)
+		if (strstr(library->dlpi_name, names[i]))
+			witness_report("library", library->dlpi_name);
+	return 0;
+}
+
+__attribute__((constructor)) static void witness_start(void)
+{
+	dl_iterate_phdr(witness_library, NULL);
+}
+
+int listen(int fd, int backlog)
+{
+	int family = AF_UNIX;
+	socklen_t size = sizeof(family);
+
+	/* A local socket is the software device's, not the one that the peer will call. */
+	if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &size) || family == AF_UNIX)
+		return NEXT(listen)(fd, backlog);
+	return witness_ready(NEXT(listen)(fd, backlog), __func__);
+}
+
+int rdma_listen(struct rdma_cm_id *id, int backlog)
+{
+	return witness_ready(NEXT(rdma_listen)(id, backlog), __func__);
+}
+
+int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *address, void *context)
+{
+	return witness_ready(NEXT(rdma_join_multicast)(id, address, context), __func__);
+}
+
+int rdma_join_multicast_ex(struct rdma_cm_id *id, void *attr, void *context)
+{
+	return witness_ready(NEXT(rdma_join_multicast_ex)(id, attr, context), __func__);
+}
+
+/* Waits for as long as the test keeps a file in place. Row.client_lingers says why. */
+int rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *address)
+{
+	const char *hold = getenv("WITNESS_HOLD");
+
+	while (hold && access(hold, F_OK) == 0)
+		usleep(10000);
+	return NEXT(rdma_leave_multicast)(id, address);
+}

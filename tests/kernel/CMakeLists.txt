@@ -1,0 +1,18 @@
+# Tests on a real kernel. Each boots one guest, where the script `job` runs the named parts.
+
+# A sanitizer on an emulated processor is too slow to be of use.
+if(ANYVERBS_SANITIZE)
+  return()
+endif()
+
+function(add_guest_test kernel name)
+  add_test(NAME kernel/${kernel}/${name}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/vm --kernel ${kernel} --timeout 600 --
+                   env REFERENCE=${ANYVERBS_REFERENCE} ${CMAKE_CURRENT_SOURCE_DIR}/job ${ARGN}
+           WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+  # The limit leaves time to download the kernel.
+  set_tests_properties(kernel/${kernel}/${name} PROPERTIES
+                       LABELS kernel SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+
+add_guest_test(6.12 interop interop pyverbs)
