@@ -1,7 +1,3 @@
-if(NOT TARGET ibverbs)
-  return()
-endif()
-
 anyverbs_add_library(rdmacm SOVERSION 1 MAP librdmacm.map SOURCES
   address.c addrinfo.c connection.c device.c endpoint.c event.c id.c lookup.c multicast.c qp.c
   refusals.c resources.c route.c srq.c synchronous.c ucma.c unsupported.c)

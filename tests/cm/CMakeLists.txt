@@ -1,7 +1,3 @@
-if(NOT TARGET rdmacm)
-  return()
-endif()
-
 add_library(cm_fixture OBJECT fixture.c)
 target_link_libraries(cm_fixture PUBLIC test_verbs rdmacm)
 

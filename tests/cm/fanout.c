@@ -2,7 +2,10 @@
 /* Groups whose members are other processes, which may stall or die. */
 #include "fixture.h"
 
+#include <limits.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 
 #define GROUP "239.4.5.6"
@@ -95,17 +98,41 @@ static void fall_behind(struct peer *sender, void *argument)
 	peer_send(sender, &lost, sizeof(lost));
 }
 
+/* What a software device has dropped for want of a receive or a reader, or -1 on other devices. */
+static long long device_drops(const struct ibv_device *device)
+{
+	static const char *const counters[] = { "out_of_buffer", "target_stalled" };
+	long long total = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
+		char path[PATH_MAX], text[32];
+		FILE *file;
+
+		snprintf(path, sizeof(path), "%s/ports/1/hw_counters/%s", device->ibdev_path,
+			 counters[i]);
+		file = fopen(path, "r");
+		if (!file)
+			return -1;
+		assert_non_null(fgets(text, sizeof(text), file));
+		fclose(file);
+		total += strtoll(text, NULL, 10);
+	}
+	return total;
+}
+
 static void flood_past_a_member(bool stop_it)
 {
 	struct member sender, prompt;
 	uint64_t sequence = 0, lost;
 	struct peer slow;
+	long long drops;
 	int status;
 
 	peer_fork(&slow, fall_behind, NULL);
 	sender = member_join(RDMA_PS_UDP, GROUP, true);
 	prompt = member_join(RDMA_PS_UDP, GROUP, false);
 	peer_meet(&slow);
+	drops = device_drops(sender.end.id->verbs->device);
 	if (stop_it) {
 		must(kill(slow.pid, SIGSTOP));
 		assert_int_equal(waitpid(slow.pid, &status, WUNTRACED), slow.pid);
@@ -126,6 +153,10 @@ static void flood_past_a_member(bool stop_it)
 	peer_join(&slow);
 	/* It keeps at least what its receives could hold. */
 	assert_in_range(lost, 1, FLOOD - QUEUE_DEPTH);
+	/* Either member may also have dropped those that were sent after the flood. */
+	if (drops >= 0)
+		assert_in_range(device_drops(sender.end.id->verbs->device) - drops, lost,
+				lost + 2 * (sequence - FLOOD));
 }
 
 static void slow_member_loses_only_its_own_datagrams(void **state)
