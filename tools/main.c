@@ -11,6 +11,7 @@ static const struct command *const commands[] = {
 	&command_run,
 	&command_devices,
 	&command_ping,
+	&command_mcast,
 };
 
 static void print_help(void)

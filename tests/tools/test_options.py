@@ -32,6 +32,14 @@ BAD_LINES = [
     ("ping --port 0", "--port is '0'; it takes 1 to 255"),
     ("ping --gid-index -1", "--gid-index is '-1'"),
     ("ping --gid-index 1x", "--gid-index is '1x'"),
+    ("mcast send", "needs send or recv, and a group"),
+    ("mcast listen 239.1.2.3", "unknown role 'listen'"),
+    ("mcast send 239.1.2.3 more", "unexpected argument 'more'"),
+    ("mcast send group", "GROUP is 'group'"),
+    ("mcast send 192.0.2.1", "224.0.0.0/4"),
+    ("mcast send 239.1.2.3 --source here", "--source is 'here'"),
+    ("mcast --port-space tcp send 239.1.2.3", "it takes udp or ipoib"),
+    ("mcast send 239.1.2.3 --size 23", "it takes 24 to 4096"),
 ]
 
 
