@@ -35,8 +35,13 @@ static const struct deviation rxe_deviations[] = {
 	  UNTIL(6, 1) },
 	{ "datagrams/message_over_the_mtu_*", "ended with \"success",
 	  "a datagram over the MTU is a length error; rxe reports success" },
-	{ "work_queues/message_over_the_port_limit_*", "the status is \"remote",
+	{ "work_queues/message_over_the_port_limit_*", "ended with \"remote",
 	  "a message over max_msg_sz fails locally; rxe sends it" },
+
+	{ "atomics/result_buffer_*", "ended with \"local protection",
+	  "a short buffer for an atomic's result is a length error; rxe gives a protection error" },
+	{ "windows/invalidation_*/by-send/*", "lacks IBV_WC_WITH_INV",
+	  "a send that invalidates sets IBV_WC_WITH_INV; rxe sets the kernel's own bit for it" },
 
 	/* Events */
 	{ "protection/target_hears_*", "no event",
@@ -54,7 +59,9 @@ static const struct deviation rxe_deviations[] = {
 	{ "work_queues/@(unsignaled_requests_alone_*|slot_stays_taken_*)", "not ENOMEM",
 	  "a send slot is free once a completion for it is polled; rxe frees it when "
 	  "acknowledged" },
-	{ "work_queues/*_holds_what_it_reported*", "not ENOMEM",
+	{ "request_builder/*/too-many-requests", "the batch was posted",
+	  "creation reports the real depth; rxe reports less", UNTIL(6, 1) },
+	{ "@(work_queues/*_holds_what_it_reported*|explanations/three_refusals_*)", "not ENOMEM",
 	  "creation reports the real depth; rxe reports less", UNTIL(6, 1) },
 	{ "flushes/receive_posted_in_error_*", "timed out",
 	  "a receive posted in the error state is flushed; rxe keeps it" },

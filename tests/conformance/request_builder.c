@@ -187,7 +187,7 @@ CASE(batch_that_fails_posts_nothing, endings)
 	if (s->variant == ABORTED)
 		ibv_wr_abort(qp);
 	else
-		assert_int_not_equal(ibv_wr_complete(qp), 0);
+		check(ibv_wr_complete(qp), "the batch was posted");
 
 	post_receive(s->b, 3, 0, KIB);
 	qp = start_batch(s->a);

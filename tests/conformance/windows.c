@@ -226,8 +226,8 @@ static void invalidate(struct scene *s, uint32_t rkey)
 	}
 	if (s->b) {
 		wc = expect_received(s->b, 3);
-		assert_int_equal(wc.wc_flags & (IBV_WC_WITH_INV | IBV_WC_WITH_IMM),
-				 IBV_WC_WITH_INV);
+		check((wc.wc_flags & (IBV_WC_WITH_INV | IBV_WC_WITH_IMM)) == IBV_WC_WITH_INV,
+		      "wc_flags is %#x, which lacks IBV_WC_WITH_INV", wc.wc_flags);
 		assert_int_equal(wc.invalidated_rkey, rkey);
 	}
 }

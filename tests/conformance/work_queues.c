@@ -149,18 +149,20 @@ CASE(opcode_of_another_transport_fails, unreliable_types)
 
 CASE(message_over_the_port_limit_fails)
 {
-	struct ibv_sge halves[2];
+	struct ibv_sge parts[30];
+	int count = MIN(adapter.attr.max_sge, (int)ARRAY_SIZE(parts));
+	size_t part = adapter.port.max_msg_sz / count + 1;
 	struct request request;
-	struct ibv_wc wc;
 
-	scene_begin(s, OPTIONS(.sges = 2));
-	halves[0] = halves[1] = endpoint_sge(s->a, 0, adapter.port.max_msg_sz / 2 + 1);
+	only_if(part <= 128 * MIB, "it would pin too much memory");
+	s->a = open_endpoint(OPTIONS(.sges = count, .size = part));
+	s->b = open_endpoint(NULL);
+	scene_connect(s);
+	for (int i = 0; i < count; i++)
+		parts[i] = endpoint_sge(s->a, 0, part);
 	request_init(&request, s->a, IBV_WR_RDMA_WRITE, 1, 0, 0);
-	request.wr.sg_list = halves;
-	request.wr.num_sge = 2;
-	if (request_try_post(&request, s->a))
-		return;
-	wc = next_completion(s->a->send_cq); /* the MR is too short as well */
-	check(wc.status == IBV_WC_LOC_LEN_ERR || wc.status == IBV_WC_LOC_PROT_ERR,
-	      "the status is \"%s\"", ibv_wc_status_str(wc.status));
+	request.wr.sg_list = parts;
+	request.wr.num_sge = count;
+	if (!request_try_post(&request, s->a))
+		expect_completion(s->a->send_cq, 1, IBV_WC_LOC_LEN_ERR);
 }
