@@ -43,6 +43,7 @@ static void after_fork_in_child(void)
 /* Registered last, so that fork() takes these locks before the ones that commands take inside. */
 static void watch_forks(void)
 {
+	port_get(); /* it registers its own on first use */
 	pthread_atfork(lock_all, unlock_all, after_fork_in_child);
 }
 

@@ -82,6 +82,11 @@ struct ucma_message ucma_refusal(bool datagram, enum ucma_cause cause)
 	return refusal;
 }
 
+static bool is_beyond_backlog(const struct ucma_id *id)
+{
+	return id->request && !id->request->posted;
+}
+
 /* What the kernel sends for an id that is destroyed. False if it sends nothing. */
 static bool last_word(const struct ucma_id *id, struct ucma_message *message)
 {
@@ -91,6 +96,9 @@ static bool last_word(const struct ucma_id *id, struct ucma_message *message)
 		message->status = UCMA_REJ_TIMEOUT;
 		return !ucma_id_is_datagram(id);
 	case UCMA_REQ_RECEIVED:
+		if (is_beyond_backlog(id)) /* its next retry would find the listener gone */
+			*message = ucma_refusal(false, UCMA_NO_LISTENER);
+		return true;
 	case UCMA_REP_SENT:
 	case UCMA_REP_RECEIVED:
 		return true;
@@ -185,7 +193,7 @@ static void receive_rejection(struct ucma_id *id, const struct ucma_message *rej
 	struct ucma_event *event;
 
 	/* A request that is withdrawn while beyond the backlog was never heard. */
-	if (id->request && !id->request->posted) {
+	if (is_beyond_backlog(id)) {
 		ucma_connection_enter(id, UCMA_CLOSED);
 		ucma_id_destroy(id);
 		return;

@@ -43,9 +43,9 @@ struct ucma_id *ucma_id_find(uint32_t handle)
 
 static void free_id(struct ucma_id *id)
 {
+	ucma_connection_close(id);
 	if (id->request)
 		ucma_event_free(id->request);
-	ucma_connection_close(id);
 	list_for_each(struct ucma_group, group, &id->groups, in_id)
 		ucma_group_leave(group);
 	list_for_each(struct ucma_event, event, &id->events, in_id)
