@@ -11,9 +11,9 @@ enum needs {
 };
 
 #define REQUEST(member) .size = sizeof(((struct ucma_call *)0)->member)
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): member is a designator */
 #define ON(what, member)                                                                           \
-	REQUEST(member), .needs = (what), .id_at = offsetof(struct ucma_call, member.id)
+	REQUEST(member), .needs = (what),                                                          \
+			 .id_at = offsetof(typeof(((struct ucma_call *)0)->member), id)
 
 static const struct command {
 	const char *name;
@@ -158,7 +158,7 @@ static int decode(const char *buffer, size_t size, struct rdma_ucm_cmd_hdr *head
 	call->response_size = header->out;
 	size = command->least_size ? header->in : size - sizeof(*header);
 	return ucma_require_room(call, command->least_response)
-		       ?: read_command(&call->create_id, buffer + sizeof(*header),
+		       ?: read_command(call->request, buffer + sizeof(*header),
 				       MIN(size, command->size));
 }
 
@@ -166,7 +166,7 @@ static int find_id(const struct command *command, struct ucma_call *call)
 {
 	uint32_t handle;
 
-	memcpy(&handle, (char *)call + command->id_at, sizeof(handle));
+	memcpy(&handle, call->request + command->id_at, sizeof(handle));
 	if (handle == UINT32_MAX)
 		return ENOENT; /* a library asks whether the command exists */
 	call->id = ucma_id_find(handle);

@@ -14,6 +14,7 @@ struct ucma_call {
 
 	/* Zeros follow whatever an older library leaves out. */
 	union {
+		char request[sizeof(struct vb_ucma_write_cm_event)]; /* the longest */
 		struct rdma_ucm_create_id create_id;
 		struct rdma_ucm_destroy_id destroy_id;
 		struct rdma_ucm_migrate_id migrate_id;

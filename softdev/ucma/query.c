@@ -46,6 +46,12 @@ int ucma_query_route(struct ucma_call *call)
 	return ucma_respond(call, call->query.response, &response, sizeof(response));
 }
 
+/* The kernel reads it from the interface's broadcast address, which on Ethernet has none. */
+static __be16 interface_pkey(void)
+{
+	return port_get()->ethernet ? 0 : htobe16(PORT_PKEY);
+}
+
 static int respond_with_addresses(const struct ucma_call *call, const union ucma_address *source,
 				  const union ucma_address *destination)
 {
@@ -60,7 +66,7 @@ static int respond_with_addresses(const struct ucma_call *call, const union ucma
 		response.node_guid = htobe64(port_get()->guid);
 		response.ibdev_index = port_get()->device_index;
 		response.port_num = PORT_NUMBER;
-		response.pkey = htobe16(PORT_PKEY);
+		response.pkey = interface_pkey();
 	}
 	return ucma_require_room(call, offsetof(struct rdma_ucm_query_addr_resp, ibdev_index))
 		       ?: ucma_respond(call, call->query.response, &response, sizeof(response));
@@ -73,7 +79,7 @@ static union ucma_address as_native(const struct ucma_id *id, const union ucma_a
 
 	if (address->family == AF_IB)
 		return *address;
-	native.ib.sib_pkey = id->has_device ? htobe16(PORT_PKEY) : 0;
+	native.ib.sib_pkey = id->has_device ? interface_pkey() : 0;
 	native.ib.sib_sid = htobe64(ucma_id_service(id, address));
 	ucma_address_set_host(&native, gid);
 	return native;

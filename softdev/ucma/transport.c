@@ -67,10 +67,15 @@ void ucma_link_send(struct ucma_link *link, struct ucma_message *message)
 /* True once the outbox is empty. */
 static bool flush_outbox(struct ucma_link *link)
 {
-	list_for_each(struct parcel, parcel, &link->outbox, in_outbox) {
+	struct list *outbox = &link->outbox;
+
+	while (!list_is_empty(outbox)) {
+		struct parcel *parcel = container_of(outbox->next, struct parcel, in_outbox);
+
 		if (!try_send(link, &parcel->message))
 			return false;
-		list_remove(&parcel->in_outbox);
+		outbox->next = parcel->in_outbox.next;
+		outbox->next->previous = outbox;
 		free(parcel);
 	}
 	return true;
