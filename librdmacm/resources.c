@@ -34,11 +34,12 @@ int cm_cq_create(struct cm_id *id, uint32_t depth, struct ibv_cq **cq,
 	return error;
 }
 
+/* A program that reuses its QP attributes shares our CQs with other ids. They then stay. */
 void cm_cq_destroy(struct ibv_cq **cq, struct ibv_comp_channel **channel)
 {
-	if (*cq)
-		ibv_destroy_cq(*cq);
-	if (*channel)
+	bool in_use = *cq && ibv_destroy_cq(*cq) == EBUSY;
+
+	if (*channel && !in_use)
 		ibv_destroy_comp_channel(*channel);
 	*cq = NULL;
 	*channel = NULL;

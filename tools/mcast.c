@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,12 +77,22 @@ static void sleep_until(uint64_t deadline_ns)
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL);
 }
 
+/* Yields when there are none, since a software device may need this CPU to make them. */
+static int reap_sends(struct mcast_link *link)
+{
+	struct ibv_wc completions[BATCH];
+	int count = mcast_link_poll(link->id->send_cq, completions, BATCH);
+
+	if (!count)
+		sched_yield();
+	return count;
+}
+
 static int send_run(struct mcast_link *link, const struct settings *settings)
 {
 	struct header header = { .magic = htobe32(MAGIC), .count = htobe64(settings->count) };
 	const double gap_ns = settings->rate ? (double)NS_PER_SEC / (double)settings->rate : 0;
 	uint64_t posted = 0, completed = 0, start = monotonic_ns();
-	struct ibv_wc completions[BATCH];
 
 	if (getrandom(&header.run, sizeof(header.run), 0) < 0)
 		die(EXIT_FAILURE, "mcast: getrandom: %m");
@@ -89,7 +100,7 @@ static int send_run(struct mcast_link *link, const struct settings *settings)
 		uint64_t slot = posted % link->slot_count;
 
 		while (posted - completed == link->slot_count)
-			completed += mcast_link_poll(link->id->send_cq, completions, BATCH);
+			completed += reap_sends(link);
 		if (settings->rate)
 			sleep_until(start + (uint64_t)((double)posted * gap_ns));
 		header.sequence = htobe64(posted);
@@ -97,7 +108,7 @@ static int send_run(struct mcast_link *link, const struct settings *settings)
 		mcast_link_post_send(link, slot, settings->size);
 	}
 	while (completed < posted)
-		completed += mcast_link_poll(link->id->send_cq, completions, BATCH);
+		completed += reap_sends(link);
 
 	printf("sent %" PRIu64 " datagrams of %u bytes\n", posted, settings->size);
 	print_rate(posted, posted * settings->size, monotonic_ns() - start);

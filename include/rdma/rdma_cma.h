@@ -265,7 +265,8 @@ int rdma_query_addrinfo(struct rdma_cm_id *id, struct rdma_addrinfo **info);
 
 /*
  * Makes id->qp, ready for receives, and for sends too if it is UD. A NULL pd means id->pd. A
- * missing CQ is made, with a completion channel. The id needs a device.
+ * missing CQ is made, with a completion channel, and stored in qp_init_attr: clear it before
+ * reusing the attributes. The id needs a device.
  */
 int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr);
 int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *qp_init_attr);
