@@ -11,7 +11,7 @@ add_executable(abi-vendor-stubs vendor_stubs.c)
 target_compile_definitions(abi-vendor-stubs PRIVATE
   SOURCE_DIR="${PROJECT_SOURCE_DIR}" LIB_DIR="${ANYVERBS_LIB_DIR}")
 target_link_libraries(abi-vendor-stubs PRIVATE diagnostics PkgConfig::CMOCKA ${CMAKE_DL_LIBS})
-add_dependencies(abi-vendor-stubs mlx5 efa)
+add_dependencies(abi-vendor-stubs mlx5)
 add_test(NAME abi-vendor-stubs COMMAND abi-vendor-stubs)
 
 add_test(NAME abi-headers COMMAND ${python} ${here}/test_headers.py -v)

@@ -73,10 +73,8 @@ int main(void)
 {
 	struct library mlx5 = { LIB_DIR "/libmlx5.so.1",
 				SOURCE_DIR "/providers/mlx5/unsupported.c" };
-	struct library efa = { LIB_DIR "/libefa.so.1", SOURCE_DIR "/providers/efa/unsupported.c" };
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_prestate(calls_fail_and_say_why, &mlx5),
-		cmocka_unit_test_prestate(calls_fail_and_say_why, &efa),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

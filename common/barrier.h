@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Ordering between a CPU and a device, and stores to a device's memory.
+ *
+ * C11 atomics order CPUs only. On aarch64 their barriers stop at the inner shareable domain, and
+ * a device is outside it; on x86-64 they take memory to be write-back, and a send ring may be
+ * write-combining. Each barrier here is the instruction that Linux uses for the same purpose:
+ *
+ *	                           Linux       x86-64   aarch64
+ *	barrier_before_doorbell    dma_wmb()   none     dmb oshst
+ *	barrier_after_ownership    dma_rmb()   none     dmb oshld
+ *	barrier_before_handback    dma_rmb()   none     dmb oshld
+ *	barrier_after_wc_read      rmb()       lfence   dsb ld
+ *	barrier_before_wc_writes   wmb()       sfence   dsb st
+ *	barrier_flush_wc_writes    wmb()       sfence   dsb st
+ *
+ * All stop the compiler too. Other architectures get their strongest fence for each.
+ */
+#ifndef COMMON_BARRIER_H
+#define COMMON_BARRIER_H
+
+#include <endian.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define BARRIER_INSTRUCTION(text) __asm__ volatile(text ::: "memory")
+
+#if defined(__x86_64__)
+#define BARRIER(x86_64, aarch64) BARRIER_INSTRUCTION(x86_64)
+#elif defined(__aarch64__)
+#define BARRIER(x86_64, aarch64) BARRIER_INSTRUCTION(aarch64)
+/* On the next two, the compiler's own full fence leaves devices out. */
+#elif defined(__riscv)
+#define BARRIER(x86_64, aarch64) BARRIER_INSTRUCTION("fence iorw, iorw")
+#elif defined(__arm__) && __ARM_ARCH >= 7
+#define BARRIER(x86_64, aarch64) BARRIER_INSTRUCTION("dsb sy")
+#else
+#define BARRIER(x86_64, aarch64) __sync_synchronize()
+#endif
+
+/* The device sees earlier stores to host memory before the doorbell, or doorbell record, next. */
+static inline void barrier_before_doorbell(void)
+{
+	BARRIER("", "dmb oshst");
+}
+
+/* After the load that shows an entry in host memory to be ours: later loads see all of it. */
+static inline void barrier_after_ownership(void)
+{
+	BARRIER("", "dmb oshld");
+}
+
+/* Earlier loads finish before the store that lets the device overwrite what they read. */
+static inline void barrier_before_handback(void)
+{
+	BARRIER("", "dmb oshld");
+}
+
+/* As barrier_after_ownership(), for memory that may be write-combining, such as a GPU's. */
+static inline void barrier_after_wc_read(void)
+{
+	BARRIER("lfence", "dsb ld");
+}
+
+/* Write-combined stores from here on cannot overtake earlier stores, to memory or to a device. */
+static inline void barrier_before_wc_writes(void)
+{
+	BARRIER("sfence", "dsb st");
+}
+
+/* Write-combined stores leave the CPU, and reach the device before any later store. */
+static inline void barrier_flush_wc_writes(void)
+{
+	BARRIER("sfence", "dsb st");
+}
+
+/*
+ * One store to a little-endian register. Stores made under a lock arrive in the lock's order: on
+ * x86-64 and aarch64 the release sees to that, and elsewhere this does.
+ */
+static inline void mmio_write_le32(void *reg, uint32_t value)
+{
+	*(volatile uint32_t *)reg = htole32(value);
+#if !defined(__x86_64__) && !defined(__aarch64__)
+	BARRIER("", "");
+#endif
+}
+
+/*
+ * Copies whole 64-byte lines to write-combining memory, in aligned words and in rising order.
+ * memcpy() may store a byte twice or run backwards, and a device can tell.
+ */
+static inline void mmio_copy_lines(void *device, const void *host, size_t size)
+{
+	enum {
+		WORDS_PER_LINE = 64 / sizeof(uint64_t)
+	};
+	volatile uint64_t *to = device;
+
+	for (const char *from = host; size; size -= 64) {
+#pragma GCC unroll 8
+		for (int i = 0; i < WORDS_PER_LINE; i++, from += sizeof(uint64_t)) {
+			uint64_t word;
+
+			memcpy(&word, from, sizeof(word));
+			*to++ = word;
+		}
+	}
+}
+
+#endif

@@ -1,0 +1,360 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Reading completions, through both polling interfaces, and asking for events. */
+#include "common/barrier.h"
+#include "providers/efa/efa.h"
+
+/* By the device's status, which also goes out as vendor_err. */
+static const uint8_t statuses[] = {
+	[0] = IBV_WC_SUCCESS,
+	[1] = IBV_WC_WR_FLUSH_ERR,
+	[2] = IBV_WC_LOC_QP_OP_ERR, /* internal error */
+	[3] = IBV_WC_LOC_QP_OP_ERR, /* bad operation */
+	[4] = IBV_WC_LOC_QP_OP_ERR, /* bad address handle */
+	[5] = IBV_WC_LOC_PROT_ERR,
+	[6] = IBV_WC_LOC_LEN_ERR,
+	[7] = IBV_WC_REM_ACCESS_ERR,
+	[8] = IBV_WC_REM_ABORT_ERR,
+	[9] = IBV_WC_REM_INV_RD_REQ_ERR, /* no such QP */
+	[10] = IBV_WC_RNR_RETRY_EXC_ERR,
+	[11] = IBV_WC_REM_INV_REQ_ERR, /* the receive was too short */
+	[12] = IBV_WC_BAD_RESP_ERR,
+	[13] = IBV_WC_RESP_TIMEOUT_ERR,
+	[14] = IBV_WC_REM_OP_ERR,
+	[15] = IBV_WC_RESP_TIMEOUT_ERR,
+	[16] = IBV_WC_GENERAL_ERR,
+	[17] = IBV_WC_GENERAL_ERR,
+	[18] = IBV_WC_REM_INV_REQ_ERR,
+};
+
+static enum ibv_wc_status status_of(const struct efa_cqe *cqe)
+{
+	return cqe->status < ARRAY_SIZE(statuses) ? statuses[cqe->status] : IBV_WC_GENERAL_ERR;
+}
+
+static bool is_send(const struct efa_cqe *cqe)
+{
+	return (cqe->flags & EFA_CQE_QUEUE) == EFA_CQE_OF_SEND_QUEUE;
+}
+
+static bool is_write(const struct efa_cqe *cqe)
+{
+	return (cqe->flags & EFA_CQE_OPERATION) == EFA_CQE_OF_WRITE;
+}
+
+static bool is_unsolicited(const struct efa_cqe *cqe)
+{
+	return !is_send(cqe) && cqe->flags & EFA_CQE_UNSOLICITED;
+}
+
+/* A read completes as IBV_WC_SEND, which is what programs written for EFA have always seen. */
+static enum ibv_wc_opcode opcode_of(const struct efa_cqe *cqe)
+{
+	if (is_send(cqe))
+		return is_write(cqe) ? IBV_WC_RDMA_WRITE : IBV_WC_SEND;
+	return is_write(cqe) ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
+}
+
+static uint32_t length_of(const struct efa_cqe *cqe)
+{
+	if (is_send(cqe))
+		return 0;
+	return le16toh(cqe->length) |
+	       (is_write(cqe) ? (uint32_t)le16toh(cqe->length_high) << 16 : 0);
+}
+
+static unsigned int flags_of(const struct efa_cqe *cqe)
+{
+	return !is_send(cqe) && cqe->flags & EFA_CQE_HAS_IMM ? IBV_WC_WITH_IMM : 0;
+}
+
+/* The entry at that position, if the device has written it. */
+static inline const struct efa_cqe *peek(const struct efa_cq *cq, const struct efa_sub_cq *sub,
+					 uint32_t position)
+{
+	const struct efa_cqe *cqe = &sub->ring[position & (cq->depth - 1)];
+	bool phase = __atomic_load_n(&cqe->flags, __ATOMIC_RELAXED) & EFA_CQE_PHASE;
+	bool odd_lap = position & cq->depth;
+
+	if (phase == odd_lap)
+		return NULL;
+	/* Pairs with the device's write of the phase, which follows the entry and the payload. */
+	if (unlikely(cq->is_external))
+		barrier_after_wc_read();
+	else
+		barrier_after_ownership();
+	return cqe;
+}
+
+/* Ends the request that the entry is for. False if there is none. */
+static inline bool retire(struct efa_cq *cq, const struct efa_cqe *cqe, uint64_t *wr_id)
+{
+	/* Pairs with the release in claim_number(): the QP's queues are set up. */
+	struct efa_qp *qp =
+		atomic_load_explicit(&cq->qp_numbers[le16toh(cqe->qpn)].qp, memory_order_acquire);
+	struct efa_requests *requests;
+
+	if (unlikely(!qp))
+		return false;
+	if (unlikely((is_send(cqe) ? qp->base.ibv.send_cq : qp->base.ibv.recv_cq) != &cq->base.ibv))
+		return false;
+	if (is_unsolicited(cqe)) {
+		*wr_id = 0;
+		return true;
+	}
+	requests = is_send(cqe) ? &qp->sq.requests : &qp->rq.requests;
+	if (unlikely(!efa_requests_any(requests)))
+		return false;
+	if (is_send(cqe) && qp->sq.has_64_bit_ids)
+		*wr_id = le16toh(cqe->id) | (uint64_t)le16toh(cqe->id_high[0]) << 16 |
+			 (uint64_t)le16toh(cqe->id_high[1]) << 32 |
+			 (uint64_t)le16toh(cqe->id_high[2]) << 48;
+	else if (unlikely(!efa_requests_return_id(requests, le16toh(cqe->id), wr_id)))
+		return false;
+	efa_requests_retire(requests);
+	return true;
+}
+
+static inline bool take_from(struct efa_cq *cq, struct efa_sub_cq *sub, uint64_t *wr_id)
+{
+	const struct efa_cqe *cqe;
+
+	while ((cqe = peek(cq, sub, sub->consumed))) {
+		uint32_t consumed = atomic_load_explicit(&cq->consumed, memory_order_relaxed);
+		bool *stale = &sub->stale[sub->consumed++ & (cq->depth - 1)];
+
+		cq->current = *cqe;
+		/* Pairs with the acquire in ring_doorbell(): the copy precedes the hand-back. */
+		atomic_store_explicit(&cq->consumed, consumed + 1, memory_order_release);
+		if (unlikely(cq->stale_count) && *stale) {
+			*stale = false;
+			cq->stale_count--;
+		} else if (likely(retire(cq, &cq->current, wr_id))) {
+			return true;
+		} else {
+			vb_explain(cq, "efa-completion-dropped",
+				   "ibv_poll_cq: dropped a completion with id %#x; QP %#x has no "
+				   "such request in flight",
+				   le16toh(cq->current.id), le16toh(cq->current.qpn));
+		}
+	}
+	return false;
+}
+
+/* Copies the next completion to cq->current. The sub-CQs take turns, so that none starves. */
+static inline bool take(struct efa_cq *cq, uint64_t *wr_id)
+{
+	for (int left = cq->sub_cq_count; left; left--) {
+		struct efa_sub_cq *sub = &cq->sub_cqs[cq->next_sub_cq];
+
+		if (++cq->next_sub_cq == cq->sub_cq_count)
+			cq->next_sub_cq = 0;
+		if (take_from(cq, sub, wr_id))
+			return true;
+	}
+	return false;
+}
+
+static inline void ring_doorbell(struct efa_cq *cq, bool arm)
+{
+	/* Pairs with the release in take_from(), for a thread that arms while another polls. */
+	uint32_t consumed = atomic_load_explicit(&cq->consumed, memory_order_acquire);
+	uint32_t events = atomic_load_explicit(&cq->events, memory_order_relaxed);
+
+	/* Pairs with the device's reuse of the entries that this count gives back. */
+	barrier_before_handback();
+	mmio_write_le32(cq->doorbell.start, efa_cq_doorbell(consumed, events, arm));
+}
+
+static inline int begin_polling(struct efa_cq *cq, const char *call)
+{
+	if (unlikely(!cq->ring.start))
+		return vb_reject(cq, EOPNOTSUPP, "efa-cq-unmapped",
+				 "%s: the CQ is in a dma-buf, and ext_mem_dmabuf.buffer was NULL",
+				 call);
+	queue_lock(&cq->lock);
+	cq->is_readable = true;
+	return 0;
+}
+
+static inline void end_polling(struct efa_cq *cq)
+{
+	uint32_t consumed = atomic_load_explicit(&cq->consumed, memory_order_relaxed);
+
+	if (consumed != cq->consumed_at_doorbell && cq->doorbell.start) {
+		cq->consumed_at_doorbell = consumed;
+		ring_doorbell(cq, false);
+	}
+	queue_unlock(&cq->lock);
+}
+
+static inline void describe(struct ibv_wc *wc, const struct efa_cqe *cqe, uint64_t wr_id)
+{
+	*wc = (struct ibv_wc){
+		.wr_id = wr_id,
+		.status = status_of(cqe),
+		.opcode = opcode_of(cqe),
+		.vendor_err = cqe->status,
+		.byte_len = length_of(cqe),
+		.qp_num = le16toh(cqe->qpn),
+		.wc_flags = flags_of(cqe),
+	};
+	if (is_send(cqe))
+		return;
+	wc->imm_data = htobe32(le32toh(cqe->imm));
+	wc->src_qp = le16toh(cqe->remote_qpn);
+	wc->slid = le16toh(cqe->ah);
+}
+
+int efa_cq_poll(struct ibv_cq *ibv, int num_entries, struct ibv_wc *wc)
+{
+	struct efa_cq *cq = EFA_OF(cq, ibv);
+	int count = 0, err = begin_polling(cq, "ibv_poll_cq");
+	uint64_t wr_id;
+
+	if (unlikely(err))
+		return -err;
+	while (count < num_entries && take(cq, &wr_id))
+		describe(&wc[count++], &cq->current, wr_id);
+	end_polling(cq);
+	return count;
+}
+
+static int next_poll(struct ibv_cq_ex *ex)
+{
+	struct efa_cq *cq = EFA_OF(cq, ex);
+
+	if (!take(cq, &ex->wr_id))
+		return ENOENT;
+	ex->status = status_of(&cq->current);
+	return 0;
+}
+
+static void end_poll(struct ibv_cq_ex *ex)
+{
+	end_polling(EFA_OF(cq, ex));
+}
+
+static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
+{
+	int err;
+
+	if (unlikely(attr && attr->comp_mask))
+		return vb_reject(ex, EINVAL, "poll-attr-mask",
+				 "ibv_start_poll: comp_mask is %#x; it has no bits yet",
+				 attr->comp_mask);
+	err = begin_polling(EFA_OF(cq, ex), "ibv_start_poll");
+	if (unlikely(err))
+		return err;
+	err = next_poll(ex);
+	if (err)
+		end_poll(ex); /* the user will not */
+	return err;
+}
+
+#define READER(type, name, value)                                                                  \
+	static type read_##name(struct ibv_cq_ex *ex)                                              \
+	{                                                                                          \
+		const struct efa_cqe *cqe = &EFA_OF(cq, ex)->current;                              \
+                                                                                                   \
+		return value;                                                                      \
+	}
+
+READER(enum ibv_wc_opcode, opcode, opcode_of(cqe))
+READER(uint32_t, vendor_err, cqe->status)
+READER(uint32_t, byte_len, length_of(cqe))
+READER(__be32, imm_data, htobe32(le32toh(cqe->imm)))
+READER(uint32_t, qp_num, le16toh(cqe->qpn))
+READER(uint32_t, src_qp, le16toh(cqe->remote_qpn))
+READER(unsigned int, wc_flags, flags_of(cqe))
+READER(uint32_t, slid, le16toh(cqe->ah))
+
+static uint8_t read_zero(struct ibv_cq_ex *ex)
+{
+	return 0;
+}
+
+static int read_sgid(struct efadv_cq *dv, union ibv_gid *sgid)
+{
+	struct efa_cq *cq = container_of(dv, struct efa_cq, dv);
+	const struct efa_cqe *cqe = &cq->current;
+
+	if (unlikely(!cq->has_sgid))
+		return -vb_reject(cq, EOPNOTSUPP, "efa-cq-no-sgid",
+				  "efadv_wc_read_sgid: the CQ lacks EFADV_WC_EX_WITH_SGID");
+	if (is_send(cqe) || is_write(cqe) || le16toh(cqe->ah) != EFA_NO_AH)
+		return -ENOENT;
+	memcpy(sgid, cqe->sgid, sizeof(*sgid));
+	return 0;
+}
+
+static bool read_unsolicited(struct efadv_cq *dv)
+{
+	return is_unsolicited(&container_of(dv, struct efa_cq, dv)->current);
+}
+
+void efa_cq_install_polling(struct efa_cq *cq)
+{
+	struct ibv_cq_ex *ex = &cq->base.ex;
+
+	ex->start_poll = start_poll;
+	ex->next_poll = next_poll;
+	ex->end_poll = end_poll;
+	ex->read_opcode = read_opcode;
+	ex->read_vendor_err = read_vendor_err;
+	ex->read_byte_len = read_byte_len;
+	ex->read_imm_data = read_imm_data;
+	ex->read_qp_num = read_qp_num;
+	ex->read_src_qp = read_src_qp;
+	ex->read_wc_flags = read_wc_flags;
+	ex->read_slid = read_slid;
+	ex->read_sl = read_zero;
+	ex->read_dlid_path_bits = read_zero;
+	cq->dv.wc_read_sgid = read_sgid;
+	cq->dv.wc_is_unsolicited = read_unsolicited;
+}
+
+int efa_cq_arm(struct ibv_cq *ibv, int solicited_only)
+{
+	struct efa_cq *cq = EFA_OF(cq, ibv);
+
+	if (unlikely(solicited_only))
+		return vb_reject(
+			cq, EOPNOTSUPP, "efa-no-solicited-events",
+			"ibv_req_notify_cq: solicited_only is set; EFA has no such events");
+	if (unlikely(!cq->doorbell.start))
+		return vb_reject(cq, EOPNOTSUPP, "efa-no-cq-events",
+				 "ibv_req_notify_cq: %s gave this CQ no doorbell to arm it with; "
+				 "create it with a channel",
+				 ibv->context->device->name);
+	ring_doorbell(cq, true);
+	return 0;
+}
+
+void efa_cq_count_event(struct ibv_cq *cq)
+{
+	atomic_fetch_add_explicit(&EFA_OF(cq, cq)->events, 1, memory_order_relaxed);
+}
+
+/* The ring is the device's to write, so the entries are marked beside it. */
+static void mark_stale(struct efa_cq *cq, struct efa_sub_cq *sub, uint32_t qpn)
+{
+	const struct efa_cqe *cqe;
+
+	/* One lap on, the phase is wrong, so this ends. */
+	for (uint32_t position = sub->consumed; (cqe = peek(cq, sub, position)); position++) {
+		bool *stale = &sub->stale[position & (cq->depth - 1)];
+
+		if (le16toh(cqe->qpn) == qpn && !*stale) {
+			*stale = true;
+			cq->stale_count++;
+		}
+	}
+}
+
+void efa_cq_forget_qp(struct efa_cq *cq, uint32_t qpn)
+{
+	queue_lock(&cq->lock);
+	for (int i = 0; cq->is_readable && i < cq->sub_cq_count; i++)
+		mark_stale(cq, &cq->sub_cqs[i], qpn);
+	queue_unlock(&cq->lock);
+}
