@@ -14,8 +14,8 @@
 
 static const struct deviation rxe_deviations[] = {
 	/* Statuses */
-	{ "@(protection/bad_local_range_*/@(send|write)-*|unreliable/local_error_*|work_queues/"
-	  "opcode_of_another_*)",
+	{ "@(protection/bad_local_range_*/@(send|write)-*|unreliable/local_error_*|windows/"
+	  "bad_binding_*)",
 	  "ended with \"Work Request Flushed",
 	  "a request that fails locally has its own status; rxe flushes it", FROM(6, 2) },
 	{ "@(protection/bad_local_range_*/send-@(bad-key|stale-key|other-pd)|unreliable/"
