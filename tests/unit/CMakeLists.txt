@@ -1,0 +1,28 @@
+# The plugins are built as one outside this tree would be: a library, and a manifest beside it.
+set(plugins ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+foreach(name mock old)
+  add_library(unit-${name}-provider MODULE ${name}_provider.c)
+  set_target_properties(unit-${name}-provider PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${plugins})
+  target_link_libraries(unit-${name}-provider PRIVATE ibverbs)
+endforeach()
+file(CONFIGURE OUTPUT ${plugins}/mock.provider CONTENT "driver-id 77\nmodalias test:mock*\n")
+file(CONFIGURE OUTPUT ${plugins}/old.provider CONTENT "# A comment\nlater-key 1\nname old*\n")
+file(CONFIGURE OUTPUT ${plugins}/broken.provider CONTENT "name broken*\n")
+
+add_executable(unit main.c mock_kernel.c buffers.c commands.c explanations.c flows.c fork.c
+                    loading.c)
+set_target_properties(unit PROPERTIES ENABLE_EXPORTS ON) # the mock stands in for libc's calls
+target_compile_definitions(unit PRIVATE PLUGIN_DIR="${plugins}")
+target_link_libraries(unit PRIVATE test_support ibverbs diagnostics)
+add_dependencies(unit unit-mock-provider unit-old-provider)
+add_test(NAME unit COMMAND unit)
+set_tests_properties(unit PROPERTIES TIMEOUT 60)
+
+add_executable(unit-neighbours neighbours.c)
+target_link_libraries(unit-neighbours PRIVATE test_support ibverbs)
+add_dependencies(unit-neighbours rxe-provider)
+add_test(NAME unit-in-guest COMMAND ${PROJECT_SOURCE_DIR}/tests/kernel/vm --timeout 150
+  ${CMAKE_CURRENT_SOURCE_DIR}/in-guest $<TARGET_FILE:unit> $<TARGET_FILE:unit-neighbours>)
+set_tests_properties(unit-in-guest PROPERTIES
+  LABELS kernel SKIP_RETURN_CODE 77 RESOURCE_LOCK guest TIMEOUT 600)

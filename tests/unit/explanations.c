@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What the core makes of a bare errno from the kernel. */
+#include "tests/unit/mock_kernel.h"
+
+static void limits_are_named(void **state)
+{
+	struct ibv_qp_init_attr attr = {
+		.send_cq = mock.cq, .recv_cq = mock.cq, .cap.max_recv_sge = 5, .qp_type = IBV_QPT_RC
+	};
+
+	mock_refuse(EINVAL);
+	expect_null(ibv_create_cq(mock.context, 1001, NULL, NULL, 0), EINVAL);
+	expect_diagnostic("ibv_create_cq: cqe is 1001", "1 to 1000");
+	mock_refuse(EINVAL);
+	expect_null(ibv_create_cq(mock.context, 1, NULL, NULL, 2), EINVAL);
+	expect_diagnostic("comp_vector is 2", "0 to 1");
+	mock_refuse(EINVAL);
+	expect_null(ibv_create_qp(mock.pd, &attr), EINVAL);
+	expect_diagnostic("max_recv_sge is 5", "0 to 4");
+}
+
+static void refusal_with_no_known_cause_names_the_call_and_errno_once(void **state)
+{
+	uint64_t serial = vb_last_diagnostic()->serial;
+
+	mock_refuse(EINVAL);
+	expect_null(ibv_create_cq(mock.context, 1, NULL, NULL, 0), EINVAL);
+	assert_int_equal(vb_last_diagnostic()->serial, serial + 1);
+	expect_rule("call-failed");
+	expect_diagnostic("ibv_create_cq", "mock0", "EINVAL");
+}
+
+static void kernel_without_counters_says_so(void **state)
+{
+	struct ibv_comp_cntr_init_attr attr = { 0 };
+
+	mock_refuse(EPROTONOSUPPORT);
+	expect_null(ibv_create_comp_cntr(mock.context, &attr), EOPNOTSUPP);
+	expect_diagnostic("ibv_create_comp_cntr", "no completion counters");
+}
+
+static void transition_is_judged_from_the_kernels_state(void **state)
+{
+	static const struct {
+		enum ibv_qp_type type;
+		enum ibv_qp_state from, to;
+		int mask;
+		const char *rule, *words;
+	} cases[] = {
+		{ IBV_QPT_RC, IBV_QPS_ERR, IBV_QPS_INIT, 0, "qp-bad-transition", "ERR to INIT" },
+		{ IBV_QPT_RC, IBV_QPS_RTS, 99, 0, "qp-bad-transition", "unknown state" },
+		{ IBV_QPT_UD, IBV_QPS_RESET, IBV_QPS_INIT, IBV_QP_PORT, "qp-attr-missing",
+		  "needs IBV_QP_PKEY_INDEX | IBV_QP_QKEY to" },
+		{ IBV_QPT_UC, IBV_QPS_RTR, IBV_QPS_RTS, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT,
+		  "qp-attr-forbidden", "take IBV_QP_TIMEOUT from" },
+		{ IBV_QPT_RC, IBV_QPS_RTS, IBV_QPS_ERR, 1 << 30, "qp-attr-forbidden",
+		  "0x40000000" },
+		{ IBV_QPT_RC, IBV_QPS_RTS, IBV_QPS_RTS, IBV_QP_MIN_RNR_TIMER, "qp-attr-range",
+		  "min_rnr_timer is 32" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct ib_uverbs_query_qp_resp now = { .qp_state = cases[i].from };
+		struct ibv_qp_attr attr = { .qp_state = cases[i].to, .min_rnr_timer = 32 };
+		struct ibv_qp *qp = mock_create_qp(cases[i].type);
+
+		mock_refuse(EINVAL);
+		mock_reply(1, &now, sizeof(now));
+		expect_error(ibv_modify_qp(qp, &attr, IBV_QP_STATE | cases[i].mask), EINVAL);
+		expect_rule(cases[i].rule);
+		expect_diagnostic(cases[i].words);
+		expect_ok(ibv_destroy_qp(qp));
+	}
+}
+
+static void srq_in_use_is_busy_whatever_the_kernel_says(void **state)
+{
+	struct ibv_srq_init_attr init = { .attr = { 1, 1 } };
+	struct ibv_qp_init_attr attr = { .send_cq = mock.cq,
+					 .recv_cq = mock.cq,
+					 .srq = ibv_create_srq(mock.pd, &init),
+					 .qp_type = IBV_QPT_RC };
+	struct ibv_qp *qp = ibv_create_qp(mock.pd, &attr);
+
+	expect_error(ibv_destroy_srq(attr.srq), EBUSY);
+	expect_ok(ibv_destroy_qp(qp));
+	expect_ok(ibv_destroy_srq(attr.srq));
+}
+
+static void empty_gid_slot_is_no_error_to_a_query(void **state)
+{
+	union ibv_gid gid = { .raw = { 1 } };
+
+	mock_refuse(ENODATA);
+	expect_ok(ibv_query_gid(mock.context, 1, 3, &gid));
+	assert_int_equal(gid.raw[0], 0);
+	expect_rule("");
+}
+
+int test_explanations(void)
+{
+	const struct CMUnitTest explanations[] = {
+		MOCK_TEST(limits_are_named),
+		MOCK_TEST(refusal_with_no_known_cause_names_the_call_and_errno_once),
+		MOCK_TEST(kernel_without_counters_says_so),
+		MOCK_TEST(transition_is_judged_from_the_kernels_state),
+		MOCK_TEST(srq_in_use_is_busy_whatever_the_kernel_says),
+		MOCK_TEST(empty_gid_slot_is_no_error_to_a_query),
+	};
+
+	return cmocka_run_group_tests(explanations, NULL, NULL);
+}

@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The mock kernel: libc's calls as libibverbs sees them, and a sysfs in a temporary folder. */
+#undef _FORTIFY_SOURCE /* it would define open() too */
+#include "tests/unit/mock_kernel.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <linux/dma-heap.h>
+#include <linux/netlink.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct mock mock;
+
+static const char *const device_names[] = { "mock0", "old0", "broken0", "orphan_0" };
+static char sysfs[256];
+static uint32_t next_handle = 100;
+static int refusal;
+static struct reply {
+	const void *bytes;
+	size_t size;
+} replies[16];
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+/* Character devices that every machine has stand in for the nodes. */
+static const char *redirect(const char *path)
+{
+	if (!strcmp(path, "/dev/infiniband/uverbs0"))
+		return "/dev/null";
+	if (starts_with(path, "/dev/infiniband/"))
+		return "/dev/full";
+	if (!starts_with(path, "/dev/dma_heap/"))
+		return path;
+	snprintf(mock.heap, sizeof(mock.heap), "%s", path);
+	if (mock.no_heap)
+		return "";
+	return mock.real_heap ? "/dev/dma_heap/system" : "/dev/zero";
+}
+
+int open(const char *path, int flags, ...)
+{
+	return openat(AT_FDCWD, redirect(path), flags, 0600);
+}
+
+int stat(const char *path, struct stat *status)
+{
+	return fstatat(AT_FDCWD, redirect(path), status, 0);
+}
+
+int socket(int domain, int type, int protocol)
+{
+	if (domain != AF_NETLINK || protocol != NETLINK_RDMA)
+		return syscall(SYS_socket, domain, type, protocol);
+	errno = EPROTONOSUPPORT;
+	return -1;
+}
+
+static void record(const struct ib_uverbs_ioctl_hdr *header)
+{
+	assert_int_equal(header->length,
+			 sizeof(*header) + header->num_attrs * sizeof(*header->attrs));
+	mock.commands++;
+	mock.last = (struct mock_command){ header->driver_id, header->object_id, header->method_id,
+					   header->num_attrs };
+	for (int i = 0; i < header->num_attrs; i++) {
+		const struct ib_uverbs_attr *attr = &header->attrs[i];
+		struct mock_attr *copy = &mock.last.attr[i];
+
+		copy->sent = *attr;
+		memcpy(copy->bytes, attr->len > 8 ? u64_to_pointer(attr->data) : &attr->data,
+		       MIN(attr->len, sizeof(copy->bytes)));
+	}
+}
+
+static void write_output(uint16_t id, const void *bytes, size_t size)
+{
+	const struct ib_uverbs_attr *attr = &mock_attr(id)->sent;
+
+	memcpy(u64_to_pointer(attr->data), bytes, MIN(size, attr->len));
+}
+
+static void answer_device_method(void)
+{
+	uint32_t vectors = 2, handle = next_handle++;
+	uint64_t command;
+
+	if (mock.last.method == UVERBS_METHOD_GET_CONTEXT ||
+	    mock.last.method == UVERBS_METHOD_QUERY_CONTEXT) {
+		write_output(0, &vectors, sizeof(vectors));
+		write_output(1, &mock.core_support, sizeof(mock.core_support));
+	}
+	if (mock.last.method != UVERBS_METHOD_INVOKE_WRITE)
+		return;
+	command = mock_attr(UVERBS_ATTR_WRITE_CMD)->sent.data;
+	if (command == EX(IB_USER_VERBS_EX_CMD_QUERY_DEVICE))
+		write_output(UVERBS_ATTR_CORE_OUT, &mock.device, sizeof(mock.device));
+	if (command == IB_USER_VERBS_CMD_ALLOC_PD || command == IB_USER_VERBS_CMD_REG_MR)
+		write_output(UVERBS_ATTR_CORE_OUT, &handle, sizeof(handle));
+}
+
+static int new_async_fd(void)
+{
+	int ends[2];
+
+	assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
+	if (mock.async_writer)
+		close(mock.async_writer);
+	mock.async_writer = ends[1];
+	return ends[0];
+}
+
+static int execute(struct ib_uverbs_ioctl_hdr *header)
+{
+	record(header);
+	if (refusal) {
+		errno = refusal;
+		refusal = 0;
+		return -1;
+	}
+	if (header->object_id == UVERBS_OBJECT_DEVICE)
+		answer_device_method();
+	for (int i = 0; i < header->num_attrs; i++) {
+		struct ib_uverbs_attr *attr = &header->attrs[i];
+		uint16_t id = attr->attr_id;
+
+		/* No handle is 0 here, so this asks for a new one. */
+		if (id == 0 && !attr->len && !attr->data)
+			attr->data = header->object_id == UVERBS_OBJECT_ASYNC_EVENT
+					     ? (uint32_t)new_async_fd()
+					     : next_handle++;
+		if (id < ARRAY_SIZE(replies) && replies[id].bytes) {
+			write_output(id, replies[id].bytes, replies[id].size);
+			replies[id].bytes = NULL;
+		}
+	}
+	return 0;
+}
+
+static int allocate_from_heap(struct dma_heap_allocation_data *request)
+{
+	assert_int_equal(request->fd_flags, O_RDWR | O_CLOEXEC);
+	assert_int_equal(request->heap_flags, 0);
+	assert_int_equal(request->len % sysconf(_SC_PAGESIZE), 0);
+	request->fd = memfd_create("dma-buf", MFD_CLOEXEC);
+	return ftruncate(request->fd, request->len);
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+	va_list arguments;
+	void *argument;
+
+	va_start(arguments, request);
+	argument = va_arg(arguments, void *);
+	va_end(arguments);
+	if (request == RDMA_VERBS_IOCTL)
+		return execute(argument);
+	if (request == DMA_HEAP_IOCTL_ALLOC && !mock.real_heap)
+		return allocate_from_heap(argument);
+	return syscall(SYS_ioctl, fd, request, argument);
+}
+
+void mock_refuse(int error)
+{
+	refusal = error;
+}
+
+void mock_reply(uint16_t id, const void *bytes, size_t size)
+{
+	replies[id] = (struct reply){ bytes, size };
+}
+
+const struct mock_attr *mock_attr(uint16_t id)
+{
+	for (int i = 0; i < mock.last.count; i++)
+		if (mock.last.attr[i].sent.attr_id == id)
+			return &mock.last.attr[i];
+	fail_at(HERE, "method %u/%u has no attribute %#x", mock.last.object, mock.last.method, id);
+}
+
+void expect_method_at(struct place place, uint16_t object, uint16_t method,
+		      const struct expected_attr *attrs, size_t count)
+{
+	const struct mock_command *last = &mock.last;
+
+	check_at(place, last->object == object && last->method == method && last->count == count,
+		 "the command is %u/%u, with %u attributes", last->object, last->method,
+		 last->count);
+	for (const struct expected_attr *expected = attrs; expected < attrs + count; expected++) {
+		const struct ib_uverbs_attr *sent = &mock_attr(expected->id)->sent;
+
+		check_at(place,
+			 sent->len == expected->length &&
+				 (expected->has_value ? sent->data == expected->value
+						      : sent->data != 0),
+			 "attribute %u has length %u and data %#llx", expected->id, sent->len,
+			 (unsigned long long)sent->data);
+	}
+}
+
+void expect_words_at(struct place place, uint32_t command, const uint32_t *words, size_t count)
+{
+	const struct mock_attr *request = mock_attr(0);
+
+	check_at(place,
+		 !mock.last.object && !mock.last.method && mock_attr(2)->sent.data == command,
+		 "the command is not %#x", command);
+	check_at(place, request->sent.len == 4 * count, "the request has %u bytes",
+		 request->sent.len);
+	for (size_t i = 0; i < count; i++) {
+		uint32_t word;
+
+		memcpy(&word, request->bytes + 4 * i, 4);
+		check_at(place, word == words[i], "word %zu is %#x, not %#x", i, word, words[i]);
+	}
+}
+
+/* Writes a file under sysfs/class, and makes the folders above it. */
+__attribute__((format(printf, 2, 3))) static void put(const char *text, const char *format, ...)
+{
+	char path[PATH_MAX];
+	int start = snprintf(path, sizeof(path), "%s/class/", sysfs);
+	va_list arguments;
+	FILE *file;
+
+	va_start(arguments, format);
+	vsnprintf(path + start, sizeof(path) - start, format, arguments);
+	va_end(arguments);
+	for (char *slash = path + strlen(sysfs); (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(path, 0700);
+		*slash = '/';
+	}
+	file = fopen(path, "w");
+	check(file, "cannot write %s", path);
+	fprintf(file, "%s\n", text);
+	fclose(file);
+}
+
+void mock_set_present(const char *name, bool present)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(device_names); i++)
+		if (!strcmp(name, device_names[i]))
+			put(present ? name : "", "infiniband_verbs/uverbs%zu/ibdev", i);
+}
+
+void mock_start(void)
+{
+	snprintf(sysfs, sizeof(sysfs), "%s/anyverbs-unit-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	check(mkdtemp(sysfs), "cannot make %s", sysfs);
+	for (size_t i = 0; i < ARRAY_SIZE(device_names); i++) {
+		mock_set_present(device_names[i], true);
+		put("3", "infiniband_verbs/uverbs%zu/abi_version", i);
+		put("1: CA", "infiniband/%s/node_type", device_names[i]);
+	}
+	put("test:mock-v1", "infiniband_verbs/uverbs0/device/modalias");
+	put("0102:0304:0506:0708", "infiniband/mock0/node_guid");
+	setenv("SYSFS_PATH", sysfs, true);
+	setenv("ANYVERBS_PROVIDER_PATH", "/nonexistent:" PLUGIN_DIR, true);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+	return remove(path);
+}
+
+void mock_stop(void)
+{
+	nftw(sysfs, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+struct ibv_context *mock_open(const char *name)
+{
+	struct ibv_device **list = ibv_get_device_list(NULL);
+	struct ibv_context *context = NULL;
+
+	for (int i = 0; list && list[i]; i++)
+		if (!strcmp(list[i]->name, name))
+			context = ibv_open_device(list[i]);
+	ibv_free_device_list(list);
+	check(context, "%s does not open", name);
+	return context;
+}
+
+struct ibv_qp *mock_create_qp(enum ibv_qp_type type)
+{
+	struct ibv_qp_init_attr attr = { .send_cq = mock.cq, .recv_cq = mock.cq, .qp_type = type };
+	struct ibv_qp *qp = ibv_create_qp(mock.pd, &attr);
+
+	check(qp, "no QP: %s", strerror(errno));
+	return qp;
+}
+
+int mock_setup(void **state)
+{
+	refusal = 0;
+	memset(replies, 0, sizeof(replies));
+	mock.no_heap = false;
+	mock.core_support = 0;
+	mock.device = (struct ib_uverbs_ex_query_device_resp){
+		.base = { .max_cqe = 1000, .max_qp_wr = 500, .max_sge = 4, .phys_port_cnt = 1 }
+	};
+	mock.context = mock_open("mock0");
+	mock.pd = ibv_alloc_pd(mock.context);
+	mock.cq = ibv_create_cq(mock.context, 1, NULL, NULL, 0);
+	diagnostics_mark();
+	return mock.pd && mock.cq ? 0 : -1;
+}
+
+int mock_teardown(void **state)
+{
+	return ibv_destroy_cq(mock.cq) || ibv_dealloc_pd(mock.pd) || ibv_close_device(mock.context);
+}
