@@ -20,6 +20,7 @@ void device_hold(struct device *device)
 
 void device_release(struct device *device)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a list head is no entry */
 	if (--device->references == 0)
 		object_free(device, &device->ibv);
 }
@@ -99,6 +100,7 @@ static int complete(struct device *device)
 static struct device *find_known(const struct device *found)
 {
 	list_for_each(struct device, device, &devices, link)
+		/* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): a list head is no entry */
 		if (device->index == found->index && device->guid == found->guid &&
 		    !strcmp(device->ibv.name, found->ibv.name) &&
 		    !strcmp(device->ibv.dev_name, found->ibv.dev_name))

@@ -109,7 +109,7 @@ static void decode_path(struct ibv_ah_attr *path, const struct ib_uverbs_qp_dest
 }
 
 /* Callers leave the other attributes uninitialised, so only the named ones are sent. */
-#define IF_NAMED(bit, field) .field = mask & (bit) ? attr->field : 0
+#define IF_NAMED(bit, field) .field = (mask & (bit) ? attr->field : 0)
 
 int vb_cmd_modify_qp(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask,
 		     struct vb_attrs *extra)

@@ -11,6 +11,15 @@ static struct rxe_cq *cq_of(void *cq)
 	return container_of(cq, struct rxe_cq, base);
 }
 
+/* rxe passes on the kernel's own bit for an invalidation, which to users means a good checksum. */
+static unsigned int flags_of(const struct ib_uverbs_wc *entry)
+{
+	const unsigned int invalidated = IBV_WC_IP_CSUM_OK;
+
+	return entry->wc_flags & invalidated ? (entry->wc_flags ^ invalidated) | IBV_WC_WITH_INV
+					     : entry->wc_flags;
+}
+
 int rxe_cq_poll(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc)
 {
 	struct rxe_ring *ring = &cq_of(cq)->ring;
@@ -19,7 +28,8 @@ int rxe_cq_poll(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc)
 
 	queue_lock(&ring->lock);
 	while (count < num_entries && (entry = rxe_ring_peek(ring))) {
-		memcpy(&wc[count++], entry, sizeof(*wc));
+		memcpy(&wc[count], entry, sizeof(*wc));
+		wc[count++].wc_flags = flags_of(entry);
 		rxe_ring_consume(ring);
 	}
 	queue_unlock(&ring->lock);
@@ -78,10 +88,14 @@ READER(uint32_t, byte_len, byte_len)
 READER(__be32, imm_data, ex.imm_data)
 READER(uint32_t, qp_num, qp_num)
 READER(uint32_t, src_qp, src_qp)
-READER(unsigned int, wc_flags, wc_flags)
 READER(uint32_t, slid, slid)
 READER(uint8_t, sl, sl)
 READER(uint8_t, dlid_path_bits, dlid_path_bits)
+
+static unsigned int read_wc_flags(struct ibv_cq_ex *ex)
+{
+	return flags_of(cq_of(ex)->current);
+}
 
 static void install_polling(struct ibv_cq_ex *ex)
 {
@@ -146,6 +160,31 @@ int rxe_cq_resize(struct ibv_cq *cq, int cqe)
 			   "ibv_resize_cq: cqe is %d; %u completions wait to be polled", cqe,
 			   unread);
 	return err;
+}
+
+/* Unread entries are ours, so the kept ones can move up toward the tail while the kernel adds. */
+void rxe_cq_purge(struct ibv_cq *cq, uint32_t qp_num)
+{
+	struct rxe_ring *ring = &cq_of(cq)->ring;
+	uint32_t index, dropped = 0;
+
+	queue_lock(&ring->lock);
+	/* Pairs with the release in the kernel's queue_advance_producer(). */
+	index = __atomic_load_n(&ring->shared->producer_index, __ATOMIC_ACQUIRE);
+	while (index != ring->shared->consumer_index) {
+		const struct ib_uverbs_wc *entry;
+
+		index = (index - 1) & ring->mask;
+		entry = rxe_ring_entry(ring, index);
+		if (entry->qp_num == qp_num)
+			dropped++;
+		else if (dropped)
+			memcpy(rxe_ring_entry(ring, (index + dropped) & ring->mask), entry,
+			       sizeof(*entry));
+	}
+	while (dropped--)
+		rxe_ring_consume(ring);
+	queue_unlock(&ring->lock);
 }
 
 int rxe_cq_destroy(struct ibv_cq *cq)

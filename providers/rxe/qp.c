@@ -100,6 +100,10 @@ int rxe_qp_create(struct ibv_qp *ibv, struct ibv_qp_init_attr_ex *attr, const vo
 		return err;
 	}
 
+	/* Linux 6.1 reports the depths that were asked for, not those that it made. */
+	attr->cap.max_send_wr = qp->sq.ring.mask;
+	if (!ibv->srq)
+		attr->cap.max_recv_wr = qp->rq.ring.mask;
 	qp->sq.max_sge = attr->cap.max_send_sge;
 	qp->sq.max_inline = attr->cap.max_inline_data;
 	qp->rq.max_sge = attr->cap.max_recv_sge;
@@ -108,6 +112,18 @@ int rxe_qp_create(struct ibv_qp *ibv, struct ibv_qp_init_attr_ex *attr, const vo
 	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 		rxe_builder_install(&qp->base.ex);
 	return 0;
+}
+
+int rxe_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
+{
+	int err = vb_cmd_modify_qp(qp, attr, mask, NULL);
+
+	/* As on hardware, a reset QP starts with no completions of its former life. */
+	if (!err && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET) {
+		rxe_cq_purge(qp->send_cq, qp->qp_num);
+		rxe_cq_purge(qp->recv_cq, qp->qp_num);
+	}
+	return err;
 }
 
 int rxe_qp_destroy(struct ibv_qp *qp)

@@ -92,6 +92,7 @@ int rxe_srq_create(struct ibv_srq *srq, struct ibv_srq_init_attr_ex *attr)
 		vb_cmd_destroy_srq(srq);
 		return err;
 	}
+	attr->attr.max_wr = rq->ring.mask;
 	rq->max_sge = attr->attr.max_sge;
 	rq->ring.lock.single_threaded = vb_pd_thread_domain(srq->pd);
 	return 0;

@@ -51,6 +51,7 @@ VB_PROVIDER(rxe) = {
 	.modify_srq = rxe_srq_modify,
 	.destroy_srq = rxe_srq_destroy,
 	.create_qp = rxe_qp_create,
+	.modify_qp = rxe_qp_modify,
 	.destroy_qp = rxe_qp_destroy,
 	.create_ah = rxe_ah_create,
 };

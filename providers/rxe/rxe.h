@@ -63,11 +63,13 @@ static inline struct rxe_qp *rxe_qp_of(struct ibv_qp *qp)
 /* cq.c */
 int rxe_cq_create(struct ibv_cq *cq, struct ibv_cq_init_attr_ex *attr, const void *driver_attr);
 int rxe_cq_resize(struct ibv_cq *cq, int cqe);
+void rxe_cq_purge(struct ibv_cq *cq, uint32_t qp_num);
 int rxe_cq_destroy(struct ibv_cq *cq);
 int rxe_cq_poll(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc);
 
 /* qp.c */
 int rxe_qp_create(struct ibv_qp *qp, struct ibv_qp_init_attr_ex *attr, const void *driver_attr);
+int rxe_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask);
 int rxe_qp_destroy(struct ibv_qp *qp);
 
 /* receive.c */

@@ -40,8 +40,6 @@ static const struct deviation rxe_deviations[] = {
 
 	{ "atomics/result_buffer_*", "ended with \"local protection",
 	  "a short buffer for an atomic's result is a length error; rxe gives a protection error" },
-	{ "windows/invalidation_*/by-send/*", "lacks IBV_WC_WITH_INV",
-	  "a send that invalidates sets IBV_WC_WITH_INV; rxe sets the kernel's own bit for it" },
 
 	/* Events */
 	{ "protection/target_hears_*", "no event",
@@ -59,10 +57,6 @@ static const struct deviation rxe_deviations[] = {
 	{ "work_queues/@(unsignaled_requests_alone_*|slot_stays_taken_*)", "not ENOMEM",
 	  "a send slot is free once a completion for it is polled; rxe frees it when "
 	  "acknowledged" },
-	{ "request_builder/*/too-many-requests", "the batch was posted",
-	  "creation reports the real depth; rxe reports less", UNTIL(6, 1) },
-	{ "@(work_queues/*_holds_what_it_reported*|explanations/three_refusals_*)", "not ENOMEM",
-	  "creation reports the real depth; rxe reports less", UNTIL(6, 1) },
 	{ "flushes/receive_posted_in_error_*", "timed out",
 	  "a receive posted in the error state is flushed; rxe keeps it" },
 	{ "qp_states/sqd_holds_new_sends_*", "timed out",

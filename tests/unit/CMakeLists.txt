@@ -19,10 +19,14 @@ add_dependencies(unit unit-mock-provider unit-old-provider)
 add_test(NAME unit COMMAND unit)
 set_tests_properties(unit PROPERTIES TIMEOUT 60)
 
+# A sanitizer on an emulated processor is too slow to be of use.
+if(ANYVERBS_SANITIZE)
+  return()
+endif()
+
 add_executable(unit-neighbours neighbours.c)
 target_link_libraries(unit-neighbours PRIVATE test_support ibverbs)
 add_dependencies(unit-neighbours rxe-provider)
-add_test(NAME unit-in-guest COMMAND ${PROJECT_SOURCE_DIR}/tests/kernel/vm --timeout 150
+add_test(NAME kernel/6.12/unit COMMAND ${PROJECT_SOURCE_DIR}/tests/kernel/vm --timeout 150
   ${CMAKE_CURRENT_SOURCE_DIR}/in-guest $<TARGET_FILE:unit> $<TARGET_FILE:unit-neighbours>)
-set_tests_properties(unit-in-guest PROPERTIES
-  LABELS kernel SKIP_RETURN_CODE 77 RESOURCE_LOCK guest TIMEOUT 600)
+set_tests_properties(kernel/6.12/unit PROPERTIES LABELS kernel SKIP_RETURN_CODE 77 TIMEOUT 900)
