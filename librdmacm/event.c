@@ -115,7 +115,7 @@ static bool interpret(struct cm_event *event)
 	bool multicast =
 		type == RDMA_CM_EVENT_MULTICAST_JOIN || type == RDMA_CM_EVENT_MULTICAST_ERROR;
 	struct cm_group *group = multicast ? event->raw.owner : NULL;
-	struct cm_id *id = group ? group->id : event->raw.owner;
+	struct cm_id *id = multicast ? group->id : event->raw.owner;
 	int cancel_state;
 	bool visible;
 
