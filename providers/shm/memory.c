@@ -31,7 +31,7 @@ int shm_alloc_buf(struct vb_buf *buf, struct ibv_pd *pd, size_t size)
 			   "buffer and RDMA on it is slower; raise `ulimit -n`");
 		return vb_memory_from_pages(&buf->memory, size);
 	}
-	buf->memory.length = align_up(size, getpagesize());
+	buf->memory.length = size;
 	((struct shm_buf *)buf)->shared = !err;
 	return err;
 }
