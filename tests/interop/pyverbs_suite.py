@@ -21,7 +21,6 @@ HERE = Path(__file__).parent
 class Demand:
     least_passes: int
     must_pass: frozenset[str] = frozenset()
-    may_fail: frozenset[str] = frozenset()
 
 
 def read_names(name: str) -> frozenset[str]:
@@ -30,10 +29,7 @@ def read_names(name: str) -> frozenset[str]:
 
 DEMANDS = {
     "shm0": Demand(130),
-    # rdma-core skips test_mr_rereg_pd on rxe. It expects that resetting a QP takes its flushed
-    # completions out of the CQ, and rxe leaves them there.
-    "rxe0": Demand(86, must_pass=read_names("pyverbs-rxe0.txt"),
-                   may_fail=frozenset({"test_mr.MRTest.test_mr_rereg_pd"})),
+    "rxe0": Demand(86, must_pass=read_names("pyverbs-rxe0.txt")),
 }
 
 
@@ -55,7 +51,7 @@ def judge(record: str, demand: Demand) -> None:
     passed, failed, skipped = (set(re.findall(rf"^{outcome} (\S+)", record, re.M))
                                for outcome in ("passed", "failed", "skipped"))
     print(f"{len(passed)} passed, {len(failed)} failed, {len(skipped)} skipped")
-    if unexpected := (failed - demand.may_fail) | (demand.must_pass - passed):
+    if unexpected := failed | (demand.must_pass - passed):
         raise Failure("these did not pass: " + " ".join(sorted(unexpected)))
     if len(passed) < demand.least_passes:
         raise Failure(f"fewer than {demand.least_passes} passed")

@@ -15,4 +15,6 @@ function(add_guest_test kernel name)
                        LABELS kernel SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
+add_guest_test(6.1 rxe0 conformance cm)
+add_guest_test(6.12 rxe0 conformance cm)
 add_guest_test(6.12 interop interop pyverbs)
