@@ -17,7 +17,11 @@ int shm_import_pd(struct ibv_pd *pd)
 
 int shm_alloc_null_mr(struct ibv_mr *mr)
 {
-	return EOPNOTSUPP;
+	struct ibv_mr_init_attr attr = { .length = SIZE_MAX, .access = IBV_ACCESS_LOCAL_WRITE };
+	struct vb_attrs attrs = { 0 };
+
+	vb_attrs_u32(&attrs, SHM_ATTR_MR_NULL, true);
+	return vb_cmd_reg_mr(mr, &attr, &attrs);
 }
 
 /* Out of descriptors, ordinary memory still works, at the speed of ordinary memory. */

@@ -12,6 +12,7 @@ enum {
 	PORT_PKEY = 0xffff, /* the only one, at index 0 */
 	PORT_SM_LID = 1,
 	PORT_MAX_GIDS = 64,
+	PORT_GIGABITS = 100, /* nominal: four EDR lanes */
 };
 
 /* The kernel index of a device that netlink does not list: rdma_cm clients match by GUID. */
@@ -45,6 +46,16 @@ bool port_gid_at(unsigned int index, struct port_gid *entry);
 
 /* The slot that holds gid, or -1. Notices addresses that the machine has gained. */
 int port_gid_find(const union ibv_gid *gid);
+
+bool port_gid_is_multicast(const union ibv_gid *gid);
+
+static inline bool port_lid_is_multicast(uint16_t lid)
+{
+	return lid >= FAB_FIRST_MLID && lid != 0xffff;
+}
+
+/* EINVAL, explained, unless number is this port's. */
+int port_check(const char *call, const char *field, uint64_t number);
 
 /*
  * Checks an address as the kernel and an adapter would, and works out where it leads. A failure is

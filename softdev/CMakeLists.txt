@@ -1,0 +1,20 @@
+# The kernel's half of every software device, which `anyverbs run` preloads.
+anyverbs_add_library(softdev NAME anyverbs-softdev SUBDIR ${ANYVERBS_PRIVATE_DIR} SOURCES
+  preload/copies.c preload/descriptors.c preload/folders.c preload/libc.c preload/links.c
+  preload/open.c preload/status.c preload/user.c preload/vfile.c preload/view.c
+  uverbs/ah.c uverbs/call.c uverbs/command.c uverbs/context.c uverbs/counter.c uverbs/cq.c
+  uverbs/device.c uverbs/dm.c uverbs/events.c uverbs/interfaces.c uverbs/memory.c uverbs/method.c
+  uverbs/mr.c uverbs/multicast.c uverbs/mw.c uverbs/object.c uverbs/odp.c uverbs/pd.c uverbs/qp.c
+  uverbs/qp_state.c uverbs/srq.c uverbs/xrcd.c
+  devices/port.c devices/registry.c devices/sysfs.c devices/shm/shm.c
+  ${PROJECT_SOURCE_DIR}/common/qp_rules.c)
+target_link_libraries(softdev PRIVATE fabric diagnostics Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(softdev PROPERTIES C_VISIBILITY_PRESET hidden)
+# Fortified headers define inline functions under the names that the preload replaces.
+target_compile_options(softdev PRIVATE -U_FORTIFY_SOURCE)
+# Lazy binding would run the dynamic linker inside signal handlers and vfork() children.
+target_link_options(softdev PRIVATE LINKER:-z,now LINKER:-z,nodelete)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/ucma/CMakeLists.txt)
+  add_subdirectory(ucma)
+endif()

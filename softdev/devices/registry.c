@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The lists that a new device model or character device joins. */
+#include "softdev/devices/registry.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "softdev/devices/shm/shm.h"
+#include "softdev/ucma/ucma.h"
+#include "softdev/uverbs/driver.h"
+
+const struct chardev *const chardevs[] = {
+	&uverbs_chardev,
+	&ucma_chardev,
+	NULL,
+};
+
+/* The first is the default. */
+static const struct uverbs_driver *const drivers[] = {
+	&shm_driver,
+};
+
+static const struct uverbs_driver *chosen;
+
+static void choose(void)
+{
+	const char *name = getenv("ANYVERBS_DEVICE");
+
+	for (size_t i = 0; i < ARRAY_SIZE(drivers) && !chosen; i++)
+		if (!name || !*name || !strcmp(name, drivers[i]->name))
+			chosen = drivers[i];
+	if (!chosen)
+		vb_explain(NULL, "device-model-unknown",
+			   "ibv_get_device_list: ANYVERBS_DEVICE is \"%s\"; this build has no such "
+			   "software device",
+			   name);
+}
+
+const struct uverbs_driver *registry_driver(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, choose);
+	return chosen;
+}

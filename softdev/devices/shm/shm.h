@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* shm0: the device whose queues are the fabric's own. */
+#ifndef DEVICES_SHM_H
+#define DEVICES_SHM_H
+
+#include "softdev/uverbs/driver.h"
+
+extern const struct uverbs_driver shm_driver;
+
+#endif

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What the view holds: the device's files in /sys and its nodes in /dev. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/sysinfo.h>
+
+#include "softdev/devices/port.h"
+#include "softdev/devices/registry.h"
+#include "softdev/preload/view.h"
+#include "softdev/uverbs/driver.h"
+
+#define PCI_ADDRESS VIEW_PCI_DOMAIN ":00:00.0"
+
+static void format_groups(char *text, const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i += 2)
+		text += sprintf(text, "%s%02x%02x", i ? ":" : "", bytes[i], bytes[i + 1]);
+}
+
+static int show_guid(unsigned int index, char *text)
+{
+	uint64_t guid = htobe64(port_get()->guid);
+
+	format_groups(text, (const uint8_t *)&guid, sizeof(guid));
+	return 0;
+}
+
+static int show_gid(unsigned int index, char *text)
+{
+	struct port_gid entry = { 0 };
+
+	port_gid_at(index, &entry);
+	format_groups(text, entry.gid.raw, sizeof(entry.gid.raw));
+	return 0;
+}
+
+static int show_gid_type(unsigned int index, char *text)
+{
+	struct port_gid entry;
+
+	if (!port_gid_at(index, &entry))
+		return EINVAL;
+	sprintf(text, "%s", entry.type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
+	return 0;
+}
+
+static int show_gid_interface(unsigned int index, char *text)
+{
+	struct port_gid entry;
+
+	if (!port_gid_at(index, &entry) || !entry.ifindex)
+		return EINVAL;
+	sprintf(text, "%s", entry.ifname);
+	return 0;
+}
+
+/* The counts live in the fabric, which a reader such as cat joins for a moment. */
+static int show_drops(unsigned int kind, char *text)
+{
+	int err = fab_attach();
+
+	if (err)
+		return err;
+	sprintf(text, "%" PRIu64, fab_dropped(kind));
+	fab_detach();
+	return 0;
+}
+
+/* Every CPU is near. */
+static int show_cpu_mask(unsigned int index, char *text)
+{
+	int cpus = MIN(get_nprocs_conf(), 1024), words = (cpus - 1) / 32;
+
+	text += sprintf(text, "%08x", UINT32_MAX >> ((words + 1) * 32 - cpus));
+	while (words--)
+		text += sprintf(text, ",ffffffff");
+	return 0;
+}
+
+static int show_cpu_list(unsigned int index, char *text)
+{
+	sprintf(text, "0-%d", get_nprocs_conf() - 1);
+	return 0;
+}
+
+static void add_gid_table(struct vnode *parent, const char *name, vnode_show *show)
+{
+	struct vnode *folder = view_add_folder(parent, name);
+
+	for (unsigned int i = 0; i < port_get()->gid_table_length; i++) {
+		char number[12];
+
+		sprintf(number, "%u", i);
+		view_add_live_file(folder, number, show, i);
+	}
+}
+
+static void add_port(struct vnode *folder, const struct uverbs_driver *driver)
+{
+	static const char *const link_layers[] = { "Unknown", "InfiniBand", "Ethernet" };
+	static const char *const drop_names[FAB_DROP_KINDS] = {
+		[FAB_DROP_NO_RECEIVE] = "out_of_buffer",
+		[FAB_DROP_STALLED] = "target_stalled",
+		[FAB_DROP_BAD_QKEY] = "qkey_violations",
+		[FAB_DROP_OTHER] = "other_drops",
+	};
+	struct vnode *attributes = view_add_folder(folder, "gid_attrs");
+	struct vnode *counters = view_add_folder(folder, "hw_counters");
+	struct ib_uverbs_query_port_resp port;
+
+	uverbs_describe_port(driver, &port);
+	view_add_file(folder, "state", "4: ACTIVE");
+	view_add_file(folder, "phys_state", "5: LinkUp");
+	view_add_file(folder, "rate", "%d Gb/sec (4X EDR)", PORT_GIGABITS);
+	view_add_file(folder, "link_layer", "%s", link_layers[port.link_layer]);
+	view_add_file(folder, "cap_mask", "0x%08x", port.port_cap_flags);
+	view_add_file(folder, "lid", "0x%x", port.lid);
+	view_add_file(folder, "lid_mask_count", "%u", port.lmc);
+	view_add_file(folder, "sm_lid", "0x%x", port.sm_lid);
+	view_add_file(folder, "sm_sl", "%u", port.sm_sl);
+	view_add_file(view_add_folder(folder, "pkeys"), "0", "0x%04x", PORT_PKEY);
+	add_gid_table(folder, "gids", show_gid);
+	add_gid_table(attributes, "types", show_gid_type);
+	add_gid_table(attributes, "ndevs", show_gid_interface);
+	for (unsigned int kind = 0; kind < FAB_DROP_KINDS; kind++)
+		view_add_live_file(counters, drop_names[kind], show_drops, kind);
+}
+
+/* Vendor libraries take the PCI address from the folder's name, and the ids from its files. */
+static struct vnode *add_pci_function(const struct uverbs_driver *driver)
+{
+	struct vnode *bridge =
+		view_add_folder(view_real_folder("/sys/devices"), "pci" VIEW_PCI_DOMAIN ":00");
+	struct vnode *function = view_add_folder(bridge, PCI_ADDRESS);
+	unsigned int vendor = driver->pci.vendor, device = driver->pci.device;
+
+	view_add_file(function, "vendor", "0x%04x", vendor);
+	view_add_file(function, "device", "0x%04x", device);
+	view_add_file(function, "subsystem_vendor", "0x%04x", vendor);
+	view_add_file(function, "subsystem_device", "0x%04x", device);
+	view_add_file(function, "class", "0x020000");
+	view_add_file(function, "revision", "0x00");
+	view_add_file(function, "current_link_speed", "16.0 GT/s PCIe");
+	view_add_file(function, "current_link_width", "16");
+	view_add_file(function, "modalias", "pci:v%08Xd%08Xsv%08Xsd%08Xbc02sc00i00", vendor, device,
+		      vendor, device);
+	view_add_link(function, "subsystem", view_real_folder("/sys/bus/pci"));
+	view_add_link(view_real_folder("/sys/bus/pci/devices"), PCI_ADDRESS, function);
+	return function;
+}
+
+static struct vnode *add_parent_device(const struct uverbs_driver *driver)
+{
+	struct vnode *bus = view_add_folder(view_real_folder("/sys/bus"), VIEW_BUS);
+	struct vnode *drivers = view_add_folder(bus, "drivers");
+	struct vnode *parent;
+
+	if (driver->pci.vendor) {
+		parent = add_pci_function(driver);
+	} else {
+		parent = view_add_folder(view_real_folder("/sys/devices"), VIEW_BUS);
+		view_add_file(parent, "modalias", VIEW_BUS ":%s", driver->name);
+		view_add_link(parent, "subsystem", bus);
+	}
+	view_add_link(parent, "driver",
+		      view_add_folder(drivers, driver->pci.driver ?: driver->name));
+	view_add_file(parent, "numa_node", "-1");
+	view_add_live_file(parent, "local_cpus", show_cpu_mask, 0);
+	view_add_live_file(parent, "local_cpulist", show_cpu_list, 0);
+	return parent;
+}
+
+/* Makes parent/CLASS/name, and the links between it, its class and its parent. */
+static struct vnode *add_class_member(struct vnode *class, struct vnode *parent, const char *name)
+{
+	struct vnode *member = view_add_folder(view_add_folder(parent, class->name), name);
+
+	view_add_link(class, name, member);
+	view_add_link(member, "device", parent);
+	view_add_link(member, "subsystem", class);
+	return member;
+}
+
+static void add_rdma_device(struct vnode *folder, const struct uverbs_driver *driver)
+{
+	uint64_t version = driver->attr.base.fw_ver;
+
+	view_add_file(folder, "node_type", "%s", driver->node_type);
+	view_add_file(folder, "node_desc", "anyverbs %s", driver->device_name);
+	view_add_live_file(folder, "node_guid", show_guid, 0);
+	view_add_live_file(folder, "sys_image_guid", show_guid, 0);
+	view_add_file(folder, "board_id", "anyverbs-%s", driver->name);
+	view_add_file(folder, "fw_ver", "%u.%u.%u", (uint16_t)(version >> 32),
+		      (uint16_t)(version >> 16), (uint16_t)version);
+	add_port(view_add_folder(view_add_folder(folder, "ports"), "1"), driver);
+}
+
+static void add_chardev(struct vnode *nodes, const struct chardev *device)
+{
+	struct vnode *folder;
+
+	view_add_device(nodes, device);
+	if (!device->misc_abi_version)
+		return;
+	folder = view_add_folder(view_real_folder("/sys/class/misc"), device->name);
+	view_add_file(folder, "abi_version", "%u", device->misc_abi_version);
+	view_add_file(folder, "dev", "%u:%u", device->major, device->minor);
+}
+
+void view_populate(void)
+{
+	const struct uverbs_driver *driver = registry_driver();
+	struct vnode *classes = view_real_folder("/sys/class");
+	struct vnode *rdma_class = view_add_folder(classes, "infiniband");
+	struct vnode *verbs_class = view_add_folder(classes, "infiniband_verbs");
+	struct vnode *nodes = view_add_folder(view_real_folder("/dev"), "infiniband");
+	struct vnode *parent, *verbs;
+
+	view_add_folder(classes, "infiniband_mad"); /* empty, to hide the kernel's */
+	view_add_file(verbs_class, "abi_version", "%d", IB_USER_VERBS_ABI_VERSION);
+	if (!driver)
+		return;
+
+	parent = add_parent_device(driver);
+	add_rdma_device(add_class_member(rdma_class, parent, driver->device_name), driver);
+
+	verbs = add_class_member(verbs_class, parent, uverbs_chardev.name);
+	view_add_file(verbs, "ibdev", "%s", driver->device_name);
+	view_add_file(verbs, "abi_version", "%u", driver->abi_version);
+	view_add_file(verbs, "dev", "%u:%u", uverbs_chardev.major, uverbs_chardev.minor);
+
+	for (const struct chardev *const *device = chardevs; *device; device++)
+		add_chardev(nodes, *device);
+}

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What a file is and who may use it: the stat() family, access() and extended attributes. */
+#include <sys/sysmacros.h>
+
+#include "softdev/preload/libc.h"
+#include "softdev/preload/view.h"
+
+static int stat_found(const struct view_lookup *lookup, struct stat *status)
+{
+	if (lookup->node)
+		view_stat(lookup->node, status);
+	return libc_result(lookup->error);
+}
+
+/* status is the kernel's answer. True if it was replaced by that of the node that fd stands for. */
+static bool disguise(int fd, struct stat *status)
+{
+	struct vfile *file = vfile_get(fd, NULL);
+	const struct vnode *node = file ? file->node : view_recognise(fd, status);
+
+	if (file)
+		vfile_put(file);
+	if (node)
+		view_stat(node, status);
+	return node;
+}
+
+static bool names_descriptor(const char *path, int flags)
+{
+	return flags & AT_EMPTY_PATH && (!path || !*path);
+}
+
+INTERPOSE(int, stat, const char *path, struct stat *status)
+{
+	struct view_lookup lookup;
+
+	if (view_lookup(&lookup, AT_FDCWD, path, 0))
+		return stat_found(&lookup, status);
+	return REAL(stat)(lookup.path, status);
+}
+ALSO_NAMED(stat, stat64);
+
+INTERPOSE(int, lstat, const char *path, struct stat *status)
+{
+	struct view_lookup lookup;
+
+	if (view_lookup(&lookup, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW))
+		return stat_found(&lookup, status);
+	return REAL(lstat)(lookup.path, status);
+}
+ALSO_NAMED(lstat, lstat64);
+
+INTERPOSE(int, fstat, int fd, struct stat *status)
+{
+	if (REAL(fstat)(fd, status))
+		return -1;
+	disguise(fd, status);
+	return 0;
+}
+ALSO_NAMED(fstat, fstat64);
+
+INTERPOSE(int, fstatat, int folder, const char *path, struct stat *status, int flags)
+{
+	struct view_lookup lookup;
+
+	if (view_lookup(&lookup, folder, path, flags))
+		return stat_found(&lookup, status);
+	if (REAL(fstatat)(lookup.folder, lookup.path, status, flags))
+		return -1;
+	if (names_descriptor(path, flags))
+		disguise(folder, status);
+	return 0;
+}
+ALSO_NAMED(fstatat, fstatat64);
+
+/* Programs built before glibc 2.33 call these. A 64-bit machine has one version of struct stat. */
+
+INTERPOSE(int, __xstat, int version, const char *path, struct stat *status)
+{
+	return hook_stat(path, status);
+}
+ALSO_NAMED(__xstat, __xstat64);
+
+INTERPOSE(int, __lxstat, int version, const char *path, struct stat *status)
+{
+	return hook_lstat(path, status);
+}
+ALSO_NAMED(__lxstat, __lxstat64);
+
+INTERPOSE(int, __fxstat, int version, int fd, struct stat *status)
+{
+	return hook_fstat(fd, status);
+}
+ALSO_NAMED(__fxstat, __fxstat64);
+
+INTERPOSE(int, __fxstatat, int version, int folder, const char *path, struct stat *status,
+	  int flags)
+{
+	return hook_fstatat(folder, path, status, flags);
+}
+ALSO_NAMED(__fxstatat, __fxstatat64);
+
+static void extend(const struct stat *status, struct statx *extended)
+{
+	struct statx_timestamp time = { status->st_mtim.tv_sec, status->st_mtim.tv_nsec };
+
+	*extended = (struct statx){
+		.stx_mask = STATX_BASIC_STATS,
+		.stx_blksize = status->st_blksize,
+		.stx_nlink = status->st_nlink,
+		.stx_mode = status->st_mode,
+		.stx_ino = status->st_ino,
+		.stx_size = status->st_size,
+		.stx_atime = time,
+		.stx_ctime = time,
+		.stx_mtime = time,
+		.stx_rdev_major = major(status->st_rdev),
+		.stx_rdev_minor = minor(status->st_rdev),
+		.stx_dev_major = major(status->st_dev),
+		.stx_dev_minor = minor(status->st_dev),
+	};
+}
+
+INTERPOSE(int, statx, int folder, const char *path, int flags, unsigned int mask,
+	  struct statx *extended)
+{
+	struct view_lookup lookup;
+	struct stat status;
+
+	if (view_lookup(&lookup, folder, path, flags)) {
+		if (!lookup.node)
+			return libc_result(lookup.error);
+		view_stat(lookup.node, &status);
+		extend(&status, extended);
+		return 0;
+	}
+	if (REAL(statx)(lookup.folder, lookup.path, flags, mask, extended))
+		return -1;
+	if (!names_descriptor(path, flags))
+		return 0;
+	status = (struct stat){ .st_mode = extended->stx_mode,
+				.st_nlink = extended->stx_nlink,
+				.st_size = extended->stx_size };
+	if (disguise(folder, &status))
+		extend(&status, extended);
+	return 0;
+}
+
+static int access_found(const struct view_lookup *lookup, int mode)
+{
+	struct stat status;
+
+	if (!lookup->node)
+		return libc_result(lookup->error);
+	view_stat(lookup->node, &status);
+	/* R_OK, W_OK and X_OK are the mode's bits for others. */
+	return libc_result(mode & ~status.st_mode & S_IRWXO ? EACCES : 0);
+}
+
+INTERPOSE(int, access, const char *path, int mode)
+{
+	struct view_lookup lookup;
+
+	if (view_lookup(&lookup, AT_FDCWD, path, 0))
+		return access_found(&lookup, mode);
+	return REAL(access)(lookup.path, mode);
+}
+
+INTERPOSE(int, euidaccess, const char *path, int mode)
+{
+	struct view_lookup lookup;
+
+	if (view_lookup(&lookup, AT_FDCWD, path, 0))
+		return access_found(&lookup, mode);
+	return REAL(euidaccess)(lookup.path, mode);
+}
+ALSO_NAMED(euidaccess, eaccess);
+
+INTERPOSE(int, faccessat, int folder, const char *path, int mode, int flags)
+{
+	struct view_lookup lookup;
+
+	if (view_lookup(&lookup, folder, path, flags))
+		return access_found(&lookup, mode);
+	return REAL(faccessat)(lookup.folder, lookup.path, mode, flags);
+}
+
+/* The view has no extended attributes, but ls -l asks, and would call the files missing. */
+
+INTERPOSE(ssize_t, getxattr, const char *path, const char *name, void *value, size_t size)
+{
+	struct view_lookup lookup;
+
+	if (view_lookup(&lookup, AT_FDCWD, path, 0))
+		return libc_result(lookup.error ?: ENODATA);
+	return REAL(getxattr)(lookup.path, name, value, size);
+}
+
+INTERPOSE(ssize_t, lgetxattr, const char *path, const char *name, void *value, size_t size)
+{
+	struct view_lookup lookup;
+
+	if (view_lookup(&lookup, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW))
+		return libc_result(lookup.error ?: ENODATA);
+	return REAL(lgetxattr)(lookup.path, name, value, size);
+}
+
+INTERPOSE(ssize_t, listxattr, const char *path, char *list, size_t size)
+{
+	struct view_lookup lookup;
+
+	if (view_lookup(&lookup, AT_FDCWD, path, 0))
+		return libc_result(lookup.error);
+	return REAL(listxattr)(lookup.path, list, size);
+}
+
+INTERPOSE(ssize_t, llistxattr, const char *path, char *list, size_t size)
+{
+	struct view_lookup lookup;
+
+	if (view_lookup(&lookup, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW))
+		return libc_result(lookup.error);
+	return REAL(llistxattr)(lookup.path, list, size);
+}

@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Events wait in memory, where a destroyed object's can be withdrawn. The descriptor is a socket,
+ * connected to itself, that holds one byte exactly while there is an event to read.
+ */
+#include "softdev/uverbs/events.h"
+
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+#include "softdev/preload/libc.h"
+
+struct uverbs_events {
+	struct vfile file;
+	enum uverbs_events_kind kind;
+	pid_t process;
+	int socket; /* our own duplicate: the program may close its descriptor at any time */
+	pthread_mutex_t lock;
+	struct list queue;
+};
+
+/* Raw calls, because the raiser must not be cancelled while it holds the fabric's lock. */
+static void signal_readable(struct uverbs_events *events)
+{
+	syscall(SYS_sendto, events->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0);
+}
+
+static void signal_empty(struct uverbs_events *events)
+{
+	char byte;
+
+	syscall(SYS_recvfrom, events->socket, &byte, 1, MSG_DONTWAIT, NULL, NULL);
+}
+
+void uverbs_source_raise(void *cookie, enum ibv_event_type type)
+{
+	struct uverbs_source *source = cookie;
+	struct uverbs_events *events = source->events;
+	struct uverbs_pending *pending = source->pending;
+	const struct uverbs_pending *last = pending + ARRAY_SIZE(source->pending) - 1;
+	int saved_errno = errno;
+
+	if (!events)
+		return;
+	pthread_mutex_lock(&events->lock);
+	while (pending < last && pending->source && pending->type != type)
+		pending++;
+	pending->source = source;
+	pending->type = type;
+	if (list_is_empty(&events->queue))
+		signal_readable(events);
+	if (!pending->count++)
+		list_append(&events->queue, &pending->link);
+	pthread_mutex_unlock(&events->lock);
+	errno = saved_errno;
+}
+
+/* A completion event is the first field of an async one. EAGAIN if there is none. */
+static int deliver(struct uverbs_events *events, void *buffer, size_t size)
+{
+	struct ib_uverbs_async_event_desc event;
+	struct uverbs_pending *pending;
+	int err;
+
+	if (list_is_empty(&events->queue))
+		return EAGAIN;
+	pending = container_of(events->queue.next, struct uverbs_pending, link);
+	event = (struct ib_uverbs_async_event_desc){ pending->source->user_handle, pending->type };
+	err = copy_to_user((uintptr_t)buffer, &event, size);
+	if (err)
+		return err;
+	pending->source->reported++;
+	list_remove(&pending->link);
+	if (--pending->count)
+		list_append(&events->queue, &pending->link);
+	if (list_is_empty(&events->queue))
+		signal_empty(events);
+	return 0;
+}
+
+static int read_event(struct vfile *file, int fd, void *buffer, size_t size, size_t *done)
+{
+	struct uverbs_events *events = container_of(file, struct uverbs_events, file);
+	bool async = events->kind == UVERBS_ASYNC_EVENTS;
+	const char *call = async ? "ibv_get_async_event" : "ibv_get_cq_event";
+	int err;
+
+	*done = async ? sizeof(struct ib_uverbs_async_event_desc)
+		      : sizeof(struct ib_uverbs_comp_event_desc);
+	if (events->process != getpid())
+		return vb_reject(events, EACCES, "events-of-other-process",
+				 "%s: descriptor %d was inherited over fork(); its events go to "
+				 "the parent",
+				 call, fd);
+	if (size < *done)
+		return vb_reject(events, EINVAL, "event-buffer-short",
+				 "%s: the buffer has %zu bytes; an event has %zu", call, size,
+				 *done);
+	do {
+		pthread_mutex_lock(&events->lock);
+		err = deliver(events, buffer, *done);
+		pthread_mutex_unlock(&events->lock);
+	} while (err == EAGAIN && !(err = vfile_wait(fd)));
+	return err;
+}
+
+static void release(struct vfile *file)
+{
+	struct uverbs_events *events = container_of(file, struct uverbs_events, file);
+	struct stat status;
+
+	/* A program that closes every descriptor has closed this one too. */
+	if (!REAL(fstat)(events->socket, &status) && status.st_ino == file->inode &&
+	    status.st_dev == file->device)
+		close(events->socket);
+	vb_forget(events);
+	free(events);
+}
+
+static const struct vfile_ops events_ops = { .read = read_event, .release = release };
+
+/* A connected socket takes datagrams from its peer alone, so nobody else can write to it. */
+static int open_socket(int *fd, int *copy)
+{
+	struct sockaddr_un name = { .sun_family = AF_UNIX };
+	struct sockaddr *address = (struct sockaddr *)&name;
+	socklen_t length = sizeof(name);
+	char byte;
+	int err;
+
+	*fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (*fd < 0)
+		return errno;
+	if (!bind(*fd, address, sizeof(name.sun_family)) && !getsockname(*fd, address, &length) &&
+	    !connect(*fd, address, length)) {
+		while (recv(*fd, &byte, 1, MSG_DONTWAIT) >= 0)
+			; /* whatever arrived before connect() */
+		*copy = fcntl(*fd, F_DUPFD_CLOEXEC, 0);
+		if (*copy >= 0)
+			return 0;
+	}
+	err = errno;
+	close(*fd);
+	return err;
+}
+
+int uverbs_events_create(struct uverbs_call *call, enum uverbs_events_kind kind)
+{
+	struct uverbs_events *events = calloc(1, sizeof(*events));
+	int err, fd;
+
+	if (!events)
+		return ENOMEM;
+	events->file.ops = &events_ops;
+	events->kind = kind;
+	events->process = getpid();
+	pthread_mutex_init(&events->lock, NULL);
+	list_init(&events->queue);
+	err = open_socket(&fd, &events->socket);
+	if (err) {
+		free(events);
+		return uverbs_reject(call, err, "event-file-failed",
+				     "an event file takes two descriptors: %s", strerror(err));
+	}
+	err = vfile_install(&events->file, fd);
+	if (err) {
+		close(fd);
+		release(&events->file);
+		return err;
+	}
+	if (kind == UVERBS_ASYNC_EVENTS && !call->context->default_events) {
+		events->file.references++;
+		call->context->default_events = events;
+	}
+	call->created_fd = fd;
+	return 0;
+}
+
+void uverbs_events_put(struct uverbs_events *events)
+{
+	vfile_put(&events->file);
+}
+
+int uverbs_source_connect(struct uverbs_call *call, struct uverbs_source *source,
+			  enum uverbs_events_kind kind, int64_t fd, uint64_t user_handle)
+{
+	struct uverbs_events *events;
+	struct vfile *file;
+
+	source->user_handle = user_handle;
+	if (fd == -1) {
+		source->events = kind == UVERBS_ASYNC_EVENTS ? call->context->default_events : NULL;
+		if (source->events)
+			source->events->file.references++;
+		return 0;
+	}
+	file = fd == (int)fd ? vfile_get(fd, &events_ops) : NULL;
+	events = file ? container_of(file, struct uverbs_events, file) : NULL;
+	if (events && events->kind == kind && events->process == getpid()) {
+		source->events = events;
+		return 0;
+	}
+	if (file)
+		vfile_put(file);
+	return uverbs_reject(
+		call, EBADF, "event-file-wrong",
+		"descriptor %" PRId64 " is not %s that this process made; a forked "
+		"child must open or import the device for itself",
+		fd, kind == UVERBS_ASYNC_EVENTS ? "an async file" : "a completion channel");
+}
+
+uint32_t uverbs_source_disconnect(struct uverbs_source *source)
+{
+	struct uverbs_events *events = source->events;
+
+	if (!events)
+		return 0;
+	pthread_mutex_lock(&events->lock);
+	for (size_t i = 0; i < ARRAY_SIZE(source->pending); i++) {
+		if (!source->pending[i].count)
+			continue;
+		list_remove(&source->pending[i].link);
+		if (list_is_empty(&events->queue))
+			signal_empty(events);
+	}
+	pthread_mutex_unlock(&events->lock);
+	source->events = NULL;
+	uverbs_events_put(events);
+	return source->reported;
+}
+
+int64_t uverbs_get_event_fd(const struct uverbs_call *call, uint16_t id)
+{
+	return uverbs_attr(call, id) ? (int64_t)uverbs_get(call, id) : -1;
+}

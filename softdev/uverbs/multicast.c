@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Attaching QPs to multicast groups. */
+#include "common/qp_rules.h"
+#include "softdev/uverbs/driver.h"
+
+/* The kernel tells attachments apart by both; the fabric delivers by the GID alone. */
+struct attachment {
+	struct list link;
+	union ibv_gid gid;
+	uint16_t lid;
+};
+
+/* With no lid, any attachment to the GID. */
+static struct attachment *find(struct uverbs_qp *qp, const union ibv_gid *gid, const uint16_t *lid)
+{
+	list_for_each(struct attachment, attachment, &qp->groups, link)
+		if (!memcmp(attachment->gid.raw, gid->raw, sizeof(gid->raw)) &&
+		    (!lid || attachment->lid == *lid))
+			return attachment;
+	return NULL;
+}
+
+void uverbs_multicast_forget(struct uverbs_qp *qp)
+{
+	list_for_each(struct attachment, attachment, &qp->groups, link)
+		free(attachment);
+	list_init(&qp->groups);
+}
+
+static int find_qp(struct uverbs_call *call, const struct ib_uverbs_attach_mcast *request,
+		   struct uverbs_qp **qp, union ibv_gid *gid)
+{
+	struct uverbs_object *object;
+	int err;
+
+	if (!call->context->driver->attr.base.max_mcast_grp)
+		return uverbs_unsupported(call);
+	err = uverbs_object_find(call, UVERBS_OBJECT_QP, request->qp_handle, &object);
+	if (err)
+		return err;
+	*qp = object->local;
+	memcpy(gid->raw, request->gid, sizeof(gid->raw));
+	if ((*qp)->type != IBV_QPT_UD)
+		return uverbs_reject(call, EINVAL, "multicast-needs-ud",
+				     "the QP's type is %s; only UD QPs join groups",
+				     qp_type_name((*qp)->type));
+	if (!port_gid_is_multicast(gid))
+		return uverbs_reject(
+			call, EINVAL, "multicast-gid-invalid",
+			"the GID begins with %#x; a group's begins with 0xff, or is an "
+			"IPv4 multicast address",
+			gid->raw[0]);
+	if (!port_get()->ethernet && !port_lid_is_multicast(request->mlid))
+		return uverbs_reject(call, EINVAL, "multicast-lid-invalid",
+				     "lid is %#x; a group's is 0xc000 to 0xfffe", request->mlid);
+	return 0;
+}
+
+static int attach(struct uverbs_call *call, const void *in, void *out)
+{
+	const struct ib_uverbs_attach_mcast *request = in;
+	struct attachment *attachment;
+	struct uverbs_qp *qp;
+	union ibv_gid gid;
+	int err = find_qp(call, request, &qp, &gid);
+
+	if (err || find(qp, &gid, &request->mlid))
+		return err;
+	attachment = malloc(sizeof(*attachment));
+	if (!attachment)
+		return ENOMEM;
+	err = fab_qp_attach_multicast(qp->fabric, &gid);
+	if (err) {
+		free(attachment);
+		return err;
+	}
+	*attachment = (struct attachment){ .gid = gid, .lid = request->mlid };
+	list_append(&qp->groups, &attachment->link);
+	return 0;
+}
+
+static int detach(struct uverbs_call *call, const void *in, void *out)
+{
+	const struct ib_uverbs_attach_mcast *request = in; /* detach has the same fields */
+	struct attachment *attachment;
+	struct uverbs_qp *qp;
+	union ibv_gid gid;
+	int err = find_qp(call, request, &qp, &gid);
+
+	if (err)
+		return err;
+	attachment = find(qp, &gid, &request->mlid);
+	if (!attachment)
+		return uverbs_reject(call, EINVAL, "multicast-not-attached",
+				     "QP %#x is not attached to that GID with lid %#x",
+				     fab_qp_number(qp->fabric), request->mlid);
+	list_remove(&attachment->link);
+	free(attachment);
+	return find(qp, &gid, NULL) ? 0 : fab_qp_detach_multicast(qp->fabric, &gid);
+}
+
+static const struct uverbs_command commands[] = {
+	{ IB_USER_VERBS_CMD_ATTACH_MCAST, "ibv_attach_mcast", attach,
+	  sizeof(struct ib_uverbs_attach_mcast) },
+	{ IB_USER_VERBS_CMD_DETACH_MCAST, "ibv_detach_mcast", detach,
+	  sizeof(struct ib_uverbs_detach_mcast) },
+	{ 0 },
+};
+
+const struct uverbs_interface uverbs_multicast_interface = { .commands = commands };
