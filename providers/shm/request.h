@@ -36,13 +36,13 @@ static inline int shm_request_start(const struct shm_qp *qp, uint32_t index, uin
 	uint32_t polled = atomic_load_explicit(&qp->sq.polled, memory_order_acquire);
 	struct fab_request *request = fab_ring_slot(&ring->ring, index);
 
+	*result = request;
 	if (unlikely((gate != FAB_GATE_OPEN && gate != FAB_GATE_FLUSHING) || opcode >= 32 ||
 		     !(opcodes >> opcode & 1) || index - polled >= ring->ring.depth))
 		return shm_reject_start(qp, index, opcode, call);
 	request->opcode = opcode;
 	request->num_sge = 0;
 	request->length = 0;
-	*result = request;
 	return 0;
 }
 

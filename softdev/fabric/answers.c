@@ -30,7 +30,7 @@ static void stop_sending(struct fab_qp *qp)
 {
 	struct fab_peer *peer = qp->peer;
 
-	for (uint32_t i = peer ? peer->link.reaped : 0; qp->in_flight; i++) {
+	for (uint32_t i = peer ? peer->link.reaped : 0; peer && qp->in_flight; i++) {
 		struct fab_note *note = &peer->link.notes[i & peer->link.mask];
 
 		if (note->qp == qp) {

@@ -68,7 +68,7 @@ static int revoke_region(uint32_t key, fab_node_id *owner)
 	struct fab_key *entry = fab_key_find(key);
 
 	*owner = entry ? entry->owner : 0;
-	if (!fab_node_is_alive(*owner)) {
+	if (!entry || !fab_node_is_alive(*owner)) {
 		*owner = 0;
 		return 0;
 	}
