@@ -5,7 +5,16 @@ add_executable(cm main.c addresses.c connections.c datagrams.c endpoints.c event
                   fanout.c hotplug.c multicast.c queues.c scale.c)
 target_link_libraries(cm PRIVATE cm_fixture)
 
+# The drop counters belong to a fabric, so each run has its own. shm0 sends no packet anywhere.
+string(MD5 tree ${PROJECT_BINARY_DIR})
+foreach(link infiniband ethernet)
+  add_test(NAME cm-shm0-${link}
+           COMMAND anyverbs run --link ${link} --fabric cm-${link}-${tree} --
+                   $<TARGET_FILE:cm> --address 127.0.0.1 --unreachable 203.0.113.1)
+  set_tests_properties(cm-shm0-${link} PROPERTIES TIMEOUT 180)
+endforeach()
+
 add_executable(cm_odd_devices odd_devices.c odd_kernel.c odd_verbs.c)
 target_link_libraries(cm_odd_devices PRIVATE cm_fixture)
-add_test(NAME cm.odd_devices COMMAND cm_odd_devices)
-set_tests_properties(cm.odd_devices PROPERTIES TIMEOUT 60)
+add_test(NAME cm-odd-devices COMMAND cm_odd_devices)
+set_tests_properties(cm-odd-devices PROPERTIES TIMEOUT 60)

@@ -20,9 +20,10 @@ set(environment
   LIB_DIR=${ANYVERBS_LIB_DIR}
   VERSION=${PROJECT_VERSION}
   MANUAL=${PROJECT_SOURCE_DIR}/docs/command.md
+  MULTICAST_EXAMPLE=$<TARGET_FILE:example-multicast>
   WHICH_LIBRARY=$<TARGET_FILE:tools-which-library>
   FAULTY_DEVICE=$<TARGET_FILE:tools-faulty-device>)
-foreach(subject options run devices)
+foreach(subject options run devices mcast)
   add_test(NAME tools-${subject}
            COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${subject}.py -v)
   set_tests_properties(tools-${subject} PROPERTIES TIMEOUT 180 ENVIRONMENT "${environment}")
