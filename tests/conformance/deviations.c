@@ -89,7 +89,7 @@ static bool device_is(const char *family)
 	return !strncmp(adapter.name, family, strlen(family));
 }
 
-static int kernel_version(void)
+int kernel_version(void)
 {
 	struct utsname system;
 	char *minor;

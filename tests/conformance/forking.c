@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "deviations.h"
 #include "suite.h"
 
 CASE(fork_init_is_reported)
@@ -43,8 +44,8 @@ CASE(child_has_a_private_copy_of_registered_memory)
 {
 	struct peer child;
 
-	only_if(ibv_is_fork_initialized() == IBV_FORK_UNNEEDED,
-		"this kernel does not copy pinned pages at fork");
+	only_if(kernel_version() >= 512, "this kernel does not copy pinned pages at fork");
+	only_if(ibv_is_fork_initialized() != IBV_FORK_ENABLED, "children get no registered memory");
 	scene_begin(s, NULL);
 	fill_pattern(s->b->memory, DEFAULT_SIZE, 1);
 	peer_fork(&child, expect_memory_as_at_fork, s->b->memory);
