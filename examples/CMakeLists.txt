@@ -1,3 +1,9 @@
 add_executable(example-multicast multicast.c)
 target_link_libraries(example-multicast PRIVATE rdmacm ibverbs)
 set_target_properties(example-multicast PROPERTIES OUTPUT_NAME multicast)
+
+foreach(name buffers counters sharing)
+  add_executable(example-${name} ${name}.c setup.c)
+  target_link_libraries(example-${name} PRIVATE ibverbs)
+  set_target_properties(example-${name} PROPERTIES OUTPUT_NAME ${name})
+endforeach()

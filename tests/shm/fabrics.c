@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Fabrics of different names do not meet, and a fabric leaves nothing behind. */
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/support/traffic.h"
+
+#define MEMBER_OPTION "--member"
+
+static char runtime_folder[] = "/tmp/anyverbs-test-XXXXXX";
+static int entries, open_entries;
+
+enum order {
+	WRITE,
+	RETURN,
+	EXIT_WITHOUT_CLOSING
+};
+
+/* Another run of this program. It connects to the address it is sent, then obeys. */
+static int be_member(const char *control_fd)
+{
+	struct peer test = { .fd = strtol(control_fd, NULL, 10) };
+	struct endpoint *e = endpoint_open(&(struct endpoint_options){ .provider_buffer = true });
+	enum ibv_wc_status status;
+	enum order order;
+
+	e->attr.timeout = 10;
+	endpoint_connect_peer(e, &test);
+	for (peer_receive(&test, &order, sizeof(order)); order == WRITE;
+	     peer_receive(&test, &order, sizeof(order))) {
+		post(e, IBV_WR_RDMA_WRITE, 1, 0, DEFAULT_SIZE);
+		status = next_completion(e->send_cq).status;
+		peer_send(&test, &status, sizeof(status));
+	}
+	return order == RETURN ? cleanup_all(NULL) : EXIT_SUCCESS;
+}
+
+static void execute_member(struct peer *test, void *fabric)
+{
+	char control[16];
+
+	setenv("ANYVERBS_FABRIC", fabric, 1);
+	snprintf(control, sizeof(control), "%d", dup(test->fd));
+	execl("/proc/self/exe", "fabrics", MEMBER_OPTION, control, NULL);
+	check(false, "exec: %m");
+}
+
+/* Starts two members and introduces them to each other. */
+static void start_pair(struct peer pair[2], char *first_fabric, char *second_fabric)
+{
+	struct endpoint_address addresses[2];
+
+	for (int i = 0; i < 2; i++) {
+		peer_fork(&pair[i], execute_member, i ? second_fabric : first_fabric);
+		peer_receive(&pair[i], &addresses[i], sizeof(addresses[i]));
+	}
+	for (int i = 0; i < 2; i++) {
+		peer_send(&pair[i], &addresses[!i], sizeof(addresses[i]));
+		peer_meet(&pair[i]);
+	}
+}
+
+static enum ibv_wc_status have_write(struct peer *member)
+{
+	enum ibv_wc_status status;
+
+	peer_send(member, &(enum order){ WRITE }, sizeof(enum order));
+	peer_receive(member, &status, sizeof(status));
+	return status;
+}
+
+static void dismiss(struct peer *member, enum order order)
+{
+	peer_send(member, &order, sizeof(order));
+	peer_join(member);
+}
+
+static int note_entry(const char *path, const struct stat *status, int type, struct FTW *position)
+{
+	entries += position->level > 0;
+	open_entries += position->level == 1 && (status->st_mode & (S_IRWXG | S_IRWXO));
+	return 0;
+}
+
+static int count_entries(void)
+{
+	entries = open_entries = 0;
+	expect_ok(nftw(runtime_folder, note_entry, 8, FTW_PHYS));
+	return entries;
+}
+
+static void fabrics_of_different_names_do_not_meet(void **state)
+{
+	struct peer pair[2];
+
+	start_pair(pair, "red", "blue");
+	assert_int_equal(have_write(&pair[0]), IBV_WC_RETRY_EXC_ERR);
+	assert_int_equal(have_write(&pair[1]), IBV_WC_RETRY_EXC_ERR);
+	dismiss(&pair[0], RETURN);
+	dismiss(&pair[1], RETURN);
+}
+
+static void use_and_leave(enum order leaving)
+{
+	struct peer pair[2];
+
+	start_pair(pair, "red", "red");
+	assert_int_equal(have_write(&pair[0]), IBV_WC_SUCCESS);
+	dismiss(&pair[0], leaving);
+	assert_true(count_entries() > 0);
+	check(!open_entries, "other users can enter the fabric's folder");
+	dismiss(&pair[1], leaving);
+	assert_int_equal(count_entries(), 0);
+}
+
+static void last_process_removes_everything(void **state)
+{
+	use_and_leave(RETURN);
+}
+
+static void exit_without_closing_removes_everything(void **state)
+{
+	use_and_leave(EXIT_WITHOUT_CLOSING);
+}
+
+static void survivor_removes_what_a_killed_process_left(void **state)
+{
+	struct peer pair[2];
+
+	start_pair(pair, "red", "red");
+	assert_int_equal(have_write(&pair[0]), IBV_WC_SUCCESS);
+	peer_kill(&pair[0]);
+	dismiss(&pair[1], RETURN);
+	assert_int_equal(count_entries(), 0);
+}
+
+static void next_process_removes_a_fabric_whose_members_were_killed(void **state)
+{
+	struct peer pair[2];
+
+	start_pair(pair, "blue", "blue");
+	assert_int_equal(have_write(&pair[0]), IBV_WC_SUCCESS);
+	peer_kill(&pair[0]);
+	peer_kill(&pair[1]);
+	use_and_leave(RETURN);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(fabrics_of_different_names_do_not_meet),
+		cmocka_unit_test(last_process_removes_everything),
+		cmocka_unit_test(exit_without_closing_removes_everything),
+		cmocka_unit_test(survivor_removes_what_a_killed_process_left),
+		cmocka_unit_test(next_process_removes_a_fabric_whose_members_were_killed),
+	};
+	int failures;
+
+	if (argc == 3 && !strcmp(argv[1], MEMBER_OPTION))
+		return be_member(argv[2]);
+	check(mkdtemp(runtime_folder), "mkdtemp: %m");
+	setenv("ANYVERBS_RUNTIME_DIR", runtime_folder, 1);
+	failures = cmocka_run_group_tests(tests, NULL, NULL);
+	rmdir(runtime_folder);
+	return failures;
+}
