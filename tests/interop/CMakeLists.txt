@@ -31,3 +31,21 @@ if(ANYVERBS_REFERENCE)
   target_link_options(buffers-their-headers PRIVATE LINKER:--disable-new-dtags)
 endif()
 
+find_program(ANYVERBS_PYTHON python3 HINTS /usr/bin)
+if(NOT ANYVERBS_PYTHON)
+  add_test(NAME interop COMMAND sh -c "echo 'skipped: python3 is not installed'; exit 77")
+  set_tests_properties(interop PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 10)
+  return()
+endif()
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS clients.py)
+execute_process(COMMAND ${ANYVERBS_PYTHON} ${run} --list OUTPUT_VARIABLE rows
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+string(REPLACE "\n" ";" rows "${rows}")
+foreach(row IN LISTS rows)
+  string(REGEX MATCH "(.*)/(.*)/(.*)" row ${row})
+  set(name interop/${CMAKE_MATCH_1}/${CMAKE_MATCH_2})
+  add_test(NAME ${name} COMMAND ${ANYVERBS_PYTHON} ${run} ${CMAKE_MATCH_1} ${CMAKE_MATCH_2})
+  set_tests_properties(${name} PROPERTIES LABELS "${CMAKE_MATCH_3}" SKIP_RETURN_CODE 77 TIMEOUT 150)
+endforeach()
+

@@ -31,6 +31,9 @@ class Row:
     # mckey's sender destroys its QP without awaiting its sends, so a device that sends in the
     # background loses them. On a kernel device, keep it in its group until the server has ended.
     client_lingers: bool = False
+    # perftest -R listens a second time, and its client connects with no word that it has. Keep the
+    # second connection back until then.
+    server_listens_twice: bool = False
     needs_reference: bool = False
 
 
@@ -72,7 +75,8 @@ ROWS = [
     perftest("ib_send_bw", "ud", "{x} -s 1024 -c UD"),
     perftest("ib_write_bw", "uc", "{x} -s 4096 -c UC"),
     perftest("ib_write_bw", "both-ways", "{x} -s 4096 -q 4 -b"),
-    perftest("ib_write_bw", "cm", "-s 4096 -R", targets=EVERY_LINK, mixed=True),
+    perftest("ib_write_bw", "cm", "-s 4096 -R", targets=EVERY_LINK, mixed=True,
+             server_listens_twice=True),
 
     # rdmacm-utils
     Row("rping", "rping -s -a {host} -p {port} -C 10 -V", "rping -c -a {host} -p {port} -C 10 -V",

@@ -157,10 +157,10 @@ class Program(contextlib.AbstractContextManager["Program"]):
     def output(self) -> str:
         return self._log.read_text(errors="replace")
 
-    def wait_until_ready(self, seconds: float) -> None:
+    def wait_until_ready(self, seconds: float, times: int = 1) -> None:
         """Waits until the program listens for its peer or has joined its group."""
         deadline = time.monotonic() + seconds
-        while not self._witnessed("ready"):
+        while len(self._witnessed("ready")) < times:
             if self._process.poll() is not None:
                 raise Failure(f"{self.name} ended before it listened")
             if time.monotonic() > deadline:

@@ -52,7 +52,9 @@ def run_row(row: Row, workspace: Workspace, target: Target, stacks: tuple[Stack,
         if row.server:
             server = start(row.server, stacks[0])
             server.wait_until_ready(SECONDS)
-        client = start(row.client, stacks[1], held=lingers)
+        client = start(row.client, stacks[1], held=lingers or row.server_listens_twice)
+        if row.server_listens_twice:
+            server.wait_until_ready(SECONDS, times=2)
         if lingers:
             server.wait_for_success(SECONDS)
         client.wait_for_success(SECONDS)

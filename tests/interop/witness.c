@@ -17,6 +17,7 @@
 struct rdma_cm_id;
 
 int rdma_listen(struct rdma_cm_id *id, int backlog);
+int rdma_connect(struct rdma_cm_id *id, void *parameters);
 int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *address, void *context);
 int rdma_join_multicast_ex(struct rdma_cm_id *id, void *attr, void *context);
 int rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *address);
@@ -37,6 +38,15 @@ static int witness_ready(int result, const char *call)
 	if (result == 0)
 		witness_report("ready", call);
 	return result;
+}
+
+/* Waits for as long as the test keeps a file in place. clients.py says which programs need it. */
+static void witness_hold(void)
+{
+	const char *hold = getenv("WITNESS_HOLD");
+
+	while (hold && access(hold, F_OK) == 0)
+		usleep(10000);
 }
 
 static int witness_library(struct dl_phdr_info *library, size_t size, void *unused)
@@ -81,12 +91,17 @@ int rdma_join_multicast_ex(struct rdma_cm_id *id, void *attr, void *context)
 	return witness_ready(NEXT(rdma_join_multicast_ex)(id, attr, context), __func__);
 }
 
-/* Waits for as long as the test keeps a file in place. Row.client_lingers says why. */
 int rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *address)
 {
-	const char *hold = getenv("WITNESS_HOLD");
-
-	while (hold && access(hold, F_OK) == 0)
-		usleep(10000);
+	witness_hold();
 	return NEXT(rdma_leave_multicast)(id, address);
+}
+
+int rdma_connect(struct rdma_cm_id *id, void *parameters)
+{
+	static int calls;
+
+	if (calls++)
+		witness_hold();
+	return NEXT(rdma_connect)(id, parameters);
 }
