@@ -15,6 +15,8 @@ target_compile_options(softdev PRIVATE -U_FORTIFY_SOURCE)
 # Lazy binding would run the dynamic linker inside signal handlers and vfork() children.
 target_link_options(softdev PRIVATE LINKER:-z,now LINKER:-z,nodelete)
 
+add_subdirectory(trace)
+
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/ucma/CMakeLists.txt)
   add_subdirectory(ucma)
 endif()

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The layouts of the commands that the device models take. */
+#include "softdev/trace/layouts.h"
+
+#include "common/util.h"
+#include "kernel-headers/uverbs.h"
+
+/* clang-format off */
+#define FIELDS(...) (const struct trace_field[]){ __VA_ARGS__, { 0 } }
+#define NAMED(name, type, member, kind) \
+	{ name, offsetof(struct ib_uverbs_##type, member), \
+	  sizeof(((struct ib_uverbs_##type *)0)->member), TRACE_##kind }
+#define FIELD(type, member, kind) NAMED(#member, type, member, kind)
+#define RESPONSE(type) FIELD(type, response, HIDDEN)
+#define WRITE(number, type, ...) { number, { #type, FIELDS(__VA_ARGS__), sizeof(struct ib_uverbs_##type) } }
+#define CMD(name) IB_USER_VERBS_CMD_##name
+#define EX_CMD(name) (IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_##name)
+
+#define CREATE_CQ_FIELDS(type) \
+	FIELD(type, user_handle, HIDDEN), FIELD(type, cqe, NUMBER), \
+	FIELD(type, comp_vector, NUMBER), FIELD(type, comp_channel, DESCRIPTOR)
+#define CREATE_QP_FIELDS(type) \
+	FIELD(type, user_handle, HIDDEN), FIELD(type, pd_handle, NUMBER), \
+	FIELD(type, send_cq_handle, NUMBER), FIELD(type, recv_cq_handle, NUMBER), \
+	FIELD(type, max_send_wr, NUMBER), FIELD(type, max_recv_wr, NUMBER), \
+	FIELD(type, max_send_sge, NUMBER), FIELD(type, max_recv_sge, NUMBER), \
+	FIELD(type, max_inline_data, NUMBER), FIELD(type, sq_sig_all, NUMBER), \
+	FIELD(type, qp_type, NUMBER)
+#define MODIFY_QP_FIELD(member, kind) FIELD(modify_qp, member, kind)
+#define MODIFY_QP_FIELDS \
+	MODIFY_QP_FIELD(qp_handle, NUMBER), MODIFY_QP_FIELD(attr_mask, BITS), \
+	MODIFY_QP_FIELD(qp_state, NUMBER), MODIFY_QP_FIELD(qkey, BITS), \
+	MODIFY_QP_FIELD(sq_psn, NUMBER), MODIFY_QP_FIELD(port_num, NUMBER), \
+	MODIFY_QP_FIELD(rnr_retry, NUMBER)
+
+static const struct {
+	uint32_t command;
+	struct trace_layout layout;
+} writes[] = {
+	WRITE(CMD(GET_CONTEXT), get_context, RESPONSE(get_context)),
+	WRITE(CMD(QUERY_DEVICE), query_device, RESPONSE(query_device)),
+	WRITE(EX_CMD(QUERY_DEVICE), ex_query_device, FIELD(ex_query_device, comp_mask, BITS)),
+	WRITE(CMD(QUERY_PORT), query_port, RESPONSE(query_port), FIELD(query_port, port_num, NUMBER)),
+	WRITE(CMD(ALLOC_PD), alloc_pd, RESPONSE(alloc_pd)),
+	WRITE(CMD(DEALLOC_PD), dealloc_pd, FIELD(dealloc_pd, pd_handle, NUMBER)),
+	WRITE(CMD(REG_MR), reg_mr, RESPONSE(reg_mr), FIELD(reg_mr, pd_handle, NUMBER),
+	      FIELD(reg_mr, start, ADDRESS), FIELD(reg_mr, length, NUMBER),
+	      FIELD(reg_mr, hca_va, ADDRESS), FIELD(reg_mr, access_flags, BITS)),
+	WRITE(CMD(DEREG_MR), dereg_mr, FIELD(dereg_mr, mr_handle, NUMBER)),
+	WRITE(CMD(CREATE_AH), create_ah, RESPONSE(create_ah), FIELD(create_ah, user_handle, HIDDEN),
+	      FIELD(create_ah, pd_handle, NUMBER), NAMED("dgid", create_ah, attr.grh.dgid, GID),
+	      NAMED("is_global", create_ah, attr.is_global, NUMBER),
+	      NAMED("port_num", create_ah, attr.port_num, NUMBER)),
+	WRITE(CMD(DESTROY_AH), destroy_ah, FIELD(destroy_ah, ah_handle, NUMBER)),
+	WRITE(CMD(CREATE_COMP_CHANNEL), create_comp_channel, RESPONSE(create_comp_channel)),
+	WRITE(CMD(CREATE_CQ), create_cq, RESPONSE(create_cq), CREATE_CQ_FIELDS(create_cq)),
+	WRITE(EX_CMD(CREATE_CQ), ex_create_cq, CREATE_CQ_FIELDS(ex_create_cq)),
+	WRITE(CMD(RESIZE_CQ), resize_cq, RESPONSE(resize_cq), FIELD(resize_cq, cq_handle, NUMBER),
+	      FIELD(resize_cq, cqe, NUMBER)),
+	WRITE(CMD(DESTROY_CQ), destroy_cq, RESPONSE(destroy_cq), FIELD(destroy_cq, cq_handle, NUMBER)),
+	WRITE(CMD(CREATE_QP), create_qp, RESPONSE(create_qp), CREATE_QP_FIELDS(create_qp)),
+	WRITE(EX_CMD(CREATE_QP), ex_create_qp, CREATE_QP_FIELDS(ex_create_qp)),
+	WRITE(CMD(QUERY_QP), query_qp, RESPONSE(query_qp), FIELD(query_qp, qp_handle, NUMBER),
+	      FIELD(query_qp, attr_mask, BITS)),
+	WRITE(CMD(MODIFY_QP), modify_qp, MODIFY_QP_FIELDS),
+	WRITE(EX_CMD(MODIFY_QP), ex_modify_qp, MODIFY_QP_FIELDS),
+	WRITE(CMD(DESTROY_QP), destroy_qp, RESPONSE(destroy_qp), FIELD(destroy_qp, qp_handle, NUMBER)),
+};
+
+#define ATTR(id, name, kind) { #name, id, 0, TRACE_##kind }
+#define CORE(id, name, kind) ATTR(UVERBS_ATTR_##id, name, kind)
+#define NEWER(id, name, kind) ATTR(KABI_ATTR_##id, name, kind)
+#define DRIVER(index, name, kind) ATTR((1 << UVERBS_ID_NS_SHIFT) + (index), name, kind)
+#define DRIVER_DATA CORE(UHW_IN, driver, BYTES), CORE(UHW_OUT, driver_out, OUTPUT)
+#define METHOD(object, method, name, ...) { object, method, { #name, FIELDS(__VA_ARGS__), 0 } }
+#define CORE_METHOD(object, method, ...) \
+	METHOD(UVERBS_OBJECT_##object, UVERBS_METHOD_##method, __VA_ARGS__)
+
+static const struct {
+	uint16_t object, method;
+	struct trace_layout layout;
+} methods[] = {
+	CORE_METHOD(DEVICE, INVOKE_WRITE, invoke_write, CORE(WRITE_CMD, command, BITS),
+		    CORE(CORE_OUT, out, OUTPUT), DRIVER_DATA),
+	CORE_METHOD(DEVICE, GET_CONTEXT, get_context,
+		    CORE(GET_CONTEXT_NUM_COMP_VECTORS, vectors, OUTPUT),
+		    CORE(GET_CONTEXT_CORE_SUPPORT, core_support, OUTPUT), DRIVER_DATA),
+	CORE_METHOD(DEVICE, QUERY_CONTEXT, query_context,
+		    CORE(QUERY_CONTEXT_NUM_COMP_VECTORS, vectors, OUTPUT),
+		    CORE(QUERY_CONTEXT_CORE_SUPPORT, core_support, OUTPUT)),
+	CORE_METHOD(DEVICE, QUERY_PORT, query_port, CORE(QUERY_PORT_PORT_NUM, port_num, NUMBER),
+		    CORE(QUERY_PORT_RESP, out, OUTPUT)),
+	CORE_METHOD(DEVICE, QUERY_GID_TABLE, query_gid_table,
+		    CORE(QUERY_GID_TABLE_ENTRY_SIZE, entry_size, NUMBER),
+		    CORE(QUERY_GID_TABLE_FLAGS, flags, BITS),
+		    CORE(QUERY_GID_TABLE_RESP_ENTRIES, entries, OUTPUT),
+		    CORE(QUERY_GID_TABLE_RESP_NUM_ENTRIES, count, OUTPUT)),
+	CORE_METHOD(DEVICE, QUERY_GID_ENTRY, query_gid_entry,
+		    CORE(QUERY_GID_ENTRY_PORT, port_num, NUMBER),
+		    CORE(QUERY_GID_ENTRY_GID_INDEX, index, NUMBER),
+		    CORE(QUERY_GID_ENTRY_FLAGS, flags, BITS),
+		    CORE(QUERY_GID_ENTRY_RESP_ENTRY, out, OUTPUT)),
+	METHOD(UVERBS_OBJECT_DEVICE, KABI_METHOD_QUERY_PORT_SPEED, query_port_speed,
+	       NEWER(QUERY_PORT_SPEED_PORT_NUM, port_num, NUMBER),
+	       NEWER(QUERY_PORT_SPEED_RESP, out, OUTPUT)),
+	METHOD(UVERBS_OBJECT_DEVICE, KABI_METHOD_QUERY_COMP_CNTR_CAPS, query_comp_cntr_caps,
+	       NEWER(QUERY_COMP_CNTR_CAPS_MAX_COUNTERS, max_counters, OUTPUT),
+	       NEWER(QUERY_COMP_CNTR_CAPS_MAX_VALUE, max_value, OUTPUT),
+	       NEWER(QUERY_COMP_CNTR_CAPS_SUPPORTED_QP_ATTACH_OPS, ops, OUTPUT)),
+	CORE_METHOD(ASYNC_EVENT, ASYNC_EVENT_ALLOC, alloc_async_event,
+		    CORE(ASYNC_EVENT_ALLOC_FD_HANDLE, fd, DESCRIPTOR)),
+	CORE_METHOD(PD, PD_DESTROY, dealloc_pd, CORE(DESTROY_PD_HANDLE, pd_handle, NUMBER)),
+	CORE_METHOD(AH, AH_DESTROY, destroy_ah, CORE(DESTROY_AH_HANDLE, ah_handle, NUMBER)),
+	CORE_METHOD(MR, MR_DESTROY, dereg_mr, CORE(DESTROY_MR_HANDLE, mr_handle, NUMBER)),
+	CORE_METHOD(MR, REG_DMABUF_MR, reg_dmabuf_mr, CORE(REG_DMABUF_MR_HANDLE, mr_handle, NUMBER),
+		    CORE(REG_DMABUF_MR_PD_HANDLE, pd_handle, NUMBER),
+		    CORE(REG_DMABUF_MR_OFFSET, offset, NUMBER),
+		    CORE(REG_DMABUF_MR_LENGTH, length, NUMBER),
+		    CORE(REG_DMABUF_MR_IOVA, iova, ADDRESS), CORE(REG_DMABUF_MR_FD, fd, DESCRIPTOR),
+		    CORE(REG_DMABUF_MR_ACCESS_FLAGS, access_flags, BITS),
+		    CORE(REG_DMABUF_MR_RESP_LKEY, lkey, OUTPUT),
+		    CORE(REG_DMABUF_MR_RESP_RKEY, rkey, OUTPUT)),
+	CORE_METHOD(CQ, CQ_CREATE, create_cq, CORE(CREATE_CQ_HANDLE, cq_handle, NUMBER),
+		    CORE(CREATE_CQ_CQE, cqe, NUMBER), CORE(CREATE_CQ_USER_HANDLE, user_handle, HIDDEN),
+		    CORE(CREATE_CQ_COMP_CHANNEL, comp_channel, DESCRIPTOR),
+		    CORE(CREATE_CQ_COMP_VECTOR, comp_vector, NUMBER),
+		    CORE(CREATE_CQ_FLAGS, flags, BITS), CORE(CREATE_CQ_RESP_CQE, out, OUTPUT),
+		    CORE(CREATE_CQ_EVENT_FD, event_fd, DESCRIPTOR),
+		    NEWER(CREATE_CQ_BUFFER_VA, buffer, ADDRESS),
+		    NEWER(CREATE_CQ_BUFFER_LENGTH, buffer_length, NUMBER),
+		    NEWER(CREATE_CQ_BUFFER_FD, buffer_fd, DESCRIPTOR),
+		    NEWER(CREATE_CQ_BUFFER_OFFSET, buffer_offset, NUMBER),
+		    NEWER(CREATE_CQ_BUF_UMEM, buffer, BUFFER), DRIVER_DATA),
+	CORE_METHOD(CQ, CQ_DESTROY, destroy_cq, CORE(DESTROY_CQ_HANDLE, cq_handle, NUMBER),
+		    CORE(DESTROY_CQ_RESP, out, OUTPUT)),
+	CORE_METHOD(QP, QP_CREATE, create_qp, CORE(CREATE_QP_HANDLE, qp_handle, NUMBER),
+		    CORE(CREATE_QP_PD_HANDLE, pd_handle, NUMBER),
+		    CORE(CREATE_QP_SRQ_HANDLE, srq_handle, NUMBER),
+		    CORE(CREATE_QP_SEND_CQ_HANDLE, send_cq_handle, NUMBER),
+		    CORE(CREATE_QP_RECV_CQ_HANDLE, recv_cq_handle, NUMBER),
+		    CORE(CREATE_QP_USER_HANDLE, user_handle, HIDDEN), CORE(CREATE_QP_CAP, cap, BYTES),
+		    CORE(CREATE_QP_TYPE, qp_type, NUMBER), CORE(CREATE_QP_FLAGS, flags, BITS),
+		    CORE(CREATE_QP_EVENT_FD, event_fd, DESCRIPTOR),
+		    CORE(CREATE_QP_RESP_CAP, cap_out, OUTPUT),
+		    CORE(CREATE_QP_RESP_QP_NUM, qp_num, OUTPUT), DRIVER_DATA),
+	CORE_METHOD(QP, QP_DESTROY, destroy_qp, CORE(DESTROY_QP_HANDLE, qp_handle, NUMBER),
+		    CORE(DESTROY_QP_RESP, out, OUTPUT)),
+	METHOD(UVERBS_OBJECT_QP, KABI_METHOD_QP_ATTACH_COMP_CNTR, attach_comp_cntr,
+	       NEWER(QP_ATTACH_COMP_CNTR_QP_HANDLE, qp_handle, NUMBER),
+	       NEWER(QP_ATTACH_COMP_CNTR_CNTR_HANDLE, counter_handle, NUMBER),
+	       NEWER(QP_ATTACH_COMP_CNTR_OP_MASK, op_mask, BITS)),
+	METHOD(KABI_OBJECT_COMP_CNTR, KABI_METHOD_COMP_CNTR_CREATE, create_comp_cntr,
+	       NEWER(CREATE_COMP_CNTR_HANDLE, counter_handle, NUMBER),
+	       DRIVER(0, completions, BUFFER), DRIVER(1, errors, BUFFER)),
+	METHOD(KABI_OBJECT_COMP_CNTR, KABI_METHOD_COMP_CNTR_DESTROY, destroy_comp_cntr,
+	       NEWER(DESTROY_COMP_CNTR_HANDLE, counter_handle, NUMBER)),
+	METHOD(KABI_OBJECT_COMP_CNTR, KABI_METHOD_COMP_CNTR_MODIFY, modify_comp_cntr,
+	       NEWER(MODIFY_COMP_CNTR_HANDLE, counter_handle, NUMBER),
+	       NEWER(MODIFY_COMP_CNTR_ENTRY, entry, NUMBER), NEWER(MODIFY_COMP_CNTR_OP, op, NUMBER),
+	       NEWER(MODIFY_COMP_CNTR_VALUE, value, NUMBER)),
+};
+/* clang-format on */
+
+const struct trace_layout *trace_layout_of_write(uint32_t command)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(writes); i++)
+		if (writes[i].command == command)
+			return &writes[i].layout;
+	return NULL;
+}
+
+const struct trace_layout *trace_layout_of_method(uint16_t object, uint16_t method)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
+		if (methods[i].object == object && methods[i].method == method)
+			return &methods[i].layout;
+	return NULL;
+}

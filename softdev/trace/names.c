@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Stable names for QP numbers, keys and addresses, which depend on what else the machine runs. */
+#include <inttypes.h>
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+
+#include "softdev/trace/trace.h"
+
+struct name {
+	uint32_t value;
+	unsigned int ordinal; /* 0 if there was no memory to record it */
+	uint64_t base;	      /* of a key's addresses */
+};
+
+struct names {
+	void *tree;
+	unsigned int count;
+};
+
+static struct names qps, keys;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_lock(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+	pthread_atfork(take_lock, drop_lock, drop_lock);
+}
+
+static int compare(const void *left, const void *right)
+{
+	const struct name *a = left, *b = right;
+
+	return (a->value > b->value) - (a->value < b->value);
+}
+
+static struct name *find_or_add(struct names *names, const struct name *wanted)
+{
+	struct name **found = tfind(wanted, &names->tree, compare);
+	struct name *name = found ? *found : malloc(sizeof(*name));
+
+	if (found || !name)
+		return name;
+	*name = *wanted;
+	if (tsearch(name, &names->tree, compare))
+		return name;
+	free(name);
+	return NULL;
+}
+
+static struct name look_up(struct names *names, uint32_t value, uint64_t base, bool renew)
+{
+	struct name result = { .value = value, .base = base }, *name;
+
+	take_lock();
+	name = find_or_add(names, &result);
+	if (name && (renew || !name->ordinal))
+		*name = (struct name){ value, ++names->count, base };
+	if (name)
+		result = *name;
+	drop_lock();
+	return result;
+}
+
+void trace_name_qp(uint32_t number)
+{
+	if (trace_is_on())
+		look_up(&qps, number, 0, true);
+}
+
+void trace_name_key(uint32_t key, uint64_t iova)
+{
+	if (trace_is_on())
+		look_up(&keys, key, iova, true);
+}
+
+static void add_name(struct trace_line *line, const char *label, const char *kind, struct name name)
+{
+	trace_add(line, " %s%s%s%u", label ?: "", label ? "=" : "", kind, name.ordinal);
+}
+
+void trace_add_qp(struct trace_line *line, const char *label, uint32_t number)
+{
+	add_name(line, label, "qp", look_up(&qps, number, 0, false));
+}
+
+void trace_add_memory(struct trace_line *line, const char *label, uint32_t key, uint64_t address,
+		      uint64_t length)
+{
+	struct name name = look_up(&keys, key, address, false);
+	bool below = address < name.base;
+
+	add_name(line, label, "key", name);
+	trace_add(line, "%c%#" PRIx64 "/%" PRIu64, below ? '-' : '+',
+		  below ? name.base - address : address - name.base, length);
+}
