@@ -32,7 +32,8 @@ enum shm_attributes {
 	SHM_ATTR_DM_MMAP_OFFSET = 0x1001, /* DM allocation and query: out u64, in the command fd */
 	SHM_ATTR_DM_LENGTH = 0x1002,	  /* DM query: out u64 */
 
-	SHM_ATTR_MR_NULL = 0x1000, /* REG_MR: u32; if not 0, a region with no memory behind it */
+	/* REG_MR: u32; if not 0, the region has no memory. Lower ids would mean driver data. */
+	SHM_ATTR_MR_NULL = 0x1002,
 
 	/* Counter creation. The words are the provider's memory, so that a read is one load. */
 	SHM_ATTR_COUNTER_WORDS = 0x1000, /* u64: the address of completions, then errors */
