@@ -1,6 +1,3 @@
-if(NOT TARGET softdev)
-  return()
-endif()
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # Only its soname exists, as in a runtime package.

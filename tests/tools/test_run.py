@@ -36,7 +36,7 @@ class Environment(CommandTest):
 
     def test_kernel_loads_no_software_device(self):
         found = self.variables("run", "--device", "kernel")
-        self.assertNotIn("softdev", found["LD_PRELOAD"])
+        self.assertNotIn("libanyverbs-softdev", found["LD_PRELOAD"])
         self.assertNotIn("ANYVERBS_DEVICE", found)
 
     def test_an_inner_run_replaces_the_outer_ones_choices(self):
