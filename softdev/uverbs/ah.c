@@ -40,7 +40,7 @@ static int create_ah(struct uverbs_call *call, const void *in, void *out)
 	err = err ?: port_resolve(call->name, &attr, &address);
 	err = err ?: uverbs_object_create(call, &kind, driver->attr.base.max_ah);
 	if (!err && driver->create_ah)
-		err = driver->create_ah(call, call->created, &address);
+		err = driver->create_ah(call, call->created, pd, &address);
 	if (err)
 		return err;
 	uverbs_object_use(call->created, pd);

@@ -2,6 +2,7 @@
 /* The uverbs character device: opening, sharing, locking and closing a context. */
 #include "softdev/devices/registry.h"
 #include "softdev/preload/libc.h"
+#include "softdev/trace/command.h"
 #include "softdev/uverbs/driver.h"
 
 #define MAGIC "anyverbs-uverbs"
@@ -100,12 +101,14 @@ static int serve_ioctl(struct vfile *file, int fd, unsigned long request, void *
 {
 	if (request != RDMA_VERBS_IOCTL)
 		return ENOTTY;
-	return uverbs_ioctl(context_of(file), fd, (uintptr_t)argument);
+	return trace_ioctl((uintptr_t)argument,
+			   uverbs_ioctl(context_of(file), fd, (uintptr_t)argument));
 }
 
 static int serve_write(struct vfile *file, int fd, const void *buffer, size_t size)
 {
-	return uverbs_write(context_of(file), fd, (uintptr_t)buffer, size);
+	return trace_write((uintptr_t)buffer, size,
+			   uverbs_write(context_of(file), fd, (uintptr_t)buffer, size));
 }
 
 static int serve_mmap(struct vfile *file, int fd, struct vfile_mapping *mapping)

@@ -129,6 +129,8 @@ static int attach_counter(struct uverbs_call *call)
 	if (err)
 		return err;
 	qp->counted_ops |= ops;
+	if (call->context->driver->attach_counter)
+		call->context->driver->attach_counter(qp, counter->local, ops);
 	uverbs_object_use(object, counter);
 	return 0;
 }

@@ -66,12 +66,16 @@ struct uverbs_driver {
 
 	/* ---- Limits, which the common code enforces. A count of 0 turns that kind off. ---- */
 	struct ib_uverbs_ex_query_device_resp attr; /* but for the GUIDs */
+	uint32_t max_recv_wr, max_recv_sge;	    /* if they are above the limits in attr */
+	uint32_t max_key;			    /* 0 if a key has all 32 bits */
 	uint32_t max_inline;
 	uint32_t comp_vectors;
 	uint32_t gid_table_length; /* on InfiniBand */
 	uint32_t qp_types;	   /* UVERBS_QP_TYPE() bits */
 	uint32_t qp_create_flags, cq_create_flags;
+	uint32_t qp_query_mask; /* 0 for any */
 	struct ibv_comp_cntr_caps counters;
+	bool takes_memfd_as_dmabuf; /* since only a kernel driver can make a real one */
 	bool has_cm, can_rereg;
 
 	/* Its own kinds of object and methods, and its attributes for common methods. */
@@ -97,9 +101,14 @@ struct uverbs_driver {
 	int (*alloc_mw)(struct uverbs_call *call, struct uverbs_object *mw);
 	int (*alloc_dm)(struct uverbs_call *call, struct uverbs_object *dm);
 	int (*create_ah)(struct uverbs_call *call, struct uverbs_object *ah,
-			 const struct fab_address *address);
+			 const struct uverbs_object *pd, const struct fab_address *address);
 	void (*destroy_ah)(struct uverbs_context *context, struct uverbs_object *ah);
 	void (*destroy_counter)(struct uverbs_context *context, struct uverbs_counter *counter);
+	void (*attach_counter)(struct uverbs_qp *qp, struct uverbs_counter *counter, uint32_t ops);
+
+	/* Before the state rules, which do not see the bits that it clears. */
+	int (*check_modify_qp)(struct uverbs_call *call, struct uverbs_qp *qp,
+			       const struct ibv_qp_attr *attr, int *mask);
 
 	/* In place of fab_qp_modify(). */
 	int (*modify_qp)(struct uverbs_call *call, struct uverbs_qp *qp,

@@ -81,7 +81,8 @@ int uverbs_dmabuf_map(struct uverbs_call *call, int fd, uint64_t offset, uint64_
 	if (fstatfs(fd, &filesystem))
 		return uverbs_reject(call, EBADF, "dmabuf-fd-closed", "fd is %d, which is not open",
 				     fd);
-	if (filesystem.f_type != DMA_BUF_MAGIC)
+	if (filesystem.f_type != DMA_BUF_MAGIC &&
+	    !(call->context->driver->takes_memfd_as_dmabuf && filesystem.f_type == TMPFS_MAGIC))
 		return uverbs_reject(call, EINVAL, "dmabuf-fd-wrong",
 				     "fd is %d, which is not a dma-buf", fd);
 	size = lseek(fd, 0, SEEK_END);

@@ -2,6 +2,7 @@
 /* Memory regions. Any process may use or destroy one, but its memory is its owner's. */
 #include <unistd.h>
 
+#include "softdev/trace/trace.h"
 #include "softdev/uverbs/driver.h"
 
 enum {
@@ -114,7 +115,17 @@ static int register_region(struct uverbs_call *call, enum uverbs_mr_backing back
 	region.access &= ~IBV_ACCESS_OPTIONAL_RANGE;
 	if (region.access & IBV_ACCESS_ZERO_BASED)
 		region.iova = 0;
-	return err ?: fab_region_register(&region, key);
+	err = err ?: fab_region_register(&region, key);
+	if (!err && driver->max_key && *key > driver->max_key) {
+		fab_region_deregister(*key);
+		return uverbs_reject(
+			call, ENOMEM, "mr-keys-exhausted",
+			"the fabric has too many MRs, over all processes, for %s's short keys",
+			driver->device_name);
+	}
+	if (!err)
+		trace_name_key(*key, region.iova);
+	return err;
 }
 
 static void record(struct uverbs_context *context, struct uverbs_object *mr,

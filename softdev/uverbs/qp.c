@@ -134,9 +134,11 @@ static int check_cap(struct uverbs_call *call, const struct ibv_qp_cap *cap)
 		uint32_t value, limit;
 	} checks[] = {
 		{ "qp-size-range", "max_send_wr", cap->max_send_wr, limits->max_qp_wr },
-		{ "qp-size-range", "max_recv_wr", cap->max_recv_wr, limits->max_qp_wr },
+		{ "qp-size-range", "max_recv_wr", cap->max_recv_wr,
+		  driver->max_recv_wr ?: limits->max_qp_wr },
 		{ "qp-sge-range", "max_send_sge", cap->max_send_sge, limits->max_sge },
-		{ "qp-sge-range", "max_recv_sge", cap->max_recv_sge, limits->max_sge },
+		{ "qp-sge-range", "max_recv_sge", cap->max_recv_sge,
+		  driver->max_recv_sge ?: limits->max_sge },
 		{ "qp-inline-range", "max_inline_data", cap->max_inline_data, driver->max_inline },
 	};
 	int err = 0;

@@ -166,7 +166,7 @@ static int modify_qp(struct uverbs_call *call, const struct ib_uverbs_modify_qp 
 	struct fab_address path = { 0 };
 	struct uverbs_object *object;
 	struct uverbs_qp *qp;
-	int mask, err;
+	int mask, ruled_mask, err;
 
 	if (from->attr_mask & ~known_mask)
 		return uverbs_reject(call, EOPNOTSUPP, "qp-attr-unknown",
@@ -180,7 +180,10 @@ static int modify_qp(struct uverbs_call *call, const struct ib_uverbs_modify_qp 
 	decode_path(&attr.ah_attr, &from->dest);
 	decode_path(&attr.alt_ah_attr, &from->alt_dest);
 
-	err = check_transition(call, object, &attr, mask) ?: check_values(call, &attr, mask);
+	ruled_mask = mask;
+	if (driver->check_modify_qp)
+		err = driver->check_modify_qp(call, qp, &attr, &ruled_mask);
+	err = err ?: check_transition(call, object, &attr, ruled_mask) ?: check_values(call, &attr, mask);
 	if (!err && mask & IBV_QP_AV)
 		err = port_resolve(call->name, &attr.ah_attr, &path);
 	if (!err && mask & IBV_QP_ALT_PATH)
@@ -209,6 +212,7 @@ static int modify_qp_extended(struct uverbs_call *call, const void *in, void *ou
 
 static int query_qp(struct uverbs_call *call, const void *in, void *out)
 {
+	const struct uverbs_driver *driver = call->context->driver;
 	const struct ib_uverbs_query_qp *request = in;
 	struct ib_uverbs_query_qp_resp *response = out;
 	struct ibv_qp_attr attr, *from = &attr;
@@ -218,6 +222,10 @@ static int query_qp(struct uverbs_call *call, const void *in, void *out)
 
 	if (err)
 		return err;
+	if (driver->qp_query_mask && request->attr_mask & ~driver->qp_query_mask)
+		return uverbs_reject(call, EOPNOTSUPP, "qp-query-mask",
+				     "attr_mask is %#x; %s reports only %#x", request->attr_mask,
+				     driver->device_name, driver->qp_query_mask);
 	qp = object->local;
 	fab_qp_query(qp->fabric, &attr);
 	*response = (struct ib_uverbs_query_qp_resp){

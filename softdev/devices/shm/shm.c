@@ -72,7 +72,7 @@ static void destroy_qp(struct uverbs_context *context, struct uverbs_qp *qp)
 }
 
 static int create_ah(struct uverbs_call *call, struct uverbs_object *ah,
-		     const struct fab_address *address)
+		     const struct uverbs_object *pd, const struct fab_address *address)
 {
 	struct shm_create_ah_response response = { .address = *address };
 
