@@ -40,6 +40,7 @@ static void stop_sending(struct fab_qp *qp)
 	}
 	if (peer && peer->sole_sender == qp)
 		peer->sole_sender = NULL;
+	qp->express = (struct fab_express){ 0 };
 	qp->reads_in_flight = 0;
 	qp->sent = qp->retired;
 	qp->sent_offset = 0;

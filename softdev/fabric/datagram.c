@@ -73,8 +73,7 @@ static bool send_to_node(struct fab_qp *qp, const struct fab_request *request, f
 		return false;
 	}
 	describe_datagram(qp, request, room.packet);
-	room.flags |= (request->flags & IBV_SEND_SOLICITED ? FAB_PACKET_SOLICITED : 0) |
-		      (prefix ? FAB_PACKET_GLOBAL : 0);
+	room.flags |= fab_request_packet_flags(request) | (prefix ? FAB_PACKET_GLOBAL : 0);
 	fab_peer_send(peer, &room, 0, NULL);
 	return true;
 }

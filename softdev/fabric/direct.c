@@ -12,17 +12,16 @@ bool fab_direct_is_likely(const struct fab_qp *qp, const struct fab_peer *peer)
 {
 	return !fab.responder_only && !fab_lands_on_link(qp->init.transport) &&
 	       peer->reach != FAB_REACH_REFUSED &&
-	       fab_endpoint_of(qp->attr.dest_qp_num)->allows_direct;
+	       fab_endpoint_of(qp->attr.dest_qp_num)->direct_ticket % 2;
 }
 
 static inline bool would_accept(const struct fab_endpoint *target, const struct fab_qp *qp,
 				const struct fab_peer *peer, const struct fab_operation *operation)
 {
-	/* Pairs with the store in update_direct(), and so with fab_wait_for_holders(). */
-	return atomic_load(&target->allows_direct) && target->owner == peer->id &&
-	       target->kind == qp->init.transport && target->peer_qpn == qp->number &&
-	       target->answers && target->first_psn == qp->attr.sq_psn &&
-	       target->path_mtu == qp->attr.path_mtu && target->access & operation->right &&
+	return target->owner == peer->id && target->kind == qp->init.transport &&
+	       target->peer_qpn == qp->number && target->answers &&
+	       target->first_psn == qp->attr.sq_psn && target->path_mtu == qp->attr.path_mtu &&
+	       target->access & operation->right &&
 	       (target->responder_resources || !fab_expects_response(operation));
 }
 
@@ -85,8 +84,10 @@ static inline bool run_held(struct fab_qp *qp, struct fab_peer *peer,
 	struct fab_span span;
 	unsigned int count;
 	char *mapped;
+	/* Pairs with the store in issue_ticket(), and so with fab_wait_for_holders(). */
+	uint32_t ticket = atomic_load(&target->direct_ticket);
 
-	if (!would_accept(target, qp, peer, operation))
+	if (ticket % 2 == 0 || !would_accept(target, qp, peer, operation))
 		return false;
 	access.pd = target->domain;
 	if (fab_resolve_region(&access, &span) || span.region->owner != peer->id ||
@@ -96,6 +97,10 @@ static inline bool run_held(struct fab_qp *qp, struct fab_peer *peer,
 	if (!count)
 		return false;
 	mapped = peer->id == fab.id ? u64_to_pointer(span.memory) : fab_buffer_reach(peer, &span);
+	if (mapped && span.region->buffer.base && operation->kind == FAB_OP_WRITE) {
+		qp->express.write_ticket = ticket;
+		qp->express.target = target;
+	}
 	if (mapped)
 		return run_on_mapping(request, mapped, parts, count);
 	return operation->kind != FAB_OP_ATOMIC && fab_peer_is_in_reach(peer) &&

@@ -55,7 +55,7 @@ int fab_region_register(const struct fab_region_attr *attr, uint32_t *key)
 	entry->iova = attr->iova;
 	entry->length = attr->length;
 	entry->memory = (uintptr_t)attr->memory;
-	if (!attr->null)
+	if (!attr->null && !(attr->access & IBV_ACCESS_ON_DEMAND))
 		fab_buffer_pin(attr->memory, attr->length, &entry->buffer);
 	/* Pairs with fab_key_find(). */
 	atomic_store(&entry->key, *key);

@@ -93,11 +93,14 @@ enum {
 /* The file "endpoints": what peers need to know of a QP or an XRC SRQ, indexed by its number. */
 struct fab_endpoint {
 	_Alignas(FAB_LINE_PAIR) _Atomic fab_node_id owner;
-	uint8_t kind;		   /* enum fab_transport, or FAB_XRC_SRQ */
-	_Atomic uint8_t state;	   /* enum ibv_qp_state */
-	atomic_bool allows_direct; /* the peer may reach memory without the responder */
-	bool answers;		   /* its own path leads back to this port */
+	uint8_t kind;	       /* enum fab_transport, or FAB_XRC_SRQ */
+	_Atomic uint8_t state; /* enum ibv_qp_state */
+
+	bool answers; /* its own path leads back to this port */
 	uint8_t path_mtu, min_rnr_timer, responder_resources;
+	/* Odd while the peer may reach memory directly. It moves on whenever these fields change.
+	 */
+	_Atomic uint32_t direct_ticket;
 	uint32_t domain; /* the PD, or the XRC domain */
 	uint32_t access;
 	uint32_t peer_qpn, first_psn;

@@ -22,7 +22,7 @@ static inline void fab_copy(void *to, const void *from, size_t size)
 {
 	uint64_t first, last;
 
-	if (size < sizeof(first) || size > 2 * sizeof(first)) {
+	if (unlikely(size < sizeof(first)) || size > 2 * sizeof(first)) {
 		fab_copy_bulk(to, from, size);
 		return;
 	}

@@ -5,6 +5,7 @@
 #include <anyverbs/diagnostics.h>
 
 #include "softdev/fabric/buffer.h"
+#include "softdev/fabric/express.h"
 #include "softdev/fabric/folder.h"
 #include "softdev/fabric/requester.h"
 #include "softdev/fabric/responder.h"
@@ -56,7 +57,8 @@ static inline bool serve_source(struct source *source, unsigned int batch)
 		flags |= packet->flags;
 		if (packet->flags & FAB_PACKET_ACKNOWLEDGES && peer->incoming == link)
 			fab_link_learn(&peer->link, packet->acknowledged);
-		fab_respond(packet, fab_packet_payload(link, packet), &source->landing);
+		if (!fab_express_receive(packet))
+			fab_respond(packet, fab_packet_payload(link, packet), &source->landing);
 		fab_link_consume(link, packet);
 		/* Lets the producer refill the data area while we empty the rest. */
 		if (large)

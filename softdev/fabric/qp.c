@@ -56,6 +56,12 @@ static const struct {
 
 static struct list qps = LIST_INITIALIZER(qps);
 
+static void issue_ticket(struct fab_endpoint *endpoint, bool allows_direct)
+{
+	/* Pairs with the load after fab_hold() in the direct path. */
+	atomic_store(&endpoint->direct_ticket, (endpoint->direct_ticket | 1) + 1 + allows_direct);
+}
+
 int fab_endpoint_take(uint8_t kind, uint32_t domain, void *local, uint32_t *number)
 {
 	struct fab_endpoint *endpoint;
@@ -67,7 +73,7 @@ int fab_endpoint_take(uint8_t kind, uint32_t domain, void *local, uint32_t *numb
 	endpoint = fab_endpoint_of(index);
 	endpoint->established = false;
 	endpoint->path_mtu = endpoint->min_rnr_timer = 0;
-	endpoint->allows_direct = false;
+	issue_ticket(endpoint, false);
 	endpoint->state = IBV_QPS_RESET;
 	endpoint->kind = kind;
 	endpoint->domain = domain;
@@ -93,9 +99,7 @@ static void update_direct(struct fab_qp *qp)
 			   qp->counters[FAB_COUNT_REMOTE_WRITE] ||
 			   (fab_state_of(endpoint) == IBV_QPS_RTR && !endpoint->established);
 
-	/* Pairs with the load after fab_hold() in the direct path. */
-	atomic_store(&endpoint->allows_direct,
-		     fab_is_receiving(endpoint) && !must_notice && !fab.responder_only);
+	issue_ticket(endpoint, fab_is_receiving(endpoint) && !must_notice && !fab.responder_only);
 }
 
 void fab_qp_establish(struct fab_qp *qp)
@@ -133,6 +137,7 @@ void fab_qp_enter(struct fab_qp *qp, enum ibv_qp_state state)
 	enum ibv_qp_state previous = atomic_exchange(&qp->endpoint->state, state);
 
 	update_direct(qp);
+	qp->express = (struct fab_express){ 0 };
 	qp->sq.gate = gates[state].send;
 	fab_rq_set_gate(&qp->own_rq, gates[state].receive);
 	if (state == IBV_QPS_RESET)

@@ -19,6 +19,15 @@ struct fab_qp {
 	uint32_t rnr_retries;
 	uint32_t drain_end; /* in SQD, the first request that must not start */
 
+	/* What the general path has learnt for express.h. A change of state or a refusal clears it.
+	 */
+	struct fab_express {
+		fab_node_id node;      /* of peer, for an RC QP in RTS; else 0 */
+		uint32_t write_ticket; /* the target's direct_ticket, when a write last reached a
+					  buffer */
+		const struct fab_endpoint *target;
+	} express;
+
 	uint32_t number;
 	struct fab_endpoint *endpoint;
 	struct fab_qp_attr init;

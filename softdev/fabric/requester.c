@@ -5,6 +5,7 @@
 #include <anyverbs/diagnostics.h>
 
 #include "softdev/fabric/datagram.h"
+#include "softdev/fabric/express.h"
 
 #define SHORT_PAUSE_NS (100 * NS_PER_US)
 
@@ -131,22 +132,6 @@ static FAB_COLD_PATH bool find_nobody(struct fab_qp *qp, const struct fab_reques
 	return finish_here(qp);
 }
 
-static inline void describe_request(const struct fab_qp *qp, const struct fab_request *request,
-				    struct fab_packet *packet)
-{
-	packet->opcode = request->opcode;
-	packet->transport = qp->init.transport;
-	packet->path_mtu = qp->attr.path_mtu;
-	packet->dest_qpn = fab_request_target(qp, request);
-	packet->src_qpn = qp->number;
-	packet->srqn = MIN(request->remote_number, UINT16_MAX);
-	packet->psn = qp->init.transport == FAB_SRD ? fab_request_qkey(qp, request) : qp->next_psn;
-	packet->length = request->length;
-	packet->immediate = request->imm_data;
-	packet->remote_addr = request->remote_addr;
-	packet->rkey = request->rkey;
-}
-
 static void describe_operands(const struct fab_request *request, struct fab_packet *packet)
 {
 	if (request->opcode == IBV_WR_FLUSH) {
@@ -176,12 +161,12 @@ static inline bool send_packet(struct fab_qp *qp, struct fab_peer *peer,
 	if (operation->kind <= FAB_OP_WRITE &&
 	    unlikely(!fab_request_gather(qp, request, offset, room.payload, size)))
 		return fail_in_turn(qp, IBV_WC_LOC_PROT_ERR);
-	describe_request(qp, request, room.packet);
+	fab_request_describe(qp, request, qp->init.transport, room.packet);
 	if (unlikely(operation->kind > FAB_OP_READ))
 		describe_operands(request, room.packet);
 	room.packet->size = size;
-	room.flags |= (request->flags & IBV_SEND_SOLICITED ? FAB_PACKET_SOLICITED : 0) |
-		      (reliable ? FAB_PACKET_WAKE : 0) | (last ? FAB_PACKET_LAST : 0);
+	room.flags |= fab_request_packet_flags(request) | (reliable ? FAB_PACKET_WAKE : 0) |
+		      (last ? FAB_PACKET_LAST : 0);
 	fab_peer_send(peer, &room, offset, qp);
 	/* A target that was polling may now be spinning on the memory instead. */
 	if (operation->right == IBV_ACCESS_REMOTE_WRITE && !operation->immediate)
@@ -234,6 +219,11 @@ static inline bool send_connected(struct fab_qp *qp, const struct fab_request *r
 
 	if (unlikely(!peer))
 		return find_nobody(qp, request, owner);
+	if (qp->init.transport == FAB_RC && !qp->in_flight &&
+	    fab_state_of(qp->endpoint) == IBV_QPS_RTS) {
+		qp->peer = peer;
+		qp->express.node = owner;
+	}
 	if (qp->in_flight && must_wait(qp, peer, request))
 		return is_quiet(qp);
 	if (operation->right && !qp->in_flight && !qp->sent_offset &&
@@ -270,7 +260,7 @@ static inline bool take_step(struct fab_qp *qp)
 	return send_connected(qp, request);
 }
 
-FAB_HOT_PATH void fab_transmit(struct fab_qp *qp)
+FAB_HOT_PATH __attribute__((noinline)) void fab_transmit(struct fab_qp *qp)
 {
 	bool draining = fab_state_of(qp->endpoint) == IBV_QPS_SQD;
 	uint32_t end = draining ? qp->drain_end : qp->posted;
@@ -283,10 +273,17 @@ FAB_HOT_PATH void fab_transmit(struct fab_qp *qp)
 		fab_requests_check_drained(qp);
 }
 
-void fab_qp_submit(struct fab_qp *qp, uint32_t posted)
+FAB_HOT_PATH void fab_qp_submit(struct fab_qp *qp, uint32_t posted)
 {
+	bool idle;
+
 	fab_lock();
+	idle = qp->sent == qp->posted;
 	qp->posted = posted;
+	if (likely(idle && posted == qp->sent + 1 && fab_express_transmit(qp))) {
+		fab_unlock();
+		return;
+	}
 	if (likely(qp->sq.gate == FAB_GATE_OPEN))
 		fab_transmit(qp);
 	else if (qp->sq.gate == FAB_GATE_FLUSHING)

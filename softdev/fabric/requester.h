@@ -25,6 +25,30 @@ static inline uint32_t fab_request_qkey(const struct fab_qp *qp, const struct fa
 	return request->qkey >> 31 ? qp->attr.qkey : request->qkey;
 }
 
+static inline uint8_t fab_request_packet_flags(const struct fab_request *request)
+{
+	return request->flags & IBV_SEND_SOLICITED ? FAB_PACKET_SOLICITED : 0;
+}
+
+/* The fields that every packet of a message shares. Not for UD. */
+static inline void fab_request_describe(const struct fab_qp *qp, const struct fab_request *request,
+					enum fab_transport transport, struct fab_packet *packet)
+{
+	bool connected = transport != FAB_SRD;
+
+	packet->opcode = request->opcode;
+	packet->transport = transport;
+	packet->path_mtu = qp->attr.path_mtu;
+	packet->dest_qpn = connected ? qp->attr.dest_qp_num : request->remote_number;
+	packet->src_qpn = qp->number;
+	packet->srqn = transport == FAB_XRC_SEND ? MIN(request->remote_number, UINT16_MAX) : 0;
+	packet->psn = connected ? qp->next_psn : fab_request_qkey(qp, request);
+	packet->length = request->length;
+	packet->immediate = request->imm_data;
+	packet->remote_addr = request->remote_addr;
+	packet->rkey = request->rkey;
+}
+
 /* Copies part of a request's data to bytes. A fault is explained. */
 static inline bool fab_request_gather(const struct fab_qp *qp, const struct fab_request *request,
 				      uint32_t offset, void *bytes, uint32_t size)
