@@ -55,6 +55,12 @@ static struct shm_dm *dm_of(struct ibv_dm *dm)
 
 static int check_dm_range(struct ibv_dm *dm, uint64_t offset, size_t length, const char *call)
 {
+	/* Adapters reach their memory by whole words. */
+	if ((offset | length) % sizeof(uint32_t))
+		return vb_reject(dm, EINVAL, "dm-alignment",
+				 "%s: dm_offset is %" PRIu64
+				 " and length %zu; both must be multiples of 4",
+				 call, offset, length);
 	if (range_within(offset, length, 0, dm_of(dm)->length))
 		return 0;
 	return vb_reject(dm, EFAULT, "dm-range",

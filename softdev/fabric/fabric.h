@@ -100,6 +100,9 @@ int fab_region_register(const struct fab_region_attr *attr, uint32_t *key);
 /* Any process may call. On return nothing touches the memory. EBUSY while a window is bound. */
 int fab_region_deregister(uint32_t key);
 
+/* Changes a region of this process, and keeps its key. EBUSY while a window is bound. */
+int fab_region_replace(uint32_t key, const struct fab_region_attr *attr);
+
 int fab_window_alloc(uint32_t pd, enum ibv_mw_type type, uint32_t *key);
 void fab_window_free(uint32_t key); /* the key that fab_window_alloc() gave */
 

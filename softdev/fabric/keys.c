@@ -43,23 +43,30 @@ static int take_entry(enum fab_key_kind kind, uint32_t pd, uint32_t *key)
 	return 0;
 }
 
-int fab_region_register(const struct fab_region_attr *attr, uint32_t *key)
+static void publish_region(uint32_t key, const struct fab_region_attr *attr)
 {
-	struct fab_key *entry;
-	int err = take_entry(attr->null ? FAB_NULL_REGION : FAB_REGION, attr->pd, key);
+	struct fab_key *entry = entry_of(key);
 
-	if (err)
-		return err;
-	entry = entry_of(*key);
+	entry->kind = attr->null ? FAB_NULL_REGION : FAB_REGION;
+	entry->pd = attr->pd;
 	entry->access = attr->access;
 	entry->iova = attr->iova;
 	entry->length = attr->length;
 	entry->memory = (uintptr_t)attr->memory;
+	entry->buffer = (struct fab_backing){ 0 };
 	if (!attr->null && !(attr->access & IBV_ACCESS_ON_DEMAND))
 		fab_buffer_pin(attr->memory, attr->length, &entry->buffer);
 	/* Pairs with fab_key_find(). */
-	atomic_store(&entry->key, *key);
-	return 0;
+	atomic_store(&entry->key, key);
+}
+
+int fab_region_register(const struct fab_region_attr *attr, uint32_t *key)
+{
+	int err = take_entry(FAB_REGION, attr->pd, key);
+
+	if (!err)
+		publish_region(*key, attr);
+	return err;
 }
 
 /* A region whose owner has died is as good as deregistered. */
@@ -73,12 +80,32 @@ static int revoke_region(uint32_t key, fab_node_id *owner)
 		return 0;
 	}
 	if (entry->windows)
-		return vb_reject(entry, EBUSY, "mr-has-windows",
-				 "ibv_dereg_mr: %u memory windows are still bound to key %#x",
-				 entry->windows, key);
+		return vb_reject(
+			entry, EBUSY, "mr-has-windows",
+			"ending or changing an MR: %u memory windows are bound to its key %#x",
+			entry->windows, key);
 	/* Pairs with fab_key_find() after fab_hold(). */
 	if (!atomic_compare_exchange_strong(&entry->key, &key, 0))
 		*owner = 0;
+	return 0;
+}
+
+/* On return nothing touches the memory. *owner is 0 if the region had already gone. */
+static int withdraw_region(uint32_t key, fab_node_id *owner)
+{
+	int err;
+
+	/* The owner uses its keys under its lock; everyone else holds them. */
+	fab_lock();
+	err = revoke_region(key, owner);
+	fab_unlock();
+	if (err || !*owner)
+		return err;
+	fab_wait_for_holders(key, 0);
+	if (*owner == fab.id)
+		fab_errands_synchronize();
+	else
+		fab_engine_synchronize(*owner);
 	return 0;
 }
 
@@ -86,23 +113,31 @@ int fab_region_deregister(uint32_t key)
 {
 	struct fab_key *entry = entry_of(key);
 	fab_node_id owner;
-	int err;
+	int err = withdraw_region(key, &owner);
 
-	/* The owner uses its keys under its lock; everyone else holds them. */
-	fab_lock();
-	err = revoke_region(key, &owner);
-	fab_unlock();
 	if (err || !owner)
 		return err;
-	fab_wait_for_holders(key, 0);
-	if (owner == fab.id) {
-		fab_errands_synchronize();
+	/* If another process deregisters it, a region's buffer stays until the owner leaves. */
+	if (owner == fab.id)
 		fab_buffer_unpin(&entry->buffer);
-	} else {
-		fab_engine_synchronize(owner); /* its buffer, if any, stays until it leaves */
-	}
 	vb_forget(entry);
 	atomic_compare_exchange_strong(&entry->owner, &owner, 0);
+	return 0;
+}
+
+int fab_region_replace(uint32_t key, const struct fab_region_attr *attr)
+{
+	struct fab_backing old_buffer = entry_of(key)->buffer;
+	fab_node_id owner;
+	int err = withdraw_region(key, &owner);
+
+	if (err)
+		return err;
+	if (!owner)
+		return vb_reject(NULL, EINVAL, "rereg-gone",
+				 "ibv_rereg_mr: another process has deregistered key %#x", key);
+	publish_region(key, attr);
+	fab_buffer_unpin(&old_buffer);
 	return 0;
 }
 
