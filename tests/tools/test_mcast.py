@@ -44,15 +44,12 @@ class Mcast(CommandTest):
         self.assertEqual(self.finish(process, 1)[0], "received nothing\n")
 
     def test_a_stopped_receiver_counts_the_tail_that_it_lost(self):
-        process = self.start("run", "--", "sh", "-c", 'echo $$; exec "$0" "$@"',
-                             ANYVERBS, "mcast", "recv", GROUP, "--timeout", "30")
-        pid = int(process.stdout.readline())
-        process.stdout.readline()
-        os.kill(pid, signal.SIGSTOP)
+        process, _ = self.receiver()
+        process.send_signal(signal.SIGSTOP)
         try:
             self.finish(self.mcast(f"send {GROUP} --count 50000"))
         finally:
-            os.kill(pid, signal.SIGCONT)
+            process.send_signal(signal.SIGCONT)
         counts = re.search(r"received (\d+) of 50000 datagrams, lost (\d+)",
                            self.finish(process)[0])
         received, lost = map(int, counts.groups())
