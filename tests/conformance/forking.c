@@ -70,7 +70,7 @@ CASE(connection_survives_a_child, children, PROCESSES)
 	expect_working(s);
 	child = fork();
 	if (!child && s->variant == EXECUTES)
-		execl("/bin/true", "true", NULL);
+		execl("/proc/self/exe", "conformance", "--help", NULL);
 	if (!child)
 		exit(s->variant == EXITS ? EXIT_SUCCESS
 					 : EXIT_FAILURE); /* runs the libraries' destructors */
