@@ -16,6 +16,7 @@ target_compile_options(softdev PRIVATE -U_FORTIFY_SOURCE)
 target_link_options(softdev PRIVATE LINKER:-z,now LINKER:-z,nodelete)
 
 add_subdirectory(trace)
+add_subdirectory(devices/efa)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/ucma/CMakeLists.txt)
   add_subdirectory(ucma)

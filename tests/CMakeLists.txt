@@ -1,6 +1,6 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-foreach(part support unit abi conformance shm examples cm ucma softdev tools interop kernel bench)
+foreach(part support unit abi conformance shm examples cm ucma softdev efa-model tools interop kernel bench)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

@@ -12,7 +12,11 @@
 /* The first is the default. */
 static const struct run_device devices[] = {
 	{ .option = "shm", .name = "shm0", .built = true, .has_link_choice = true },
-	{ .option = "efa", .name = "efa_0", .has_rdma_core_provider = true },
+	{ .option = "efa",
+	  .name = "efa_0",
+	  .built = true,
+	  .has_rdma_core_provider = true,
+	  .can_reorder = true },
 	{ .option = "mlx5",
 	  .name = "mlx5_0",
 	  .has_link_choice = true,
@@ -37,6 +41,8 @@ static struct run_choices parse_options(int argc, char **argv)
 		{ "system-libs", no_argument, NULL, 'L' },
 		{ "system-python", no_argument, NULL, 'P' },
 		{ "stats", no_argument, NULL, 's' },
+		{ "trace", required_argument, NULL, 't' },
+		{ "reorder", required_argument, NULL, 'r' },
 		OPTIONS_END,
 	};
 	struct run_choices choices = { .device = &devices[0] };
@@ -61,6 +67,13 @@ static struct run_choices parse_options(int argc, char **argv)
 		case 's':
 			choices.stats = true;
 			break;
+		case 't':
+			choices.trace = optarg;
+			break;
+		case 'r':
+			parse_number("--reorder", optarg, 0, UINT32_MAX);
+			choices.reorder_seed = optarg;
+			break;
 		default:
 			return choices;
 		}
@@ -82,6 +95,10 @@ static void check_choices(const struct run_choices *choices)
 			     choices->fabric);
 	if (choices->fabric && !device->name)
 		die_of_usage("--fabric does not apply to --device %s", device->option);
+	if (choices->trace && !device->name)
+		die_of_usage("--trace does not apply to --device %s", device->option);
+	if (choices->reorder_seed && !device->can_reorder)
+		die_of_usage("--reorder does not apply to --device %s", device->option);
 	if (!device->built)
 		die(EXIT_USAGE,
 		    "this release has no model of %s; use --device shm, or --device "
@@ -131,12 +148,15 @@ const struct command command_run = {
 		"Runs COMMAND and its children on anyverbs' libraries, with a software device.\n"
 		"\n"
 		"  --device DEVICE  shm (the default) gives shm0 and hides the kernel's devices;\n"
-		"                   kernel gives the machine's own; efa and mlx5 are not built\n"
+		"                   efa gives efa_0, a model of AWS's adapter, in the same way;\n"
+		"                   kernel gives the machine's own; mlx5 is not built\n"
 		"  --link LINK      infiniband (the default) or ethernet\n"
 		"  --fabric NAME    join another network; by default one user's runs share one\n"
 		"  --system-libs    keep the program's own rdma-core and pyverbs\n"
 		"  --system-python  keep the program's own pyverbs, on anyverbs' libraries\n"
 		"  --stats          end with a line on stderr that counts the traffic\n"
+		"  --trace FILE     record the commands, queue entries and doorbells in FILE\n"
+		"  --reorder SEED   with efa, execute SRD requests in an order drawn from SEED\n"
 		"\n"
 		"The exit status is COMMAND's; or 2 for a bad option, 125 if set-up failed, 126 "
 		"if\n"

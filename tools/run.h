@@ -18,12 +18,15 @@ struct run_device {
 	bool built;
 	bool has_link_choice;
 	bool has_rdma_core_provider;
+	bool can_reorder;
 };
 
 struct run_choices {
 	const struct run_device *device;
 	const char *link;
 	const char *fabric;
+	const char *trace;
+	const char *reorder_seed;
 	bool system_libs;
 	bool system_python;
 	bool stats;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The environment that puts a program on our libraries and our device. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -173,6 +174,24 @@ static void add_paths(const struct run_choices *choices, const char *folder)
 	set_variable(OUTER_RUN, folder);
 }
 
+/* Each process appends to the file by its name, from whatever folder it is in. */
+static void start_trace(const char *name)
+{
+	struct stat status;
+	char *path;
+	int fd;
+
+	if (!stat(name, &status) && !S_ISREG(status.st_mode))
+		die(EXIT_RUN_FAILED, "--trace: %s is not a regular file", name);
+	fd = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	path = fd < 0 ? NULL : realpath(name, NULL);
+	if (!path)
+		die(EXIT_RUN_FAILED, "--trace: cannot write %s: %m", name);
+	close(fd);
+	set_variable("ANYVERBS_TRACE", path);
+	free(path);
+}
+
 void run_set_environment(const struct run_choices *choices)
 {
 	/* Without this, gcc's AddressSanitizer refuses to start behind any preload. */
@@ -196,5 +215,9 @@ void run_set_environment(const struct run_choices *choices)
 	set_variable("ANYVERBS_FABRIC", software ? choices->fabric ?: "default" : NULL);
 	set_variable("ANYVERBS_LINK",
 		     choices->device->has_link_choice ? choices->link ?: "infiniband" : NULL);
+	set_variable("ANYVERBS_REORDER", choices->reorder_seed);
+	set_variable("ANYVERBS_TRACE", NULL);
+	if (choices->trace)
+		start_trace(choices->trace);
 	set_variable("ANYVERBS_LOG", getenv("ANYVERBS_LOG") ?: "once");
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "softdev/devices/efa/efa.h"
 #include "softdev/devices/shm/shm.h"
 #include "softdev/ucma/ucma.h"
 #include "softdev/uverbs/driver.h"
@@ -19,6 +20,7 @@ const struct chardev *const chardevs[] = {
 /* The first is the default. */
 static const struct uverbs_driver *const drivers[] = {
 	&shm_driver,
+	&efa_driver,
 };
 
 static const struct uverbs_driver *chosen;
