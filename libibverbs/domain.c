@@ -134,10 +134,17 @@ void domain_dealloc(struct ibv_pd *ibv)
 	pd_of(pd->domain.pd)->users--;
 }
 
+/* A queue holds its PD's memory, since a program may unimport the PD first. */
 void domain_count_queue(struct ibv_pd *pd, int change)
 {
-	if (pd && pd_of(pd)->is_parent_domain)
+	if (!pd)
+		return;
+	if (pd_of(pd)->is_parent_domain)
 		pd_of(pd)->users += change;
+	if (change > 0)
+		pd_hold(pd);
+	else
+		pd_release(pd);
 }
 
 struct ibv_pd *vb_pd_base(struct ibv_pd *pd)

@@ -199,6 +199,23 @@ CASE(owner_and_importer_see_one_set_of_objects, .places = PROCESSES)
 	}
 }
 
+/* Python's garbage collector does this. A sanitizer sees it if the SRQ reads the freed PD. */
+CASE(queue_outlives_the_import_of_its_pd)
+{
+	struct ibv_context *context = open_endpoint(OPTIONS(.type = adapter.any_qp_type))->context;
+	struct ibv_pd *pd = own(ibv_alloc_pd(context)), *imported;
+	struct ibv_srq *srq;
+
+	need_import(context);
+	imported = ibv_import_pd(context, pd->handle);
+	check(imported, "ibv_import_pd: %m");
+	srq = ibv_create_srq(imported, &(struct ibv_srq_init_attr){ .attr = { 1, 1 } });
+	check(srq, "ibv_create_srq: %m");
+	ibv_unimport_pd(imported);
+	expect_error(ibv_dealloc_pd(pd), EBUSY);
+	expect_ok(ibv_destroy_srq(srq));
+}
+
 CASE(context_outlives_its_opener, .places = PROCESSES)
 {
 	struct ibv_context *context = share_context(s);
