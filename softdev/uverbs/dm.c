@@ -100,7 +100,7 @@ static int reg_dm_mr(struct uverbs_call *call)
 				     "access is %#x; device memory needs IBV_ACCESS_ZERO_BASED and "
 				     "cannot be on demand",
 				     attr.access);
-	if (!attr.length || !range_within(offset, attr.length, 0, dm->dm.length))
+	if (!range_within(offset, attr.length, 0, dm->dm.length))
 		return uverbs_reject(call, EINVAL, "dm-mr-range",
 				     "%" PRIu64 " bytes at offset %" PRIu64
 				     "; the device memory has %" PRIu64,

@@ -103,19 +103,29 @@ static int check_memory(struct uverbs_call *call, const struct fab_region_attr *
 	return on_demand ? 0 : uverbs_pin(call, address, attr->length, attr->access & WRITES);
 }
 
+/* Lets the driver see attr, checks its memory, and works out what to ask of the fabric. */
+static int prepare_region(struct uverbs_call *call, enum uverbs_mr_backing backing,
+			  struct fab_region_attr *attr, struct fab_region_attr *region)
+{
+	const struct uverbs_driver *driver = call->context->driver;
+	int err = driver->prepare_region ? driver->prepare_region(call, attr) : 0;
+
+	if (!err && backing == UVERBS_MR_MEMORY && !attr->null)
+		err = check_memory(call, attr);
+	*region = *attr;
+	region->access &= ~IBV_ACCESS_OPTIONAL_RANGE;
+	if (region->access & IBV_ACCESS_ZERO_BASED)
+		region->iova = 0;
+	return err;
+}
+
 static int register_region(struct uverbs_call *call, enum uverbs_mr_backing backing,
 			   struct fab_region_attr *attr, uint32_t *key)
 {
 	const struct uverbs_driver *driver = call->context->driver;
-	int err = driver->prepare_region ? driver->prepare_region(call, attr) : 0;
-	struct fab_region_attr region = *attr;
+	struct fab_region_attr region;
+	int err = prepare_region(call, backing, attr, &region) ?: fab_region_register(&region, key);
 
-	if (!err && backing == UVERBS_MR_MEMORY && !attr->null)
-		err = check_memory(call, attr);
-	region.access &= ~IBV_ACCESS_OPTIONAL_RANGE;
-	if (region.access & IBV_ACCESS_ZERO_BASED)
-		region.iova = 0;
-	err = err ?: fab_region_register(&region, key);
 	if (!err && driver->max_key && *key > driver->max_key) {
 		fab_region_deregister(*key);
 		return uverbs_reject(
@@ -301,27 +311,25 @@ static int check_rereg(struct uverbs_call *call, const struct uverbs_object *mr,
 	return check_alive(call, mr);
 }
 
-/* The new region is made before the old one goes, so that a failure changes nothing. */
+/* The key stays, as on an adapter, and a failure changes nothing. */
 static int replace_region(struct uverbs_call *call, struct uverbs_object *mr,
 			  struct uverbs_object *pd, struct fab_region_attr *attr)
 {
 	struct uverbs_object *old_pd = uverbs_object_parent(call->context, mr, 0);
-	uint32_t key;
+	struct fab_region_attr region;
 	int err;
 
 	attr->pd = pd->id;
-	err = register_region(call, UVERBS_MR_MEMORY, attr, &key);
+	err = prepare_region(call, UVERBS_MR_MEMORY, attr, &region);
+	err = err ?: fab_region_replace(mr->id, &region);
 	if (err)
 		return err;
-	err = destroy_mr(call->context, mr, NULL);
-	if (err) {
-		fab_region_deregister(key);
-		return err;
-	}
+	trace_name_key(mr->id, region.iova);
+	uverbs_odp_remove(call->context, mr);
 	mr->parent_count = 0;
 	uverbs_object_use(mr, pd);
 	old_pd->users--;
-	record(call->context, mr, attr, key);
+	record(call->context, mr, attr, mr->id);
 	return 0;
 }
 
