@@ -1,7 +1,3 @@
-if(NOT TARGET test_verbs)
-  return()
-endif()
-
 add_executable(conformance
   main.c deviations.c scene.c
   queries.c lifetimes.c qp_states.c transfers.c ordering.c atomics.c work_queues.c retries.c
@@ -9,3 +5,16 @@ add_executable(conformance
   datagrams.c forking.c threads.c random_walk.c explanations.c
   buffers.c counters.c sharing.c windows.c regions.c domains.c xrc.c)
 target_link_libraries(conformance PRIVATE test_verbs)
+
+# add_conformance_test(NAME PATH LINK [ARGUMENT...])
+function(add_conformance_test name path link)
+  add_test(NAME conformance/${name}
+           COMMAND anyverbs run --fabric conformance-${name} --link ${link} --
+                   $<TARGET_FILE:conformance> --device shm0 ${ARGN})
+  set_tests_properties(conformance/${name} PROPERTIES
+    TIMEOUT 600 ENVIRONMENT ANYVERBS_SHM_PATH=${path})
+endfunction()
+
+add_conformance_test(shm0 auto infiniband --huge)
+add_conformance_test(shm0-responder responder infiniband)
+add_conformance_test(shm0-ethernet auto ethernet)
