@@ -1,3 +1,5 @@
 anyverbs_add_provider(shm DRIVER_ID 0 MODALIAS anyverbs:shm SOURCES
   builder.c cq.c memory.c qp.c receive.c request.c send.c shm.c)
 target_link_libraries(shm-provider PRIVATE fabric)
+# Calls between the provider and the fabric are on every message's path.
+target_compile_options(shm-provider PRIVATE -fno-plt)

@@ -66,7 +66,7 @@ static inline int post(struct shm_rq *rq, const void *owner, struct ibv_recv_wr 
 		receive->wr_id = wr->wr_id;
 		receive->num_sge = wr->num_sge;
 		for (int i = 0; i < wr->num_sge; i++)
-			receive->sge[i] = wr->sg_list[i];
+			shm_copy_sge(&receive->sge[i], &wr->sg_list[i]);
 	}
 	fab_rq_submit(rq->fabric, ring, index);
 	queue_unlock(&rq->lock);

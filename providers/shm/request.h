@@ -54,7 +54,7 @@ static inline int shm_request_gather(const struct shm_qp *qp, struct fab_request
 	if (unlikely(count > qp->sq.max_sge))
 		return shm_reject_sges(qp, count, call);
 	for (size_t i = 0; i < count; i++) {
-		request->sge[i] = sges[i];
+		shm_copy_sge(&request->sge[i], &sges[i]);
 		length += sges[i].length;
 	}
 	request->num_sge = count;
@@ -69,7 +69,10 @@ static inline int shm_request_inline(const struct shm_qp *qp, struct fab_request
 {
 	if (unlikely(length > qp->sq.max_inline - request->length))
 		return shm_reject_inline(qp, (uint64_t)request->length + length, call);
-	if (length)
+	/* A word is common, and costs less to copy than a call does. */
+	if (length == sizeof(uint64_t))
+		memcpy((char *)request->sge + request->length, data, sizeof(uint64_t));
+	else if (length)
 		memcpy((char *)request->sge + request->length, data, length);
 	request->length += length;
 	request->flags |= IBV_SEND_INLINE;

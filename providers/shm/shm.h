@@ -92,6 +92,14 @@ static inline struct shm_srq *shm_srq_of(struct ibv_srq *srq)
 	return (struct shm_srq *)srq;
 }
 
+/* Field by field: the caller has just stored them so, and one wide load would stall on that. */
+static inline void shm_copy_sge(struct ibv_sge *to, const volatile struct ibv_sge *from)
+{
+	to->addr = from->addr;
+	to->length = from->length;
+	to->lkey = from->lkey;
+}
+
 /* Driver data that receives the address of the fabric's object. */
 static inline struct vb_attrs *shm_ask_object(struct vb_attrs *attrs,
 					      struct shm_create_queue_response *response)
