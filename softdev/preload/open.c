@@ -23,13 +23,15 @@ static int open_name(struct vfile **file, int *fd)
 {
 	static const struct vfile_ops ops = { .read = read_folder, .release = release_plain };
 
-	*fd = memfd_create("anyverbs-folder", MFD_CLOEXEC);
-	if (*fd < 0)
-		return errno;
 	*file = calloc(1, sizeof(**file));
-	if (!*file) {
-		REAL(close)(*fd);
+	if (!*file)
 		return ENOMEM;
+	*fd = memfd_create("anyverbs-folder", MFD_CLOEXEC);
+	if (*fd < 0) {
+		int err = errno;
+
+		free(*file);
+		return err ?: EMFILE;
 	}
 	(*file)->ops = &ops;
 	return 0;

@@ -22,8 +22,10 @@ static struct attachment *find(struct uverbs_qp *qp, const union ibv_gid *gid, c
 
 void uverbs_multicast_forget(struct uverbs_qp *qp)
 {
-	list_for_each(struct attachment, attachment, &qp->groups, link)
-		free(attachment);
+	for (struct list *link = qp->groups.next, *next; link != &qp->groups; link = next) {
+		next = link->next;
+		free(container_of(link, struct attachment, link));
+	}
 	list_init(&qp->groups);
 }
 
@@ -31,14 +33,13 @@ static int find_qp(struct uverbs_call *call, const struct ib_uverbs_attach_mcast
 		   struct uverbs_qp **qp, union ibv_gid *gid)
 {
 	struct uverbs_object *object;
-	int err;
+	int err = uverbs_object_find(call, UVERBS_OBJECT_QP, request->qp_handle, &object);
 
-	if (!call->context->driver->attr.base.max_mcast_grp)
-		return uverbs_unsupported(call);
-	err = uverbs_object_find(call, UVERBS_OBJECT_QP, request->qp_handle, &object);
 	if (err)
 		return err;
 	*qp = object->local;
+	if (!call->context->driver->attr.base.max_mcast_grp)
+		return uverbs_unsupported(call);
 	memcpy(gid->raw, request->gid, sizeof(gid->raw));
 	if ((*qp)->type != IBV_QPT_UD)
 		return uverbs_reject(call, EINVAL, "multicast-needs-ud",
@@ -95,8 +96,10 @@ static int detach(struct uverbs_call *call, const void *in, void *out)
 				     "QP %#x is not attached to that GID with lid %#x",
 				     fab_qp_number(qp->fabric), request->mlid);
 	list_remove(&attachment->link);
+	if (!find(qp, &gid, NULL))
+		err = fab_qp_detach_multicast(qp->fabric, &gid);
 	free(attachment);
-	return find(qp, &gid, NULL) ? 0 : fab_qp_detach_multicast(qp->fabric, &gid);
+	return err;
 }
 
 static const struct uverbs_command commands[] = {

@@ -93,7 +93,7 @@ static void links_lead_where_sysfs_would(void **state)
 {
 	int folder = open(CLASS, O_RDONLY);
 	char path[PATH_MAX] = "";
-	struct stat ours, real;
+	struct stat ours = { 0 }, real = { 0 };
 
 	assert_return_code(readlinkat(folder, "shm0", path, sizeof(path)), errno);
 	assert_string_equal(path, "../../devices/anyverbs/infiniband/shm0");
