@@ -2,6 +2,7 @@
 /* Finding devices, for the subcommands that use one. */
 #include "tools/discovery.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -31,7 +32,7 @@ void discovery_free(struct ibv_device **list)
 
 void discovery_explain_none(const char *subcommand)
 {
-	fprintf(stderr,
-		"anyverbs: no RDMA device; for a software one, use `anyverbs run -- anyverbs %s`\n",
-		subcommand);
+	/* Named as it was typed, so that the advice works for a command that is not on PATH. */
+	fprintf(stderr, "anyverbs: no RDMA device; for a software one, use `%s run -- %s %s`\n",
+		program_invocation_name, program_invocation_name, subcommand);
 }

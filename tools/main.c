@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The `anyverbs` command: finds the subcommand and starts it. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,9 +23,8 @@ static void print_help(void)
 		printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
 	puts("\n"
 	     "  --help     show this, or after a command, its options\n"
-	     "  --version  show the version\n"
-	     "\n"
-	     "To start: anyverbs run -- anyverbs ping");
+	     "  --version  show the version\n");
+	printf("To start: %s run -- %s ping\n", program_invocation_name, program_invocation_name);
 }
 
 int main(int argc, char **argv)

@@ -31,7 +31,7 @@ class Devices(CommandTest):
 
     def test_with_no_device_it_says_how_to_get_one(self):
         self.require_no_kernel_device()
-        self.assert_refused(self.start("devices"), 0, "`anyverbs run -- anyverbs devices`")
+        self.assert_refused(self.start("devices"), 0, f"`{ANYVERBS} run -- {ANYVERBS} devices`")
         self.assertEqual(json.loads(self.finish(self.start("devices", "--json"))[0]), [])
 
 
@@ -73,7 +73,7 @@ class Ping(CommandTest):
 
     def test_with_no_device_it_says_how_to_get_one(self):
         self.require_no_kernel_device()
-        self.assert_refused(self.start("ping"), 1, "`anyverbs run -- anyverbs ping`")
+        self.assert_refused(self.start("ping"), 1, f"`{ANYVERBS} run -- {ANYVERBS} ping`")
 
 
 if __name__ == "__main__":
