@@ -124,8 +124,10 @@ static int run_main(int argc, char **argv)
 	if (choices.stats && !software_device)
 		run_counters_start(); /* first: it looks at what an outer run has set */
 	run_set_environment(&choices);
-	if (software_device)
+	if (software_device) {
 		fab_sweep();
+		run_stats_sweep();
+	}
 	if (!choices.stats)
 		run_exec(command);
 

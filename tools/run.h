@@ -42,6 +42,7 @@ int run_supervise(char **command);
 _Noreturn void run_exit_like(int wait_status);
 
 /* run_stats.c: counts a software device's traffic. */
+void run_stats_sweep(void); /* removes the files of runs that were killed */
 void run_stats_start(void);
 void run_stats_report(const char *device_name);
 

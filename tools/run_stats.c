@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* --stats on a software device: makes the file that the fabric counts into, and sums it. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +15,8 @@
 #include "softdev/fabric/stats.h"
 #include "tools/command.h"
 #include "tools/run.h"
+
+#define FILE_PREFIX "anyverbs.stats."
 
 static char *path;
 static struct fab_stats *own;
@@ -40,29 +44,61 @@ static void remove_file(void)
 	path = NULL;
 }
 
+static const char *runtime_folder(void)
+{
+	const char *wanted = getenv("ANYVERBS_RUNTIME_DIR");
+
+	return wanted && *wanted ? wanted : "/dev/shm";
+}
+
+/* A run locks its file before it gives it a size, and its mapping keeps the lock. */
+static void remove_if_abandoned(int folder, const char *name)
+{
+	int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0)
+		return;
+	if (!fstat(fd, &status) && status.st_uid == geteuid() &&
+	    status.st_size == sizeof(struct fab_stats) && !flock(fd, LOCK_EX | LOCK_NB))
+		unlinkat(folder, name, 0);
+	close(fd);
+}
+
+void run_stats_sweep(void)
+{
+	DIR *folder = opendir(runtime_folder());
+	const struct dirent *entry;
+
+	if (!folder)
+		return;
+	while ((entry = readdir(folder)))
+		if (!strncmp(entry->d_name, FILE_PREFIX, strlen(FILE_PREFIX)))
+			remove_if_abandoned(dirfd(folder), entry->d_name);
+	closedir(folder);
+}
+
 void run_stats_start(void)
 {
 	const char *outer_path = getenv("ANYVERBS_STATS");
-	const char *wanted = getenv("ANYVERBS_RUNTIME_DIR");
+	const char *wanted = runtime_folder();
 	char *folder;
 	int fd;
 
 	if (outer_path)
 		outer = map_stats(open(outer_path, O_RDWR | O_CLOEXEC));
-	if (!wanted || !*wanted)
-		wanted = "/dev/shm";
 	folder = realpath(wanted, NULL);
 	if (!folder)
 		die(EXIT_RUN_FAILED, "--stats needs a file in %s: %m; set ANYVERBS_RUNTIME_DIR",
 		    wanted);
-	path = format_string("%s/anyverbs.stats.XXXXXX", folder);
+	path = format_string("%s/" FILE_PREFIX "XXXXXX", folder);
 	free(folder);
 
 	errno = ENAMETOOLONG;
 	fd = strlen(path) < FAB_STATS_PATH_MAX ? mkostemp(path, O_CLOEXEC) : -1;
 	if (fd >= 0) {
 		atexit(remove_file);
-		errno = posix_fallocate(fd, 0, sizeof(*own));
+		errno = flock(fd, LOCK_SH) ? errno : posix_fallocate(fd, 0, sizeof(*own));
 		own = errno ? NULL : map_stats(fd);
 	}
 	if (!own || setenv("ANYVERBS_STATS", path, 1))

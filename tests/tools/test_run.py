@@ -151,6 +151,16 @@ class Stats(CommandTest):
         self.assertRegex(inner, r"^anyverbs: shm0: [1-9]\d* messages, [1-9]\d* bytes$")
         self.assertEqual(inner, outer)
 
+    def test_the_next_run_removes_the_file_of_a_killed_run_only(self):
+        process = self.start("run", "--stats", "sh", "-c", "echo ready; exec cat")
+        process.stdout.readline()
+        self.output("run", "true")
+        self.assertEqual(len(list(self.runtime.iterdir())), 1)
+        process.kill()
+        self.finish(process, -signal.SIGKILL)
+        self.output("run", "true")
+        self.assertEqual(list(self.runtime.iterdir()), [])
+
     def test_a_missing_runtime_folder_is_named(self):
         process = self.start("run", "--stats", "true", ANYVERBS_RUNTIME_DIR=f"{self.folder}/none")
         self.assert_refused(process, 125, f"{self.folder}/none")
