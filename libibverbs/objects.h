@@ -23,8 +23,8 @@ struct provider {
 };
 
 struct device {
+	struct list link; /* first, or Valgrind reports each listed device as possibly lost */
 	struct ibv_device ibv;
-	struct list link;
 	atomic_int references;
 	const struct provider *provider;
 	int index; /* netlink's, or -1 */
