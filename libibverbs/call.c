@@ -11,6 +11,9 @@
 
 int call_end(const struct call *call, int error)
 {
+	if (error == EBADF && call->context->cmd_fd < 0)
+		call_explain(call, "context-closed",
+			     "the context is closed; call ibv_close_device after everything else");
 	switch (error) {
 	case 0:
 		return 0;

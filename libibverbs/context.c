@@ -111,6 +111,7 @@ static struct ibv_context *attach(struct ibv_device *device, int cmd_fd, bool im
 struct ibv_context *vb_open_device(struct ibv_device *device, const void *driver_attr)
 {
 	char path[sizeof(DEVICE_NODE_DIR "/") + IBV_SYSFS_NAME_MAX];
+	uint64_t serial = vb_last_diagnostic()->serial;
 	struct ibv_context *context;
 	int fd, err;
 
@@ -124,9 +125,10 @@ struct ibv_context *vb_open_device(struct ibv_device *device, const void *driver
 	snprintf(path, sizeof(path), DEVICE_NODE_DIR "/%s", device->dev_name);
 	fd = open(path, O_RDWR | O_CLOEXEC);
 	if (fd < 0) {
-		vb_explain(device, "device-node-unusable",
-			   "ibv_open_device: %s needs to read and write %s: %m", device->name,
-			   path);
+		if (vb_last_diagnostic()->serial == serial)
+			vb_explain(device, "device-node-unusable",
+				   "ibv_open_device: %s needs to read and write %s: %m",
+				   device->name, path);
 		return NULL;
 	}
 	context = attach(device, fd, false, driver_attr);

@@ -140,6 +140,19 @@ CASE(busy_objects)
 	expect_diagnostic("ibv_dealloc_pd");
 }
 
+CASE(object_used_after_its_context_was_closed)
+{
+	struct ibv_context *context = device_open();
+	static struct ibv_pd *volatile pd; /* never freed, so kept where a leak checker finds it */
+
+	need_diagnostics();
+	assert_non_null(pd = ibv_alloc_pd(context));
+	cleanup_now(context);
+	diagnostics_mark();
+	expect_error(ibv_dealloc_pd(pd), EBADF);
+	expect_diagnostic("ibv_dealloc_pd", "ibv_close_device");
+}
+
 /* Root is exempt from RLIMIT_MEMLOCK until it gives up its capabilities. */
 static void limit_locked_memory(rlim_t limit)
 {
