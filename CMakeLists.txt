@@ -8,9 +8,7 @@ include(cmake/Providers.cmake)
 
 foreach(part include diagnostics libibverbs librdmacm softdev/fabric softdev providers/rxe
              providers/shm providers/efa providers/mlx5 tools examples)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+  add_subdirectory(${part})
 endforeach()
 
 if(ANYVERBS_TESTS)

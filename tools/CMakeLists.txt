@@ -10,11 +10,7 @@ set(lib $ORIGIN/${ANYVERBS_BIN_TO_LIB})
 set_target_properties(anyverbs PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${ANYVERBS_BIN_DIR}
   INSTALL_RPATH "${lib};${lib}/${ANYVERBS_PRIVATE_DIR}")
-foreach(preloaded rdmacm mlx5 efa softdev shm-provider rxe-provider)
-  if(TARGET ${preloaded})
-    add_dependencies(anyverbs ${preloaded})
-  endif()
-endforeach()
+add_dependencies(anyverbs mlx5 efa softdev shm-provider rxe-provider)
 install(TARGETS anyverbs)
 
 # `anyverbs run` puts this folder on the library path, so that a program that calls

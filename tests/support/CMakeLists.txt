@@ -3,7 +3,5 @@ add_library(test_support STATIC check.c cleanup.c diagnostics.c peer.c random.c)
 target_link_libraries(test_support PUBLIC PkgConfig::CMOCKA Threads::Threads ${CMAKE_DL_LIBS})
 
 # test_verbs: the same, with devices, connected queue pairs and requests.
-if(TARGET ibverbs)
-  add_library(test_verbs STATIC device.c endpoint.c owned.c traffic.c)
-  target_link_libraries(test_verbs PUBLIC test_support ibverbs)
-endif()
+add_library(test_verbs STATIC device.c endpoint.c owned.c traffic.c)
+target_link_libraries(test_verbs PUBLIC test_support ibverbs)
