@@ -5,6 +5,7 @@
  */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +16,9 @@
 #define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
 struct rdma_cm_id;
+struct rdma_event_channel;
 
+void rdma_destroy_event_channel(struct rdma_event_channel *channel);
 int rdma_listen(struct rdma_cm_id *id, int backlog);
 int rdma_connect(struct rdma_cm_id *id, void *parameters);
 int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *address, void *context);
@@ -104,4 +107,35 @@ int rdma_connect(struct rdma_cm_id *id, void *parameters)
 	if (calls++)
 		witness_hold();
 	return NEXT(rdma_connect)(id, parameters);
+}
+
+static int count_runnable_threads(void)
+{
+	glob_t threads;
+	int count = 0;
+
+	if (glob("/proc/self/task/*/stat", 0, NULL, &threads))
+		return 0;
+	for (size_t i = 0; i < threads.gl_pathc; i++) {
+		FILE *file = fopen(threads.gl_pathv[i], "re");
+		char state;
+
+		if (!file)
+			continue;
+		count += fscanf(file, "%*s (%*[^)]) %c", &state) == 1 && state != 'S';
+		fclose(file);
+	}
+	globfree(&threads);
+	return count;
+}
+
+/*
+ * rping destroys its channel under its own event thread, which is harmless only once that thread
+ * has gone back to sleep on it.
+ */
+void rdma_destroy_event_channel(struct rdma_event_channel *channel)
+{
+	for (int tries = 0; tries < 1000 && count_runnable_threads() > 1; tries++)
+		usleep(1000);
+	NEXT(rdma_destroy_event_channel)(channel);
 }
