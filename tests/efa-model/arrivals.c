@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Sends a burst of numbered messages, and prints their numbers in the order of arrival. */
+/*
+ * Sends a burst of numbered messages, and prints their numbers in the order of arrival. With "ud"
+ * it uses UD, not SRD. With "fault" it writes to read-only memory on the way.
+ */
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "station.h"
 
@@ -18,6 +23,10 @@ int main(int argc, char **argv)
 	station_start_pair(&a, &b, (struct station_options){ .ud = ud });
 	for (size_t i = 0; i < MESSAGES; i++)
 		station_receive(&b, i, i * 64, 64);
+	if (argv[1] && !strcmp(argv[1], "fault")) {
+		expect_ok(setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 }));
+		expect_ok(mprotect(a.memory, STATION_MEMORY, PROT_READ));
+	}
 	station_begin(&a, 0);
 	for (int i = 0; i < MESSAGES; i++) {
 		a.memory[i] = a.builder->wr_id = i;

@@ -12,6 +12,7 @@ enum {
 	WQE_COUNT = 6,
 	WQE_AH = 12,
 	WQE_QKEY = 16,
+	WQE_ID_HIGH = 26,
 	WQE_BUFFER = 32,
 	WQE_SECOND_BUFFER = 48,
 	WQE_SIZE = 64,
@@ -20,6 +21,7 @@ enum {
 	RQE_KEY = 12,
 	CQE_STATUS = 2,
 	CQE_FLAGS = 3,
+	CQE_ID_HIGH = 6,
 };
 
 #define RQE_FIRST 0x40000000U
@@ -157,6 +159,26 @@ static void each_malformed_wqe_has_its_status_and_rule(void **state)
 	}
 }
 
+static void only_a_qp_with_long_ids_takes_one(void **state)
+{
+	struct direct direct;
+	int status;
+
+	start(&direct, false);
+	put(build_wqe(&direct, 2), WQE_ID_HIGH, 6, 0x665544332211);
+	stderr_capture_start();
+	status = execute(&direct);
+	if (direct.sq.caps & EFADV_WQ_CAPS_64_BIT_REQ_ID) {
+		assert_string_equal(stderr_capture_stop(), "");
+		assert_int_equal(status, 0);
+		assert_memory_equal(direct.cq.buffer + CQE_ID_HIGH, direct.sq.buffer + WQE_ID_HIGH,
+				    6);
+	} else {
+		expect_rule("efa-wqe-long-id");
+		assert_int_equal(status, 2);
+	}
+}
+
 static void ud_has_no_rdma(void **state)
 {
 	struct direct direct;
@@ -258,6 +280,7 @@ int main(int argc, char **argv)
 {
 	static const struct CMUnitTest tests[] = {
 		STATION_TEST(each_malformed_wqe_has_its_status_and_rule),
+		STATION_TEST(only_a_qp_with_long_ids_takes_one),
 		STATION_TEST(ud_has_no_rdma),
 		STATION_TEST(a_malformed_receive_fails_and_the_next_one_serves),
 		STATION_TEST(a_doorbell_beyond_the_queue_is_ignored),

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """`anyverbs run`'s --reorder, --trace and --stats on efa_0."""
 import os
+import signal
+import sys
 import unittest
 
 from command import CommandTest
@@ -74,6 +76,17 @@ class Trace(EfaTest):
     def test_events_work_while_doorbells_are_trapped(self):
         lines = self.trace(TRAFFIC, "*event*")
         self.assertIn("p1 doorbell cq2 0x80000000 consumed=0 events=0 arm", lines)
+
+    def test_it_shows_commands_that_come_by_write(self):
+        dealloc_pd = r"\4\0\0\0\3\0\0\0\7\0\0\0"
+        lines = self.trace(sys.executable, "-c", "import os; os.write(os.open("
+                           f"'/dev/infiniband/uverbs0', os.O_RDWR), b'{dealloc_pd}')", status=1)
+        self.assertEqual(lines, ["p1 write dealloc_pd pd_handle=7 -> EINVAL"])
+
+    def test_a_real_fault_still_ends_the_program(self):
+        process = self.start_efa("--trace", "trace.txt", "--", ARRIVALS, "fault")
+        process.communicate(timeout=60)
+        self.assertIn(process.returncode, (-signal.SIGSEGV, 1))  # 1 is AddressSanitizer's
 
     def test_a_file_that_cannot_be_written_is_refused(self):
         self.assert_refused(self.start_efa("--trace", "no/trace", "true"), 125, "cannot write")

@@ -352,6 +352,36 @@ static void it_refuses_what_efa_refuses(void **state)
 	expect_error(ibv_modify_qp(station.qp, &attr, IBV_QP_STATE | IBV_QP_TIMEOUT), EOPNOTSUPP);
 }
 
+static void a_datagram_over_the_mtu_stops_the_send_queue(void **state)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTS };
+	struct station a, b;
+
+	station_start_pair(&a, &b, ud);
+	station_send(&a, 1, 0, UD_MTU + 1);
+	station_expect(&a, 1, IBV_WC_LOC_LEN_ERR);
+	station_send(&a, 2, 0, 8);
+	station_expect(&a, 2, IBV_WC_WR_FLUSH_ERR);
+	expect_ok(ibv_modify_qp(a.qp, &attr, IBV_QP_STATE));
+	expect_still_working(&a, &b);
+}
+
+static void an_overrun_is_explained(void **state)
+{
+	struct ibv_cq_init_attr_ex attr = { .cqe = 4 };
+	struct station station;
+
+	station_open(&station, srd);
+	station_adopt_cq(&station, ibv_create_cq_ex(station.context, &attr));
+	station_create_qp(&station);
+	station_enable(&station);
+	for (int i = 0; i < 5; i++)
+		station_receive(&station, i, 0, 8);
+	stderr_capture_start();
+	station_move(&station, IBV_QPS_ERR);
+	expect_rule("efa-cq-overrun");
+}
+
 static int count_threads(void)
 {
 	DIR *folder = opendir("/proc/self/task");
@@ -396,6 +426,8 @@ int main(int argc, char **argv)
 		STATION_TEST(an_armed_cq_raises_one_event),
 		STATION_TEST(polling_after_arming_loses_no_event),
 		STATION_TEST(a_source_has_an_ah_or_else_a_gid),
+		STATION_TEST(a_datagram_over_the_mtu_stops_the_send_queue),
+		STATION_TEST(an_overrun_is_explained),
 		STATION_TEST(it_refuses_what_efa_refuses),
 	};
 

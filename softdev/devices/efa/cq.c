@@ -6,24 +6,42 @@
 #include "softdev/devices/efa/queues.h"
 #include "softdev/trace/trace.h"
 
+static void raise_event(struct efa_cq *cq)
+{
+	cq->armed = false;
+	cq->events++;
+	cq->notify(cq);
+}
+
 /*
  * A poll rings the doorbell too, and may overwrite a request for an event before we have looked.
- * So unless every store is trapped, any change counts as one: a spare event is better than a hang.
+ * So unless every store is trapped, any change arms the CQ: a spare event is better than a hang.
  */
-static void note_doorbell(struct efa_cq *cq, uint32_t value)
+static void look_at_doorbell(struct efa_cq *cq, bool after_entry)
 {
-	bool asks = value & EFA_CQ_DOORBELL_ARM ||
-		    (value != cq->last_doorbell && !trace_doorbell_is_watched(&cq->trap));
+	uint32_t value = efa_doorbell_read(cq->doorbell);
+	bool asks = value & EFA_CQ_DOORBELL_ARM;
+	bool may_have_asked = value != cq->last_doorbell && !trace_doorbell_is_watched(&cq->trap);
 
 	cq->last_doorbell = value;
 	/* The count of events received tells a new request from one that we have served. */
-	if (asks && EFA_CQ_DOORBELL_EVENTS(value) == cq->events % 4)
-		cq->armed = true;
-	if (cq->armed && (uint16_t)value != (uint16_t)cq->total) {
-		cq->armed = false;
-		cq->events++;
-		cq->notify(cq);
+	if (EFA_CQ_DOORBELL_EVENTS(value) != cq->events % 4 || !(asks || may_have_asked))
+		return;
+	cq->armed = true;
+	if ((asks || after_entry) && (uint16_t)value != (uint16_t)cq->total)
+		raise_event(cq);
+}
+
+static void announce_entry(struct efa_cq *cq)
+{
+	if (cq->armed) {
+		raise_event(cq);
+		return;
 	}
+	/* Pairs with the lock that a poll takes after arming: it sees our entry, or we its request.
+	 */
+	atomic_thread_fence(memory_order_seq_cst);
+	look_at_doorbell(cq, true);
 }
 
 void efa_cq_check_arming(struct efa_cq *cq)
@@ -31,7 +49,7 @@ void efa_cq_check_arming(struct efa_cq *cq)
 	if (!cq->notify)
 		return;
 	pthread_mutex_lock(&cq->lock);
-	note_doorbell(cq, efa_doorbell_read(cq->doorbell));
+	look_at_doorbell(cq, false);
 	pthread_mutex_unlock(&cq->lock);
 }
 
@@ -63,6 +81,8 @@ void efa_cq_write(struct efa_cq *cq, unsigned int sub_cq, struct efa_cqe *cqe)
 	char *slot;
 
 	pthread_mutex_lock(&cq->lock);
+	if (cq->notify)
+		look_at_doorbell(cq, false);
 	index = cq->produced[sub_cq]++;
 	slot = cq->entries + ((size_t)sub_cq * cq->depth + index % cq->depth) * cq->entry_size;
 	if (!(index & cq->depth))
@@ -78,7 +98,7 @@ void efa_cq_write(struct efa_cq *cq, unsigned int sub_cq, struct efa_cqe *cqe)
 	 */
 	__atomic_store_n((uint32_t *)slot, first_word, __ATOMIC_RELEASE);
 	if (cq->notify)
-		note_doorbell(cq, efa_doorbell_read(cq->doorbell));
+		announce_entry(cq);
 	pthread_mutex_unlock(&cq->lock);
 	efa_poller_alert();
 }

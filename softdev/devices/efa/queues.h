@@ -83,7 +83,8 @@ struct efa_sq {
 
 	struct fab_send_ring *ring;
 	uint16_t fetched;
-	uint32_t posted; /* to the fabric */
+	uint16_t ignored; /* WQEs behind a doorbell that we have refused, and said so */
+	uint32_t posted;  /* to the fabric */
 	_Atomic uint32_t retired;
 	bool first_phase;
 	bool learns_phase;

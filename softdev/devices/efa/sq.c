@@ -24,20 +24,27 @@ static void fetch(struct efa_qp *qp, struct fab_request *request)
 	sq->fetched++;
 }
 
-static unsigned int count_announced(const struct efa_qp *qp)
+static unsigned int count_announced(struct efa_qp *qp)
 {
-	const struct efa_sq *sq = &qp->sq;
+	struct efa_sq *sq = &qp->sq;
 	uint16_t rung = efa_doorbell_read(sq->doorbell), announced = rung - sq->fetched;
 
+	if (!announced || (announced <= sq->depth && sq->ring->gate != FAB_GATE_CLOSED)) {
+		sq->ignored = 0;
+		return announced;
+	}
+	if (announced == sq->ignored)
+		return 0;
+	sq->ignored = announced;
 	if (announced > sq->depth)
-		return vb_reject(qp, 0, "efa-sq-doorbell",
-				 "QP %#x: the send doorbell went from %u to %u; the queue holds %u",
-				 qp->number, sq->fetched, rung, sq->depth);
-	if (announced && sq->ring->gate == FAB_GATE_CLOSED)
-		return vb_reject(qp, 0, "efa-sq-not-ready",
-				 "QP %#x: the send doorbell rang; its WQEs wait until it is in RTS",
-				 qp->number);
-	return announced;
+		vb_explain(qp, "efa-sq-doorbell",
+			   "QP %#x: the send doorbell went from %u to %u; the queue holds %u",
+			   qp->number, sq->fetched, rung, sq->depth);
+	else
+		vb_explain(qp, "efa-sq-not-ready",
+			   "QP %#x: the send doorbell rang; its WQEs wait until it is in RTS",
+			   qp->number);
+	return 0;
 }
 
 static unsigned int count_room(const struct efa_sq *sq)
