@@ -130,11 +130,21 @@ INTERPOSE(int, socket, int domain, int type, int protocol)
 	return REAL(socket)(domain, type, protocol);
 }
 
-/* The table goes first: once the kernel has freed the number, another thread may take it. */
+/*
+ * The table goes first: once the kernel has freed the number, another thread may take it. The
+ * release goes last: it may sleep, and a call made meanwhile must not reach the bare descriptor.
+ */
 INTERPOSE(int, close, int fd)
 {
+	struct vfile *file = vfile_get(fd, NULL);
+	int result;
+
+	if (likely(!file))
+		return REAL(close)(fd);
 	vfile_forget(fd);
-	return REAL(close)(fd);
+	result = REAL(close)(fd);
+	vfile_put(file);
+	return result;
 }
 
 INTERPOSE(void, closefrom, int first)
