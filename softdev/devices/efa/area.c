@@ -12,22 +12,24 @@ struct area_file {
 	struct list areas;
 };
 
-static int open_file(struct uverbs_context *context)
+/* NULL with errno set if it cannot be made. */
+static struct area_file *file_of(struct uverbs_context *context)
 {
-	struct area_file *file = calloc(1, sizeof(*file));
+	struct area_file *file = context->driver_local;
 
+	if (file)
+		return file;
+	file = calloc(1, sizeof(*file));
 	if (!file)
-		return ENOMEM;
+		return NULL;
 	file->fd = memfd_create("anyverbs-efa", MFD_CLOEXEC);
 	if (file->fd < 0) {
-		int err = errno;
-
 		free(file);
-		return err;
+		return NULL;
 	}
 	list_init(&file->areas);
 	context->driver_local = file;
-	return 0;
+	return file;
 }
 
 void efa_areas_close(struct uverbs_context *context)
@@ -57,9 +59,9 @@ static int extend(struct area_file *file, struct efa_area *area, size_t size)
 
 int efa_area_create(struct uverbs_call *call, struct efa_area *area, size_t size)
 {
-	int err = call->context->driver_local ? 0 : open_file(call->context);
+	struct area_file *file = file_of(call->context);
+	int err = file ? extend(file, area, align_up(size, getpagesize())) : errno;
 
-	err = err ?: extend(call->context->driver_local, area, align_up(size, getpagesize()));
 	if (err)
 		return uverbs_reject(call, ENOMEM, "efa-queue-memory",
 				     "cannot make %zu bytes of memory for the queue: %s", size,
