@@ -63,6 +63,11 @@ static void destroy_srq(struct uverbs_context *context, struct uverbs_srq *srq)
 
 static int create_qp(struct uverbs_call *call, struct uverbs_qp *qp, struct fab_qp_attr *attr)
 {
+	/* As on adapters, the room of a gather list can hold inline data, and programs count on it.
+	 */
+	attr->cap.max_inline_data =
+		MAX(attr->cap.max_inline_data, attr->cap.max_send_sge * sizeof(struct ibv_sge));
+	qp->cap = attr->cap;
 	return fab_qp_create(attr, &qp->fabric) ?: hand_over(call, qp->fabric);
 }
 
