@@ -152,8 +152,8 @@ int port_check(const char *call, const char *field, uint64_t number)
 {
 	if (number == PORT_NUMBER)
 		return 0;
-	return vb_reject(&port, EINVAL, "port-number-range", "%s: %s is %llu; %s has only port 1",
-			 call, field, (unsigned long long)number, port_get()->device_name);
+	return vb_reject(&port, EINVAL, "port-range", "%s: %s is %llu; %s has only port 1", call,
+			 field, (unsigned long long)number, port_get()->device_name);
 }
 
 static int find_source(const char *call, unsigned int index, union ibv_gid *gid)
@@ -187,15 +187,15 @@ static int resolve_roce(const char *call, struct fab_address *address)
 	const union ibv_gid *target = &address->dgid;
 
 	if (!address->global)
-		return vb_reject(&port, EINVAL, "address-needs-grh",
+		return vb_reject(&port, EINVAL, "grh-required",
 				 "%s: is_global is 0; an Ethernet port needs a GRH", call);
 	if (!target->global.subnet_prefix && !target->global.interface_id)
-		return vb_reject(&port, EINVAL, "address-zero-gid",
+		return vb_reject(&port, EINVAL, "gid-zero",
 				 "%s: dgid is zero; an Ethernet port needs a destination", call);
 	address->dlid = 0;
 	address->multicast = port_gid_is_multicast(target);
 	if (!address->multicast && gid_is_ipv4(target) != gid_is_ipv4(&address->sgid))
-		return vb_reject(&port, EINVAL, "address-family-mismatch",
+		return vb_reject(&port, EINVAL, "gid-family-mismatch",
 				 "%s: dgid is %s; the GID at sgid_index must be too", call,
 				 gid_is_ipv4(target) ? "IPv4" : "IPv6");
 	address->reachable = address->multicast ||

@@ -6,7 +6,7 @@
 
 int uverbs_unsupported(struct uverbs_call *call)
 {
-	return uverbs_reject(call, EOPNOTSUPP, "device-lacks-verb", "%s does not support it",
+	return uverbs_reject(call, EOPNOTSUPP, "verb-unsupported", "%s does not support it",
 			     call->context->driver->device_name);
 }
 

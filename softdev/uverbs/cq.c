@@ -56,7 +56,7 @@ static int create_cq(struct uverbs_call *call, const struct cq_request *request,
 				     driver->comp_vectors - 1);
 
 	if (!err && request->flags & ~driver->cq_create_flags)
-		err = uverbs_reject(call, EOPNOTSUPP, "cq-flags-unsupported",
+		err = uverbs_reject(call, EOPNOTSUPP, "verb-unsupported",
 				    "the flags are %#x; %s supports %#x", request->flags,
 				    driver->device_name, driver->cq_create_flags);
 	err = err ?: check_depth(call, request->depth);

@@ -239,7 +239,7 @@ static int query_gid_table(struct uverbs_call *call)
 				     size, list->length);
 	for (count = 0; describe_gid(count, &entry); count++) {
 		if (count == list->length / size)
-			return uverbs_reject(call, EINVAL, "gid-table-short",
+			return uverbs_reject(call, EINVAL, "gid-table-too-small",
 					     "max_entries is %u; the table has more", count);
 		uverbs_copy_out(call, (struct uverbs_span){ list->value + count * size, size },
 				&entry, sizeof(entry), true);

@@ -66,7 +66,7 @@ static int alloc_dm(struct uverbs_call *call)
 	if (err)
 		return err;
 	if (!length || length > limit)
-		return uverbs_reject(call, EINVAL, "dm-length-range",
+		return uverbs_reject(call, EINVAL, "dm-size-range",
 				     "length is %" PRIu64 "; %s accepts 1 to %" PRIu64, length,
 				     context->driver->device_name, limit);
 	first = find_blocks(context->shared->dm_block_used, howmany(length, UVERBS_DM_BLOCK),
@@ -96,7 +96,7 @@ static int reg_dm_mr(struct uverbs_call *call)
 	if (err)
 		return err;
 	if (!(attr.access & IBV_ACCESS_ZERO_BASED) || attr.access & IBV_ACCESS_ON_DEMAND)
-		return uverbs_reject(call, EINVAL, "dm-mr-access",
+		return uverbs_reject(call, EINVAL, "dm-mr-not-zero-based",
 				     "access is %#x; device memory needs IBV_ACCESS_ZERO_BASED and "
 				     "cannot be on demand",
 				     attr.access);

@@ -83,7 +83,7 @@ static const struct absent_feature {
 
 static int refuse_feature(struct uverbs_call *call, const struct absent_feature *feature)
 {
-	return vb_reject(feature, EOPNOTSUPP, "device-lacks-feature", "%s: %s %s", feature->call,
+	return vb_reject(feature, EOPNOTSUPP, "verb-unsupported", "%s: %s %s", feature->call,
 			 call->context->driver->device_name, feature->reason);
 }
 

@@ -55,12 +55,12 @@ int uverbs_pin(struct uverbs_call *call, uint64_t address, uint64_t length, bool
 	if (!err)
 		return 0;
 	if (check_against_maps(start, end, false))
-		return uverbs_reject(call, EFAULT, "memory-not-mapped",
+		return uverbs_reject(call, EFAULT, "mr-range-unmapped",
 				     "%" PRIu64 " bytes at %#" PRIx64 " are not all mapped and "
 				     "readable",
 				     length, address);
 	if (writable && check_against_maps(start, end, true))
-		return uverbs_reject(call, EFAULT, "memory-read-only",
+		return uverbs_reject(call, EFAULT, "mr-range-unmapped",
 				     "%" PRIu64 " bytes at %#" PRIx64 " are not all writable, as "
 				     "the access flags demand",
 				     length, address);

@@ -55,7 +55,7 @@ int uverbs_check_access(struct uverbs_call *call, uint64_t access)
 				     "access is %#" PRIx64 "; only %#x are defined", access,
 				     KNOWN_ACCESS);
 	if (access & NEEDS_LOCAL_WRITE && !(access & IBV_ACCESS_LOCAL_WRITE))
-		return uverbs_reject(call, EINVAL, "mr-needs-local-write",
+		return uverbs_reject(call, EINVAL, "mr-access-needs-local-write",
 				     "access is %#" PRIx64 "; remote write and remote atomic need "
 				     "IBV_ACCESS_LOCAL_WRITE too",
 				     access);
@@ -89,7 +89,7 @@ static int check_memory(struct uverbs_call *call, const struct fab_region_attr *
 
 	if (on_demand && !address && attr->length == UINT64_MAX) {
 		if (attr->iova || !(limits->odp_caps.general_caps & IBV_ODP_SUPPORT_IMPLICIT))
-			return uverbs_reject(call, EINVAL, "mr-implicit-invalid",
+			return uverbs_reject(call, EINVAL, "mr-implicit-address",
 					     "an implicit region needs iova 0 and a device with "
 					     "IBV_ODP_SUPPORT_IMPLICIT");
 		return 0;
@@ -236,7 +236,7 @@ static int reg_mr_method(struct uverbs_call *call)
 		return err;
 	if (by_address != !uverbs_attr(call, KABI_ATTR_REG_MR_FD) ||
 	    by_address != !uverbs_attr(call, KABI_ATTR_REG_MR_FD_OFFSET))
-		return uverbs_reject(call, EINVAL, "mr-source-ambiguous",
+		return uverbs_reject(call, EINVAL, "mr-mask-combination",
 				     "give either an address, or a descriptor and an offset");
 	err = by_address ? register_memory(call, pd, &attr)
 			 : register_dmabuf(call, pd, uverbs_get(call, KABI_ATTR_REG_MR_FD),
@@ -302,7 +302,7 @@ static int check_rereg(struct uverbs_call *call, const struct uverbs_object *mr,
 				     KNOWN_CHANGES);
 	if (mr->mr.backing != UVERBS_MR_MEMORY)
 		return uverbs_reject(call, mr->mr.backing == UVERBS_MR_DMABUF ? EOPNOTSUPP : EINVAL,
-				     "rereg-backing", "MR %u is not of ordinary memory",
+				     "rereg-wrong-kind", "MR %u is not of ordinary memory",
 				     mr->handle);
 	if (has_memory(mr) && mr->owner != call->context->node)
 		return uverbs_reject(call, EACCES, "rereg-other-process",

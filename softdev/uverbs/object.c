@@ -177,7 +177,7 @@ int uverbs_object_destroy(struct uverbs_context *context, struct uverbs_object *
 	bool ours = object->owner == context->node;
 
 	if (object->users)
-		return vb_reject(object, EBUSY, "object-in-use",
+		return vb_reject(object, EBUSY, "object-busy",
 				 "%s: %s %u is still in use (%u references); first destroy its %s",
 				 removal->call, kind->name, object->handle, object->users,
 				 kind->user_names);

@@ -26,7 +26,7 @@ static int destroy_qp(struct uverbs_context *context, struct uverbs_object *obje
 	struct uverbs_qp *qp = object->local;
 
 	if (!removal->forced && !list_is_empty(&qp->groups))
-		return vb_reject(object, EBUSY, "qp-still-attached",
+		return vb_reject(object, EBUSY, "object-busy",
 				 "%s: QP %#x is attached to a multicast group; detach it first",
 				 removal->call, fab_qp_number(qp->fabric));
 	if (qp->fabric && qp->opened)
@@ -64,7 +64,7 @@ static int check_type(struct uverbs_call *call, uint64_t type)
 	case IBV_QPT_DRIVER:
 		if (driver->qp_types & UVERBS_QP_TYPE(type))
 			return 0;
-		return uverbs_reject(call, EOPNOTSUPP, "qp-type-unsupported",
+		return uverbs_reject(call, EOPNOTSUPP, "verb-unsupported",
 				     "qp_type is %s; %s has no such QPs", qp_type_name(type),
 				     driver->device_name);
 	default:
@@ -107,7 +107,7 @@ static int check_flags(struct uverbs_call *call, const struct qp_request *reques
 				     "create_flags is %#x; a QP of type %s may have %#x", flags,
 				     qp_type_name(request->type), allowed);
 	if (request->flags & ~driver->qp_create_flags)
-		return uverbs_reject(call, EOPNOTSUPP, "qp-flags-unsupported",
+		return uverbs_reject(call, EOPNOTSUPP, "verb-unsupported",
 				     "create_flags is %#x; %s supports %#x", request->flags,
 				     driver->device_name, driver->qp_create_flags);
 	return 0;
@@ -133,13 +133,13 @@ static int check_cap(struct uverbs_call *call, const struct ibv_qp_cap *cap)
 		const char *rule, *field;
 		uint32_t value, limit;
 	} checks[] = {
-		{ "qp-size-range", "max_send_wr", cap->max_send_wr, limits->max_qp_wr },
-		{ "qp-size-range", "max_recv_wr", cap->max_recv_wr,
+		{ "qp-cap-range", "max_send_wr", cap->max_send_wr, limits->max_qp_wr },
+		{ "qp-cap-range", "max_recv_wr", cap->max_recv_wr,
 		  driver->max_recv_wr ?: limits->max_qp_wr },
-		{ "qp-sge-range", "max_send_sge", cap->max_send_sge, limits->max_sge },
-		{ "qp-sge-range", "max_recv_sge", cap->max_recv_sge,
+		{ "qp-cap-range", "max_send_sge", cap->max_send_sge, limits->max_sge },
+		{ "qp-cap-range", "max_recv_sge", cap->max_recv_sge,
 		  driver->max_recv_sge ?: limits->max_sge },
-		{ "qp-inline-range", "max_inline_data", cap->max_inline_data, driver->max_inline },
+		{ "qp-cap-range", "max_inline_data", cap->max_inline_data, driver->max_inline },
 	};
 	int err = 0;
 

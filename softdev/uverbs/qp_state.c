@@ -89,15 +89,13 @@ static int check_values(struct uverbs_call *call, const struct ibv_qp_attr *attr
 		const char *rule, *field;
 		uint32_t value, limit;
 	} checks[] = {
-		{ IBV_QP_PKEY_INDEX, "qp-pkey-index-range", "pkey_index", attr->pkey_index, 0 },
-		{ IBV_QP_ALT_PATH, "qp-pkey-index-range", "alt_pkey_index", attr->alt_pkey_index,
-		  0 },
-		{ IBV_QP_TIMEOUT, "qp-timeout-range", "timeout", attr->timeout, MAX_TIMER },
-		{ IBV_QP_ALT_PATH, "qp-timeout-range", "alt_timeout", attr->alt_timeout,
-		  MAX_TIMER },
-		{ IBV_QP_MAX_QP_RD_ATOMIC, "qp-rd-atomic-range", "max_rd_atomic",
-		  attr->max_rd_atomic, limits->max_qp_init_rd_atom },
-		{ IBV_QP_MAX_DEST_RD_ATOMIC, "qp-rd-atomic-range", "max_dest_rd_atomic",
+		{ IBV_QP_PKEY_INDEX, "pkey-index-range", "pkey_index", attr->pkey_index, 0 },
+		{ IBV_QP_ALT_PATH, "pkey-index-range", "alt_pkey_index", attr->alt_pkey_index, 0 },
+		{ IBV_QP_TIMEOUT, "qp-attr-range", "timeout", attr->timeout, MAX_TIMER },
+		{ IBV_QP_ALT_PATH, "qp-attr-range", "alt_timeout", attr->alt_timeout, MAX_TIMER },
+		{ IBV_QP_MAX_QP_RD_ATOMIC, "qp-attr-range", "max_rd_atomic", attr->max_rd_atomic,
+		  limits->max_qp_init_rd_atom },
+		{ IBV_QP_MAX_DEST_RD_ATOMIC, "qp-attr-range", "max_dest_rd_atomic",
 		  attr->max_dest_rd_atomic, limits->max_qp_rd_atom },
 	};
 	int err = mask & IBV_QP_PORT ? port_check(call->name, "port_num", attr->port_num) : 0;
@@ -110,11 +108,12 @@ static int check_values(struct uverbs_call *call, const struct ibv_qp_attr *attr
 		return err;
 	if (mask & IBV_QP_PATH_MTU &&
 	    (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > port_get()->mtu))
-		return uverbs_reject(call, EINVAL, "qp-mtu-range",
-				     "path_mtu is %u; it must be IBV_MTU_256 (1) to the port's %u",
-				     attr->path_mtu, port_get()->mtu);
+		return uverbs_reject(
+			call, EINVAL, "qp-attr-range",
+			"path_mtu is %u; it must be IBV_MTU_256 (1) to IBV_MTU_%u (%u)",
+			attr->path_mtu, 128U << port_get()->mtu, port_get()->mtu);
 	if (mask & IBV_QP_QKEY && attr->qkey & CONTROLLED_QKEY && geteuid())
-		return uverbs_reject(call, EPERM, "qp-qkey-controlled",
+		return uverbs_reject(call, EPERM, "qkey-privileged",
 				     "qkey is %#x; only root may set one with the top bit",
 				     attr->qkey);
 	return 0;

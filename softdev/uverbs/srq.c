@@ -35,7 +35,7 @@ static int check_request(struct uverbs_call *call, const struct srq_request *req
 
 	if (request->type > IB_UVERBS_SRQT_XRC)
 		return uverbs_reject(call, request->type == IB_UVERBS_SRQT_TM ? EOPNOTSUPP : EINVAL,
-				     "srq-type-unsupported",
+				     "srq-type",
 				     "srq_type is %" PRIu64 "; %s has only basic and XRC SRQs",
 				     request->type, driver->device_name);
 	if (request->type == IB_UVERBS_SRQT_XRC && (!request->xrcd || !request->cq))
@@ -45,7 +45,7 @@ static int check_request(struct uverbs_call *call, const struct srq_request *req
 		return uverbs_reject(call, EINVAL, "srq-size-range",
 				     "max_wr is %u; %s accepts 1 to %u", request->depth,
 				     driver->device_name, driver->attr.base.max_srq_wr);
-	return uverbs_check_limit(call, "srq-sge-range", "max_sge", request->max_sge,
+	return uverbs_check_limit(call, "srq-size-range", "max_sge", request->max_sge,
 				  driver->attr.base.max_srq_sge);
 }
 

@@ -140,6 +140,34 @@ CASE(busy_objects)
 	expect_diagnostic("ibv_dealloc_pd");
 }
 
+#define expect_rule(failed, rule)                                                                  \
+	do {                                                                                       \
+		diagnostics_mark();                                                                \
+		assert_true(failed);                                                               \
+		assert_string_equal(diagnostics_rule(), rule);                                     \
+	} while (0)
+
+/* A script that matches a rule on a software device must go on working on the kernel's. */
+CASE(a_mistake_has_one_rule_on_every_device)
+{
+	struct endpoint *e = open_endpoint(OPTIONS(.type = adapter.any_qp_type));
+	struct ibv_qp_init_attr init = { .send_cq = e->send_cq,
+					 .recv_cq = e->recv_cq,
+					 .cap = { INT32_MAX, 1, 1, 1 },
+					 .qp_type = adapter.any_qp_type };
+	struct ibv_port_attr port;
+
+	need_diagnostics();
+	expect_rule(ibv_query_port(e->context, 0, &port), "port-range");
+	expect_rule(!ibv_create_cq(e->context, -1, NULL, NULL, 0), "cq-size-range");
+	expect_rule(!ibv_create_qp(e->pd, &init), "qp-cap-range");
+	expect_rule(!ibv_reg_mr(e->pd, e->memory, e->size, IBV_ACCESS_REMOTE_WRITE),
+		    "mr-access-needs-local-write");
+	expect_rule(!ibv_reg_mr(e->pd, NULL, KIB, 0), "mr-range-unmapped");
+	expect_rule(ibv_destroy_cq(e->send_cq), "object-busy");
+	expect_rule(ibv_dealloc_pd(e->pd), "object-busy");
+}
+
 CASE(object_used_after_its_context_was_closed)
 {
 	struct ibv_context *context = device_open();

@@ -164,7 +164,7 @@ static void handles_are_checked(void **state)
 	uint32_t pd = raw_alloc_pd(fd), mr;
 
 	expect_ok(raw_reg_mr(fd, pd, &fd, sizeof(fd), 0, &mr));
-	expect_refusal(raw_dealloc_pd(fd, pd), EBUSY, "object-in-use");
+	expect_refusal(raw_dealloc_pd(fd, pd), EBUSY, "object-busy");
 	expect_refusal(raw_dealloc_pd(fd, mr), EINVAL, "handle-wrong-kind");
 	expect_refusal(raw_dealloc_pd(fd, 12345), ENOENT, "handle-unknown");
 	expect_ok(raw_command(fd, IB_USER_VERBS_CMD_DEREG_MR, &mr, sizeof(mr), NULL, 0));
@@ -193,11 +193,11 @@ static void registration_checks_memory_as_pinning_would(void **state)
 	uint32_t pd = raw_alloc_pd(fd), mr;
 
 	munmap(memory + page, page);
-	expect_refusal(raw_reg_mr(fd, pd, memory, page + 1, 0, &mr), EFAULT, "memory-not-mapped");
+	expect_refusal(raw_reg_mr(fd, pd, memory, page + 1, 0, &mr), EFAULT, "mr-range-unmapped");
 	expect_refusal(raw_reg_mr(fd, pd, memory, page, IB_UVERBS_ACCESS_LOCAL_WRITE, &mr), EFAULT,
-		       "memory-read-only");
+		       "mr-range-unmapped");
 	expect_refusal(raw_reg_mr(fd, pd, memory, page, IB_UVERBS_ACCESS_REMOTE_WRITE, &mr), EINVAL,
-		       "mr-needs-local-write");
+		       "mr-access-needs-local-write");
 	expect_refusal(raw_reg_mr(fd, pd, memory, 0, 0, &mr), EINVAL, "mr-length-range");
 	expect_ok(raw_reg_mr(fd, pd, memory, page, 0, &mr));
 	expect_ok(raw_reg_mr(fd, pd, memory, 2 * page, IB_UVERBS_ACCESS_ON_DEMAND, &mr));
@@ -210,9 +210,9 @@ static void absent_features_say_why(void **state)
 					  IB_USER_VERBS_EX_CMD_CREATE_FLOW };
 	struct method method;
 
-	expect_refusal(raw_write(fd, &flow, sizeof(flow)), EOPNOTSUPP, "device-lacks-feature");
+	expect_refusal(raw_write(fd, &flow, sizeof(flow)), EOPNOTSUPP, "verb-unsupported");
 	method_start(&method, KABI_OBJECT_DMAH, KABI_METHOD_DMAH_ALLOC);
-	expect_refusal(method_send(fd, &method), EOPNOTSUPP, "device-lacks-feature");
+	expect_refusal(method_send(fd, &method), EOPNOTSUPP, "verb-unsupported");
 }
 
 /* Every pointer that the device may write through leads here, or to nothing. */

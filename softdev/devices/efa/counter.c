@@ -23,7 +23,7 @@ static int find_word(struct uverbs_call *call, uint16_t id, struct uverbs_dmabuf
 			name, buffer.type, buffer.flags);
 	if (buffer.addr % sizeof(**word) || buffer.length < sizeof(**word))
 		return uverbs_reject(
-			call, EINVAL, "counter-misaligned",
+			call, EINVAL, "cntr-word-alignment",
 			"the %s word has %llu bytes at %#llx; it needs 8, aligned to 8", name,
 			buffer.length, buffer.addr);
 	if (buffer.type == KABI_BUFFER_TYPE_VA) {

@@ -119,7 +119,7 @@ static int create_ah(struct uverbs_call *call, struct uverbs_object *ah,
 	int err = expect_no_request(call);
 
 	if (!err && !address->global)
-		err = uverbs_reject(call, EINVAL, "address-needs-grh",
+		err = uverbs_reject(call, EINVAL, "grh-required",
 				    "is_global is 0; EFA knows a destination only by its GID");
 	err = err ?: efa_ah_get(pd->id, &address->dgid, &response.efa_address_handle);
 	if (err)

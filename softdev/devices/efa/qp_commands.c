@@ -78,7 +78,7 @@ static int size_sq(struct uverbs_call *call, struct efa_sq *sq, const struct ibv
 			bytes, sq->depth, EFA_MAX_SQ_BYTES);
 	if (sq->entry_size == EFA_WQE_LARGE)
 		return 0;
-	return uverbs_check_limit(call, "qp-inline-range", "with 64-byte WQEs, max_inline_data",
+	return uverbs_check_limit(call, "qp-cap-range", "with 64-byte WQEs, max_inline_data",
 				  cap->max_inline_data, EFA_INLINE_SMALL);
 }
 
@@ -193,7 +193,7 @@ int efa_check_modify(struct uverbs_call *call, struct uverbs_qp *common,
 				     "attr_mask is %#x; efa_0 does not support %#x", *mask,
 				     *mask & ~MODIFIABLE);
 	if (*mask & IBV_QP_PKEY_INDEX && attr->pkey_index)
-		return uverbs_reject(call, EOPNOTSUPP, "qp-pkey-index-range",
+		return uverbs_reject(call, EOPNOTSUPP, "pkey-index-range",
 				     "pkey_index is %u; efa_0 has only 0", attr->pkey_index);
 
 	/* SRD follows UD's rules, but also takes rnr_retry on its way from RTR to RTS. */

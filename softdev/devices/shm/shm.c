@@ -93,11 +93,11 @@ static int create_counter(struct uverbs_call *call, struct uverbs_counter *count
 	int err;
 
 	if (type > IBV_COMP_CNTR_TYPE_BYTES)
-		return uverbs_reject(call, EOPNOTSUPP, "counter-type-unknown",
+		return uverbs_reject(call, EOPNOTSUPP, "cntr-type",
 				     "type is %" PRIu64 "; shm0 counts work requests or bytes",
 				     type);
 	if (address % sizeof(*words))
-		return uverbs_reject(call, EINVAL, "counter-misaligned",
+		return uverbs_reject(call, EINVAL, "cntr-word-alignment",
 				     "the counter is at %#" PRIx64 "; it must be 8-byte aligned",
 				     address);
 	err = uverbs_pin(call, address, 2 * sizeof(*words), true);
