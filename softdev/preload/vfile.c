@@ -110,6 +110,18 @@ int vfile_install(struct vfile *file, int fd)
 	return set_slot(fd, file);
 }
 
+int vfile_leave_stdio(int *fd)
+{
+	int low = *fd, err;
+
+	if (low > STDERR_FILENO)
+		return 0;
+	*fd = REAL(fcntl)(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	err = *fd < 0 ? errno : 0;
+	REAL(close)(low);
+	return err;
+}
+
 struct vfile *vfile_get(int fd, const struct vfile_ops *ops)
 {
 	struct vfile *file;

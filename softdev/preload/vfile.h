@@ -50,6 +50,12 @@ struct vfile {
 /* From now on fd and its duplicates lead to file. On failure the caller still owns both. */
 int vfile_install(struct vfile *file, int fd);
 
+/*
+ * Moves a new, close-on-exec descriptor off 0, 1 and 2, or closes it and fails. stdio writes to
+ * those unseen, even in a daemon that has closed them.
+ */
+int vfile_leave_stdio(int *fd);
+
 /* The file behind fd, with a reference, or NULL. With ops, only a file of that kind. */
 struct vfile *vfile_get(int fd, const struct vfile_ops *ops);
 void vfile_put(struct vfile *file);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The uverbs character device: opening, sharing, locking and closing a context. */
+#include <sys/resource.h>
+
 #include "softdev/devices/registry.h"
 #include "softdev/preload/libc.h"
 #include "softdev/trace/command.h"
@@ -146,7 +148,10 @@ static int map_context(int fd, struct vfile **file)
 	memory = REAL(mmap)(NULL, UVERBS_MAPPED_SIZE, PROT_NONE, MAP_SHARED, fd, 0);
 	if (memory == MAP_FAILED) {
 		free(context);
-		return ENOMEM;
+		return vb_reject(NULL, ENOMEM, "process-limit",
+				 "ibv_open_device: a context needs %d MiB of address space; raise "
+				 "`ulimit -v`",
+				 UVERBS_MAPPED_SIZE >> 20);
 	}
 	madvise(memory, UVERBS_MAPPED_SIZE, MADV_DONTDUMP);
 	context->file.ops = &ops;
@@ -176,8 +181,16 @@ static void start_table(struct uverbs_shared *shared)
 
 static int open_device(struct vfile **file, int *fd)
 {
+	struct rlimit limit;
 	int err;
 
+	/* ftruncate() would kill the program with SIGXFSZ. */
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < UVERBS_FILE_SIZE)
+		return vb_reject(NULL, EFBIG, "process-limit",
+				 "ibv_open_device: RLIMIT_FSIZE is %" PRIu64
+				 "; a context is a sparse "
+				 "file of %d bytes, so raise `ulimit -f`",
+				 (uint64_t)limit.rlim_cur, UVERBS_FILE_SIZE);
 	*fd = memfd_create(MAGIC, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (*fd < 0)
 		return errno;

@@ -129,13 +129,14 @@ static int open_socket(int *fd, int *copy)
 	int err;
 
 	*fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (*fd < 0)
-		return errno;
+	err = *fd < 0 ? errno : vfile_leave_stdio(fd);
+	if (err)
+		return err;
 	if (!bind(*fd, address, sizeof(name.sun_family)) && !getsockname(*fd, address, &length) &&
 	    !connect(*fd, address, length)) {
 		while (recv(*fd, &byte, 1, MSG_DONTWAIT) >= 0)
 			; /* whatever arrived before connect() */
-		*copy = fcntl(*fd, F_DUPFD_CLOEXEC, 0);
+		*copy = fcntl(*fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 		if (*copy >= 0)
 			return 0;
 	}

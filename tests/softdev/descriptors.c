@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -156,6 +157,37 @@ static void killed_process_leaves_the_table_usable(void **state)
 	close(fd);
 }
 
+static void output_of_a_daemon_is_no_event(void **state)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		struct ibv_context *context;
+
+		abort_on_failure();
+		closefrom(0);
+		context = open_shm0();
+		for (int fd = 0; fd <= STDERR_FILENO; fd++)
+			dprintf(fd, "a log line\n");
+		_exit(is_readable(context->async_fd, 0));
+	}
+	expect_clean_exit(child);
+}
+
+static void low_file_size_limit_is_explained(void **state)
+{
+	struct ibv_device **list = ibv_get_device_list(NULL);
+	struct rlimit old;
+
+	expect_ok(getrlimit(RLIMIT_FSIZE, &old));
+	expect_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 100 << 20, old.rlim_max }));
+	diagnostics_mark();
+	expect_null(ibv_open_device(list[0]), EFBIG);
+	expect_ok(setrlimit(RLIMIT_FSIZE, &old));
+	expect_diagnostic("ulimit -f");
+	ibv_free_device_list(list);
+}
+
 static void *wait_for_event(void *context)
 {
 	struct ibv_async_event event;
@@ -245,6 +277,8 @@ int main(void)
 		cmocka_unit_test(vfork_child_closes_only_its_own_copy),
 		cmocka_unit_test(forked_child_shares_pds_but_not_queues),
 		cmocka_unit_test(killed_process_leaves_the_table_usable),
+		cmocka_unit_test(output_of_a_daemon_is_no_event),
+		cmocka_unit_test(low_file_size_limit_is_explained),
 		cmocka_unit_test(waiting_thread_can_be_cancelled),
 		cmocka_unit_test(many_objects_and_events_need_few_descriptors),
 	};
