@@ -9,25 +9,18 @@
 
 struct ucma_indexes ucma_indexes;
 
-/* Taken before the ucma lock. It keeps a new channel out while the last one's thread ends. */
-static pthread_mutex_t channels_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list channels = LIST_INITIALIZER(channels);
 
-static void lock_all(void)
-{
-	pthread_mutex_lock(&channels_lock);
-	ucma_lock();
-}
-
-static void unlock_all(void)
-{
-	ucma_unlock();
-	pthread_mutex_unlock(&channels_lock);
-}
+/*
+ * From the first channel until the process ends. Closing a channel must not sleep: programs close
+ * theirs just before exit, with another thread still about to read it.
+ */
+static bool attached;
 
 static void after_fork_in_child(void)
 {
-	if (!list_is_empty(&channels)) {
+	if (attached) {
+		attached = false;
 		list_for_each(struct ucma_channel, channel, &channels, in_process) {
 			channel->inherited = true;
 			close(channel->bell);
@@ -37,30 +30,25 @@ static void after_fork_in_child(void)
 		ucma_ports_close();
 		memset(&ucma_indexes, 0, sizeof(ucma_indexes));
 	}
-	unlock_all();
+	ucma_unlock();
 }
 
-/* Registered last, so that fork() takes these locks before the ones that commands take inside. */
+/* Registered last, so that fork() takes this lock before the ones that commands take inside. */
 static void watch_forks(void)
 {
 	port_get(); /* it registers its own on first use */
-	pthread_atfork(lock_all, unlock_all, after_fork_in_child);
+	pthread_atfork(ucma_lock, ucma_unlock, after_fork_in_child);
 }
 
 static void close_channel(struct ucma_channel *channel)
 {
-	lock_all();
+	ucma_lock();
 	/* A listener takes its unread requests with it, so no walk of the list would be safe. */
 	while (!list_is_empty(&channel->ids))
 		ucma_id_destroy(container_of(channel->ids.previous, struct ucma_id, in_channel));
 	close(channel->bell);
 	list_remove(&channel->in_process);
-	if (list_is_empty(&channels)) {
-		ucma_transport_stop();
-		ucma_ports_close();
-	}
-	fab_detach();
-	unlock_all();
+	ucma_unlock();
 }
 
 static void release_channel(struct vfile *file)
@@ -83,13 +71,13 @@ const struct vfile_ops ucma_channel_ops = {
 
 static int join_channel(struct ucma_channel *channel, int *fd)
 {
-	int ends[2], err = fab_attach();
+	int ends[2], err = attached ? 0 : fab_attach();
 
 	if (err)
 		return err;
+	attached = true;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
 		err = errno;
-		fab_detach();
 		return vb_reject(NULL, err, "cm-channel-descriptors",
 				 "rdma_create_event_channel: %s; a channel takes two descriptors",
 				 strerror(err));
@@ -112,9 +100,9 @@ static int open_channel(struct vfile **file, int *fd)
 	list_init(&channel->ids);
 	list_init(&channel->events);
 	pthread_once(&once, watch_forks);
-	lock_all();
+	ucma_lock();
 	err = join_channel(channel, fd);
-	unlock_all();
+	ucma_unlock();
 	if (err)
 		free(channel);
 	else

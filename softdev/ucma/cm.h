@@ -82,6 +82,7 @@ struct ucma_connection {
 	struct list in_link;
 	struct ucma_entry entry; /* the link's number, then the connection's */
 	struct ucma_timer timer;
+	struct ucma_message *unsent; /* a request that has found no listener yet */
 	uint32_t remote_qp, remote_psn;
 	uint8_t responder_resources, initiator_depth, retry_count, rnr_retry_count;
 };

@@ -3,7 +3,8 @@
 #include "softdev/ucma/commands.h"
 
 enum {
-	MAX_RETRIES = 7
+	MAX_RETRIES = 7,
+	LISTENER_GRACE_MS = 50,
 };
 
 static int put_data(const struct ucma_call *call, uint8_t *to, size_t room, const uint8_t *data,
@@ -73,9 +74,6 @@ static int find_listener(struct ucma_message *request, struct ucma_link **link,
 		*cause = err == ENOENT ? UCMA_NO_LISTENER : UCMA_LISTENER_ELSEWHERE;
 		return 0;
 	}
-	err = ucma_service_start();
-	if (err)
-		return err;
 	err = ucma_transport_reach(request->listener_node, link);
 	if (err != ECONNREFUSED && err != EAGAIN)
 		return err;
@@ -104,36 +102,82 @@ static int check_connect(const struct ucma_call *call)
 	return 0;
 }
 
-int ucma_connect(struct ucma_call *call)
+static int explain_unreachable(int error)
+{
+	return vb_reject(NULL, error, "cm-connect-socket",
+			 "rdma_connect: cannot reach the listener's process: %s", strerror(error));
+}
+
+/* Sends the request, or without a link gives the answer that it would have had. */
+static void dispatch(struct ucma_id *id, struct ucma_message *request, struct ucma_link *link,
+		     enum ucma_cause cause)
 {
 	static uint32_t last_connection;
-	enum ucma_cause cause = UCMA_NO_ERROR;
-	struct ucma_id *id = call->id;
-	struct ucma_link *link = NULL;
-	struct ucma_message message;
-	int err = check_connect(call) ?: write_request(call, &message);
 
-	if (err)
-		return err;
-	err = find_listener(&message, &link, &cause);
-	if (err)
-		return vb_reject(NULL, err, "cm-connect-socket",
-				 "%s: cannot reach the listener's process: %s", call->name,
-				 strerror(err));
-	id->state = UCMA_CONNECTING;
-	id->connection.responder_resources = call->connect.conn_param.responder_resources;
-	id->connection.retry_count = MIN(call->connect.conn_param.retry_count, MAX_RETRIES);
-	ucma_connection_enter(id, UCMA_REQ_SENT);
 	if (link) {
 		ucma_connection_open(id, link, ++last_connection);
-		ucma_connection_send(id, &message);
+		ucma_connection_send(id, request);
 	} else if (cause == UCMA_PEER_STALLED) {
 		ucma_connection_enter(id, UCMA_CLOSED);
 		ucma_raise(id, UCMA_EVENT_UNREACHABLE, -ETIMEDOUT, cause);
 	} else {
-		message = ucma_refusal(ucma_id_is_datagram(id), cause);
-		ucma_connection_receive(id, &message);
+		struct ucma_message refusal = ucma_refusal(ucma_id_is_datagram(id), cause);
+
+		ucma_connection_receive(id, &refusal);
 	}
+}
+
+static void look_again(struct ucma_timer *timer)
+{
+	struct ucma_id *id = container_of(timer, struct ucma_id, connection.timer);
+	struct ucma_message request = *id->connection.unsent;
+	enum ucma_cause cause = UCMA_NO_ERROR;
+	struct ucma_link *link = NULL;
+	int err = find_listener(&request, &link, &cause);
+
+	ucma_connection_enter(id, err ? UCMA_CLOSED : UCMA_REQ_SENT);
+	if (err)
+		ucma_raise(id, UCMA_EVENT_UNREACHABLE, -explain_unreachable(err), UCMA_NO_ERROR);
+	else
+		dispatch(id, &request, link, cause);
+}
+
+/*
+ * On a real subnet, resolving takes long enough for a server to get from its last message to its
+ * rdma_listen(), and programs such as perftest depend on that.
+ */
+static bool await_listener(struct ucma_id *id, const struct ucma_message *request)
+{
+	struct ucma_connection *connection = &id->connection;
+
+	connection->unsent = ucma_allocate(sizeof(*request));
+	if (!connection->unsent)
+		return false;
+	*connection->unsent = *request;
+	connection->timer.expired = look_again;
+	ucma_timer_start(&connection->timer, LISTENER_GRACE_MS * NS_PER_MS);
+	return true;
+}
+
+int ucma_connect(struct ucma_call *call)
+{
+	enum ucma_cause cause = UCMA_NO_ERROR;
+	struct ucma_id *id = call->id;
+	struct ucma_link *link = NULL;
+	struct ucma_message request;
+	int err = check_connect(call) ?: write_request(call, &request);
+
+	if (err)
+		return err;
+	err = ucma_service_start() ?: find_listener(&request, &link, &cause);
+	if (err)
+		return explain_unreachable(err);
+	id->state = UCMA_CONNECTING;
+	id->connection.responder_resources = call->connect.conn_param.responder_resources;
+	id->connection.retry_count = MIN(call->connect.conn_param.retry_count, MAX_RETRIES);
+	ucma_connection_enter(id, UCMA_REQ_SENT);
+	if (cause != UCMA_NO_LISTENER || !await_listener(id, &request))
+		dispatch(id, &request, link, cause);
 	return 0;
 }
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* How a connection answers its peer's messages, the peer's death and the passing of time. */
+#include <stdlib.h>
+
 #include "softdev/ucma/cm.h"
 
 /* The kernel sends a DREQ 16 times, 4.096 s apart. */
@@ -60,6 +62,8 @@ void ucma_connection_enter(struct ucma_id *id, enum ucma_phase phase)
 	struct ucma_timer *timer = &id->connection.timer;
 
 	id->connection.phase = phase;
+	free(id->connection.unsent);
+	id->connection.unsent = NULL;
 	timer->expired = time_out;
 	list_remove(&timer->in_queue);
 	if (phase == UCMA_DREQ_SENT)

@@ -15,7 +15,6 @@
 static void run_timers(struct ucma_watch *watch, uint32_t events);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_t thread;
 static bool running;
 static int epoll_fd = -1;
 static struct ucma_watch alarm_clock = { .fd = -1, .ready = run_timers };
@@ -101,17 +100,15 @@ int ucma_watch_control(struct ucma_watch *watch, int operation, uint32_t events)
 static void *serve(void *unused)
 {
 	struct epoll_event events[16];
-	bool serving = true;
 
 	pthread_setname_np(pthread_self(), "anyverbs-cm");
-	while (serving) {
+	for (;;) {
 		int count = epoll_wait(epoll_fd, events, ARRAY_SIZE(events), -1);
 
 		if (count < 0 && errno != EINTR)
 			break; /* the program has closed our descriptor */
 		ucma_lock();
-		serving = running;
-		for (int i = 0; serving && i < count; i++) {
+		for (int i = 0; i < count; i++) {
 			struct ucma_watch *watch = events[i].data.ptr;
 
 			watch->ready(watch, events[i].events);
@@ -124,12 +121,15 @@ static void *serve(void *unused)
 static int start_thread(void)
 {
 	sigset_t all, before;
+	pthread_t thread;
 	int err;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	err = pthread_create(&thread, NULL, serve, NULL);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!err)
+		pthread_detach(thread);
 	return err;
 }
 
@@ -150,18 +150,6 @@ int ucma_service_start(void)
 		ucma_service_forget();
 	running = !err;
 	return err;
-}
-
-void ucma_service_stop(void)
-{
-	if (!running)
-		return;
-	running = false;
-	set_alarm(1);
-	ucma_unlock();
-	pthread_join(thread, NULL);
-	ucma_lock();
-	ucma_service_forget();
 }
 
 void ucma_service_forget(void)

@@ -24,11 +24,8 @@ struct ucma_timer {
 	void (*expired)(struct ucma_timer *timer);
 };
 
-/* Harmless if it runs. The caller explains a failure. */
+/* It runs until the process ends. Harmless if it runs. The caller explains a failure. */
 int ucma_service_start(void);
-
-/* Drops the lock while the thread ends. */
-void ucma_service_stop(void);
 
 /* For a forked child, which has the thread's descriptors but not the thread. */
 void ucma_service_forget(void);

@@ -236,19 +236,11 @@ int ucma_transport_listen(void)
 	return err;
 }
 
-/* A process that closed all its channels and then listened again has left its old links. */
-static bool has_hung_up(const struct ucma_link *link)
-{
-	struct pollfd state = { .fd = link->watch.fd, .events = POLLRDHUP };
-
-	return poll(&state, 1, 0) > 0;
-}
-
 int ucma_transport_reach(fab_node_id node, struct ucma_link **link)
 {
 	struct ucma_link **known = &link_to_slot[node % FAB_MAX_NODES];
 
-	if (!*known || (*known)->node != node || has_hung_up(*known)) {
+	if (!*known || (*known)->node != node) {
 		int fd = -1, err = open_socket(node, false, &fd);
 
 		if (err)
@@ -268,16 +260,6 @@ static void linger(void)
 		while (!flush_outbox(link) && poll(&room, 1, LINGER_MS) > 0)
 			;
 	}
-}
-
-void ucma_transport_stop(void)
-{
-	ucma_service_stop();
-	linger();
-	/* Closing is not enough while a child that is being spawned has copies. */
-	list_for_each(struct ucma_link, link, &links, in_process)
-		shutdown(link->watch.fd, SHUT_RDWR);
-	ucma_transport_forget();
 }
 
 void ucma_transport_forget(void)

@@ -26,9 +26,6 @@ int ucma_transport_reach(fab_node_id node, struct ucma_link **link);
 /* Never waits. A message that cannot arrive is followed by ucma_link_lost(). */
 void ucma_link_send(struct ucma_link *link, struct ucma_message *message);
 
-/* Ends the thread and all links, which carry no connection by now. May drop the lock meanwhile. */
-void ucma_transport_stop(void);
-
 /* For a forked child: closes its copies, so that they do not hide the parent's death. */
 void ucma_transport_forget(void);
 

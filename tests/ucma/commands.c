@@ -79,6 +79,7 @@ static void bad_fields_are_refused(void **state)
 static void event_survives_a_bad_response_address(void **state)
 {
 	raw_connect(channel, raw_resolve(channel, RDMA_PS_TCP, 9));
+	assert_true(is_readable(channel, patience_ms));
 	expect_refusal(raw(channel, GET_EVENT, sizeof(struct rdma_ucm_event_resp), get_event, 0),
 		       EFAULT, "cm-response-address");
 	raw_expect(channel, EVENT_REJECTED, 8);

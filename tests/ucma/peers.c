@@ -211,6 +211,27 @@ static void requests_beyond_the_backlog_wait_their_turn(void **state)
 	close(server);
 }
 
+static void request_finds_a_listener_that_is_a_moment_late(void **state)
+{
+	int client = raw_open(), server = raw_open();
+	uint32_t id, listener = raw_create(server, RDMA_PS_TCP);
+	uint64_t start;
+
+	expect_ok(raw_bind(server, listener, 0));
+	id = raw_resolve(client, RDMA_PS_TCP, raw_port(server, listener));
+	start = monotonic_ns();
+	raw_connect(client, id);
+	raw_listen(server, listener, 0);
+	if (monotonic_ns() - start > 40 * NS_PER_MS) {
+		print_message("the machine is too busy to listen within the grace period\n");
+		skip();
+	}
+	play_server(server, ACCEPTED);
+	raw_expect(client, EVENT_CONNECT_RESPONSE, 0);
+	close(server);
+	close(client);
+}
+
 static void race_for_ports(struct peer *parent, void *unused)
 {
 	bool won[RACED_PORTS];
@@ -283,6 +304,7 @@ int main(void)
 		cmocka_unit_test(client_is_killed_at_each_step),
 		cmocka_unit_test(stopped_server_holds_nobody_up_and_loses_nothing),
 		cmocka_unit_test(requests_beyond_the_backlog_wait_their_turn),
+		cmocka_unit_test(request_finds_a_listener_that_is_a_moment_late),
 		cmocka_unit_test(each_contested_port_has_one_winner),
 		cmocka_unit_test(port_is_free_whenever_its_binder_is_killed),
 	};
