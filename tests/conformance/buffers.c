@@ -164,7 +164,7 @@ CASE(freeing_in_the_wrong_order_is_survived)
 	void *memory;
 
 	need_diagnostics(); /* rdma-core makes no such promise */
-	scene_begin(s, NULL);
+	scene_begin(s, OPTIONS(.type = adapter.any_qp_type));
 	memory = own_buffer(s->b->pd, DEFAULT_SIZE, &buffer);
 	own(ibv_reg_buf_mr(s->b->pd, buffer, memory, DEFAULT_SIZE, WRITABLE));
 	cleanup_now(buffer);

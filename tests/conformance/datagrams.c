@@ -31,6 +31,11 @@ static struct ibv_wc send_one(struct scene *s, uint32_t length)
 	return s->b ? expect_received(s->b, 1) : (struct ibv_wc){ 0 };
 }
 
+static bool has_grh(void)
+{
+	return adapter.port.link_layer != IBV_LINK_LAYER_UNSPECIFIED;
+}
+
 CASE(completion_names_the_sender)
 {
 	struct ibv_wc wc;
@@ -40,7 +45,7 @@ CASE(completion_names_the_sender)
 	scene_connect(s);
 	wc = send_one(s, 8);
 	assert_int_equal(wc.src_qp, s->a->local.qp_num);
-	assert_int_equal(!!(wc.wc_flags & IBV_WC_GRH), s->b->local.path.is_global);
+	assert_int_equal(!!(wc.wc_flags & IBV_WC_GRH), has_grh() && s->b->local.path.is_global);
 	if (adapter.port.link_layer == IBV_LINK_LAYER_INFINIBAND) {
 		assert_int_equal(wc.slid, adapter.port.lid);
 		assert_int_equal(wc.sl, 3);
@@ -49,7 +54,7 @@ CASE(completion_names_the_sender)
 
 static void need_grh(void)
 {
-	need(adapter.port.link_layer != IBV_LINK_LAYER_UNSPECIFIED, "a GRH");
+	need(has_grh(), "a GRH");
 }
 
 CASE(grh_precedes_the_payload)

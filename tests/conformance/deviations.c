@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Where Linux's Soft-RoCE departs from the InfiniBand rules or the verbs manual. */
+/* Where Linux's Soft-RoCE and EFA depart from the InfiniBand rules or the verbs manual. */
 #include "deviations.h"
 
 #include <fnmatch.h>
@@ -84,6 +84,13 @@ static const struct deviation rxe_deviations[] = {
 	  "multicast reaches members on the sender's port; rxe does not loop it back" },
 };
 
+#define AMAZON_VENDOR_ID 0x1d0f
+
+static const struct deviation efa_deviations[] = {
+	{ "@(flushes/send_posted_in_error_*|unreliable/local_error_*)/ud", "e) gave EINVAL",
+	  "a send posted in SQE or ERR is flushed; EFA's providers refuse it" },
+};
+
 static bool device_is(const char *family)
 {
 	return !strncmp(adapter.name, family, strlen(family));
@@ -100,20 +107,25 @@ int kernel_version(void)
 	return major * 100 + strtol(minor + 1, NULL, 10);
 }
 
-const struct deviation *deviation_find(const char *case_name)
+static const struct deviation *find_in(const struct deviation *list, size_t count,
+				       const char *case_name)
 {
 	int kernel = kernel_version();
 
-	if (!device_is("rxe"))
-		return NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(rxe_deviations); i++) {
-		const struct deviation *deviation = &rxe_deviations[i];
-
+	for (const struct deviation *deviation = list; deviation < list + count; deviation++)
 		if (kernel >= deviation->first_kernel &&
 		    kernel <= (deviation->last_kernel ?: kernel) &&
 		    !fnmatch(deviation->cases, case_name, FNM_EXTMATCH))
 			return deviation;
-	}
+	return NULL;
+}
+
+const struct deviation *deviation_find(const char *case_name)
+{
+	if (device_is("rxe"))
+		return find_in(rxe_deviations, ARRAY_SIZE(rxe_deviations), case_name);
+	if (adapter.attr.vendor_id == AMAZON_VENDOR_ID)
+		return find_in(efa_deviations, ARRAY_SIZE(efa_deviations), case_name);
 	return NULL;
 }
 

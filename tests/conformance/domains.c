@@ -162,6 +162,6 @@ CASE(unprotected_allocation_works_in_any_guest)
 		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOW_CC_UNPROTECTED_ALLOC,
 	});
 
-	scene_begin(s, OPTIONS(.pd = parent, .provider_buffer = true));
+	scene_begin(s, OPTIONS(.type = adapter.any_qp_type, .pd = parent, .provider_buffer = true));
 	expect_working(s);
 }

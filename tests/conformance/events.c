@@ -62,7 +62,7 @@ CASE(sleeping_initiator_is_woken, basic_opcodes, PROCESSES | BUFFERS)
 {
 	enum ibv_wr_opcode opcode = scene_opcode(s);
 
-	scene_begin(s, OPTIONS(.with_channel = true));
+	scene_begin(s, OPTIONS(.type = scene_qp_type(s), .with_channel = true));
 	if (s->b)
 		post_receive(s->b, 1, 0, 8);
 	if (s->a) {

@@ -68,7 +68,7 @@ CASE(three_refusals_of_a_send_are_told_apart)
 	struct ibv_qp_cap cap;
 
 	need_diagnostics();
-	scene_begin(s, OPTIONS(.inline_size = 32));
+	scene_begin(s, OPTIONS(.type = adapter.any_qp_type, .inline_size = 32));
 	cap = s->a->cap;
 	diagnostics_mark();
 

@@ -107,8 +107,9 @@ CASE(qp_limits_are_enforced)
 	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
 	struct ibv_qp_init_attr init = small_qp(small_cq(pd->context));
 	uint32_t requests = 2 * adapter.attr.max_qp_wr, sges = 4 * adapter.attr.max_sge;
+	/* max_qp_wr is what both queues can hold. EFA's receive queue holds more. */
 	const struct ibv_qp_cap too_large[] = {
-		{ requests, 1, 1, 1 }, { 1, requests, 1, 1 }, { 1, 1, sges, 1 },
+		{ requests, 1, 1, 1 }, { 1, 1 << 28, 1, 1 }, { 1, 1, sges, 1 },
 		{ 1, 1, 1, sges },     { 1, 1, 1, 1, MIB },
 	};
 

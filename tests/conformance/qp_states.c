@@ -185,7 +185,7 @@ CASE(query_returns_what_was_set)
 
 CASE(sends_are_refused_before_rts)
 {
-	struct endpoint *e = open_endpoint(NULL);
+	struct endpoint *e = open_endpoint(OPTIONS(.type = adapter.any_qp_type));
 	struct request request;
 
 	for (enum ibv_qp_state state = IBV_QPS_RESET; state < IBV_QPS_RTS; state++) {
@@ -197,7 +197,9 @@ CASE(sends_are_refused_before_rts)
 
 CASE(receives_are_refused_in_reset)
 {
-	expect_error(try_post_receive(open_endpoint(NULL), 1, NULL, 0), EINVAL);
+	struct endpoint *e = open_endpoint(OPTIONS(.type = adapter.any_qp_type));
+
+	expect_error(try_post_receive(e, 1, NULL, 0), EINVAL);
 }
 
 CASE(receive_posted_in_init_is_served_in_rtr)

@@ -69,6 +69,11 @@ enum ibv_wr_opcode scene_opcode(const struct scene *s)
 	return s->variant;
 }
 
+enum ibv_qp_type scene_qp_type(const struct scene *s)
+{
+	return s->variant == IBV_WR_SEND ? adapter.any_qp_type : IBV_QPT_RC;
+}
+
 struct endpoint *open_endpoint(const struct endpoint_options *options)
 {
 	static const struct endpoint_options defaults;

@@ -118,6 +118,9 @@ extern const struct variant basic_opcodes[];	/* send, write, read, fetch and add
 /* The variant as an opcode. Skips if the device lacks it. */
 enum ibv_wr_opcode scene_opcode(const struct scene *s);
 
+/* A type of QP for that opcode: RC, unless it is a send on a device that has only UD. */
+enum ibv_qp_type scene_qp_type(const struct scene *s);
+
 /* endpoint_open(), skipping if the device lacks what the options ask for. */
 struct endpoint *open_endpoint(const struct endpoint_options *options);
 

@@ -22,7 +22,7 @@ CASE(sizes_around_each_power_of_two, data_opcodes, EVERYWHERE)
 
 CASE(every_small_size, outgoing_opcodes, PROCESSES)
 {
-	scene_begin(s, NULL);
+	scene_begin(s, OPTIONS(.type = scene_qp_type(s)));
 	for (uint32_t length = 0; length <= 160; length++)
 		transfer(s, s->variant, 64 + length % 8, length);
 }
@@ -71,7 +71,7 @@ CASE(zero_length_needs_no_key, data_opcodes, NEAR_AND_FAR)
 {
 	struct request request;
 
-	scene_begin(s, NULL);
+	scene_begin(s, OPTIONS(.type = scene_qp_type(s)));
 	transfer(s, s->variant, 64, 0);
 	if (s->a && s->variant != IBV_WR_SEND) {
 		request_init(&request, s->a, s->variant, 1, 0, 0);
