@@ -24,6 +24,7 @@
 #include <stdint.h>
 #include <string.h>
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the instruction must be a bare string */
 #define BARRIER_INSTRUCTION(text) __asm__ volatile(text ::: "memory")
 
 #if defined(__x86_64__)

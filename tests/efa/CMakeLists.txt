@@ -1,0 +1,48 @@
+add_library(efa_fixture STATIC fixture.c)
+target_link_libraries(efa_fixture PUBLIC test_verbs efa)
+
+add_executable(efa-tests main.c completions.c counters.c direct.c older.c queries.c refusals.c
+  transfers.c)
+target_link_libraries(efa-tests PRIVATE efa_fixture)
+
+add_executable(efa-workload workload.c)
+target_link_libraries(efa-workload PRIVATE efa_fixture)
+
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+set(python ${Python3_EXECUTABLE} -B)
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+
+# add_efa_test(NAME [LABELS label] [ENVIRONMENT setting...] [OPTIONS option...] COMMAND command...)
+function(add_efa_test name)
+  cmake_parse_arguments(arg "" "LABELS" "ENVIRONMENT;OPTIONS;COMMAND" ${ARGN})
+  string(REPLACE / - fabric ${name})
+  add_test(NAME ${name}
+           COMMAND anyverbs run --device efa --fabric ${fabric} ${arg_OPTIONS} -- ${arg_COMMAND})
+  set_tests_properties(${name} PROPERTIES
+    TIMEOUT 240 LABELS "${arg_LABELS}" ENVIRONMENT "ANYVERBS_LOG=off;${arg_ENVIRONMENT}")
+endfunction()
+
+set(tests $<TARGET_FILE:efa-tests>)
+add_efa_test(efa COMMAND ${tests})
+add_efa_test(efa-short-ids ENVIRONMENT ANYVERBS_EFA_ID_BITS=16 COMMAND ${tests})
+add_efa_test(efa-reordered ENVIRONMENT ANYVERBS_EFA_ID_BITS=16 OPTIONS --reorder 1
+             COMMAND ${tests} in_any_order)
+add_efa_test(efa-another-vendor OPTIONS --device shm COMMAND ${tests} another_vendor)
+# Only under a trace does the model see every doorbell, and so raise exactly the events asked for.
+add_efa_test(conformance/efa_0 OPTIONS --trace conformance.trace
+             COMMAND $<TARGET_FILE:conformance>)
+
+# The tests of fences need the cross compiler, which `./dev test --all` installs with the reference.
+if(ANYVERBS_REFERENCE)
+  add_efa_test(efa-on-reference LABELS reference OPTIONS --system-libs
+               COMMAND env LD_LIBRARY_PATH=${ANYVERBS_REFERENCE}/lib ${tests})
+
+  add_test(NAME efa-comparison COMMAND ${python} ${here}/test_comparison.py -v)
+  add_test(NAME efa-fences-x86_64 COMMAND ${python} ${here}/test_fences.py x86_64-linux-gnu -v)
+  add_test(NAME efa-fences-aarch64 COMMAND ${python} ${here}/test_fences.py aarch64-linux-gnu -v)
+  set(environment SOURCE_DIR=${PROJECT_SOURCE_DIR} LIB_DIR=${ANYVERBS_LIB_DIR}
+      REFERENCE=${ANYVERBS_REFERENCE} CC=${CMAKE_C_COMPILER} ANYVERBS=$<TARGET_FILE:anyverbs>
+      WORKLOAD=$<TARGET_FILE:efa-workload> "OBJECTS=$<JOIN:$<TARGET_OBJECTS:efa>,:>")
+  set_tests_properties(efa-comparison efa-fences-x86_64 efa-fences-aarch64 PROPERTIES
+                       LABELS reference TIMEOUT 300 SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+endif()
