@@ -149,6 +149,15 @@ static struct vnode *add_pci_function(const struct uverbs_driver *driver)
 	return function;
 }
 
+/* Programs look here for an IP address to give rdma_cm. Any local one serves. */
+static void add_network_interface(struct vnode *parent)
+{
+	struct port_gid first = { 0 };
+
+	port_gid_at(0, &first);
+	view_add_folder(view_add_folder(parent, "net"), first.ifindex ? first.ifname : "lo");
+}
+
 static struct vnode *add_parent_device(const struct uverbs_driver *driver)
 {
 	struct vnode *bus = view_add_folder(view_real_folder("/sys/bus"), VIEW_BUS);
@@ -167,6 +176,8 @@ static struct vnode *add_parent_device(const struct uverbs_driver *driver)
 	view_add_file(parent, "numa_node", "-1");
 	view_add_live_file(parent, "local_cpus", show_cpu_mask, 0);
 	view_add_live_file(parent, "local_cpulist", show_cpu_list, 0);
+	if (driver->has_cm)
+		add_network_interface(parent);
 	return parent;
 }
 
