@@ -9,8 +9,7 @@
 #include "softdev/fabric/folder.h"
 
 enum {
-	MIN_GROWTH = 512,
-	PROBES_BEFORE_GROWTH = 64
+	MIN_GROWTH = 512
 };
 
 static size_t mapping_size(const struct fab_table_kind *kind)
@@ -80,8 +79,12 @@ int fab_table_take(struct fab_table *table, uint32_t *index)
 		uint32_t capacity = fab_table_capacity(table);
 		int err;
 
-		/* The cursor moves on, so that a stale number stays wrong for as long as it can. */
-		for (int i = 0; capacity && i < PROBES_BEFORE_GROWTH; i++) {
+		/*
+		 * The cursor moves on, so that a stale number stays wrong for as long as it can. It
+		 * meets the long-lived entries on every lap, so only half a table of them is a
+		 * reason to grow.
+		 */
+		for (uint32_t i = 0; i < capacity / 2; i++) {
 			*index = table->header->cursor++ % capacity;
 			if (try_take(table, *index))
 				return 0;

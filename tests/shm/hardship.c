@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A fabric under strain: long use, many QPs and processes, and scarce resources. */
+#include <fcntl.h>
+#include <ftw.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/support/diagnostics.h"
+#include "tests/support/traffic.h"
+
+static char runtime_folder[] = "/tmp/anyverbs-test-XXXXXX";
+static off_t storage;
+
+static int add_storage(const char *path, const struct stat *status, int type, struct FTW *position)
+{
+	storage += type == FTW_F ? status->st_size : 0;
+	return 0;
+}
+
+static off_t storage_in_use(void)
+{
+	storage = 0;
+	expect_ok(nftw(runtime_folder, add_storage, 8, FTW_PHYS));
+	return storage;
+}
+
+static void short_lived_regions_need_no_more_storage(void **state)
+{
+	struct endpoint *e = endpoint_open(NULL);
+	off_t before;
+
+	for (int i = 0; i < 200; i++)
+		own(ibv_reg_mr(e->pd, e->memory, 1, 0));
+	before = storage_in_use();
+	for (int i = 0; i < 5000; i++)
+		cleanup_now(own(ibv_reg_mr(e->pd, e->memory, 1, 0)));
+	assert_int_equal(storage_in_use(), before);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_teardown(short_lived_regions_need_no_more_storage, cleanup_all),
+	};
+	int failures;
+
+	check(mkdtemp(runtime_folder), "mkdtemp: %m");
+	setenv("ANYVERBS_RUNTIME_DIR", runtime_folder, 1);
+	failures = cmocka_run_group_tests(tests, NULL, NULL);
+	rmdir(runtime_folder);
+	return failures;
+}
