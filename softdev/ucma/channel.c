@@ -69,6 +69,18 @@ const struct vfile_ops ucma_channel_ops = {
 	.release = release_channel,
 };
 
+static int open_socket_pair(int ends[2])
+{
+	int err;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return errno;
+	err = vfile_leave_stdio(&ends[0]) ?: vfile_leave_stdio(&ends[1]);
+	if (err)
+		close(MAX(ends[0], ends[1])); /* the one that failed is -1 */
+	return err;
+}
+
 static int join_channel(struct ucma_channel *channel, int *fd)
 {
 	int ends[2], err = attached ? 0 : fab_attach();
@@ -76,12 +88,11 @@ static int join_channel(struct ucma_channel *channel, int *fd)
 	if (err)
 		return err;
 	attached = true;
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
-		err = errno;
+	err = open_socket_pair(ends);
+	if (err)
 		return vb_reject(NULL, err, "cm-channel-descriptors",
 				 "rdma_create_event_channel: %s; a channel takes two descriptors",
 				 strerror(err));
-	}
 	*fd = ends[0];
 	channel->bell = ends[1];
 	list_append(&channels, &channel->in_process);

@@ -21,6 +21,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "softdev/ucma/service.h"
 #include "softdev/ucma/wire.h"
 
 enum {
@@ -117,7 +118,7 @@ static int map_table(void)
 	int err;
 
 	snprintf(path, sizeof(path), "%s/cm-ports", fab_folder());
-	table_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	table_fd = ucma_keep(open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
 	err = table_fd < 0 ? errno : reserve_through(0);
 	if (err)
 		return err;

@@ -9,6 +9,8 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "softdev/preload/vfile.h"
+
 #define NEVER UINT64_MAX
 #define LONG_DELAY (10 * NS_PER_SEC)
 
@@ -37,6 +39,15 @@ void ucma_unlock(void)
 bool ucma_try_lock(void)
 {
 	return !pthread_mutex_trylock(&lock);
+}
+
+int ucma_keep(int fd)
+{
+	int err = fd < 0 ? 0 : vfile_leave_stdio(&fd);
+
+	if (err)
+		errno = err;
+	return fd;
 }
 
 static void set_alarm(uint64_t time)
@@ -139,10 +150,10 @@ int ucma_service_start(void)
 
 	if (running)
 		return 0;
-	epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	epoll_fd = ucma_keep(epoll_create1(EPOLL_CLOEXEC));
 	if (epoll_fd < 0)
 		return errno;
-	alarm_clock.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	alarm_clock.fd = ucma_keep(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
 	err = alarm_clock.fd < 0 ? errno : ucma_watch_control(&alarm_clock, EPOLL_CTL_ADD, EPOLLIN);
 	if (!err)
 		err = start_thread();

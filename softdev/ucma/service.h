@@ -13,6 +13,9 @@ void ucma_lock(void);
 void ucma_unlock(void);
 bool ucma_try_lock(void);
 
+/* Takes what open() or its like gave, and gives the same clear of stdio's descriptors. */
+int ucma_keep(int fd);
+
 struct ucma_watch {
 	int fd;
 	void (*ready)(struct ucma_watch *watch, uint32_t events); /* may free its own watch */

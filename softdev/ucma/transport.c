@@ -158,7 +158,7 @@ static void resume_accepting(struct ucma_timer *timer)
 
 static void accept_link(struct ucma_watch *watch, uint32_t events)
 {
-	int fd = accept4(door.fd, NULL, NULL, SOCKET_FLAGS);
+	int fd = ucma_keep(accept4(door.fd, NULL, NULL, SOCKET_FLAGS));
 
 	if (fd >= 0) {
 		add_link(fd, 0);
@@ -204,7 +204,7 @@ static int open_socket(fab_node_id node, bool listening, int *result)
 
 	if (err)
 		return err;
-	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
+	fd = ucma_keep(socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0));
 	if (fd < 0)
 		return errno;
 	err = attach_socket(fd, node, listening);

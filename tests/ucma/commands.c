@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Commands that no library would send: malformed, misdirected and random. */
 #include <fcntl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "raw.h"
@@ -123,6 +124,26 @@ static void forked_child_cannot_touch_its_parents_ids(void **state)
 	raw_expect(channel, EVENT_CONNECT_REQUEST, 0);
 }
 
+static void daemon_keeps_its_stdio_descriptors_free(void **state)
+{
+	pid_t child = fork();
+	int status = -1;
+
+	if (!child) {
+		abort_on_failure();
+		for (int fd = 0; fd <= STDERR_FILENO; fd++)
+			close(fd);
+		channel = raw_open();
+		raw_connect(channel,
+			    raw_resolve(channel, RDMA_PS_TCP,
+					raw_listen(channel, raw_create(channel, RDMA_PS_TCP), 0)));
+		raw_expect(channel, EVENT_CONNECT_REQUEST, 0);
+		_exit(fcntl(0, F_GETFD) >= 0 || fcntl(1, F_GETFD) >= 0 || fcntl(2, F_GETFD) >= 0);
+	}
+	waitpid(child, &status, 0);
+	assert_int_equal(status, 0);
+}
+
 /* Mostly zeros and small numbers, or nothing would get past the first check. */
 static void fill_randomly(struct random *random, uint32_t *words, size_t count, uint32_t newest_id)
 {
@@ -225,6 +246,7 @@ int main(void)
 		TEST(event_survives_a_bad_response_address),
 		TEST(id_answers_only_on_its_own_channel),
 		TEST(forked_child_cannot_touch_its_parents_ids),
+		TEST(daemon_keeps_its_stdio_descriptors_free),
 		TEST(random_commands_succeed_or_are_explained),
 	};
 
