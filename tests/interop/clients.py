@@ -87,7 +87,7 @@ ROWS = [
         mixed=True),
     Row("rdma_client", "rdma_server -p {port}", "rdma_client -p {port} -s {host}", 2, EVERY_LINK,
         prints="end 0"),
-    Row("rdma_xclient", "rdma_xserver -c r -p {port}", "rdma_xclient -c r -p {port} -s {host}", 2,
+    Row("rdma_xclient", "rdma_xserver -c r -p {port}", "rdma_xclient -c r -p {port} -s {host}", 1,
         EVERY_LINK, prints="end 0"),
     Row("cmtime", "cmtime -p {port} -c 10", "cmtime -p {port} -c 10 -s {host}", 0, EVERY_LINK,
         prints=r"^connect +: +\d", server_stays=True),
