@@ -49,7 +49,10 @@ foreach(row IN LISTS rows)
   set_tests_properties(${name} PROPERTIES LABELS "${CMAKE_MATCH_3}" SKIP_RETURN_CODE 77 TIMEOUT 150)
 endforeach()
 
-add_test(NAME interop/shm0/pyverbs
-         COMMAND ${ANYVERBS_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/pyverbs_suite.py
-                 --build ${PROJECT_BINARY_DIR} shm0)
-set_tests_properties(interop/shm0/pyverbs PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 660)
+set(suite ${ANYVERBS_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/pyverbs_suite.py
+          --build ${PROJECT_BINARY_DIR})
+add_test(NAME interop/shm0/pyverbs COMMAND ${suite} shm0)
+add_test(NAME interop/efa_0/pyverbs-ours COMMAND ${suite} efa_0)
+add_test(NAME interop/efa_0/pyverbs-system COMMAND ${suite} --system efa_0)
+set_tests_properties(interop/shm0/pyverbs interop/efa_0/pyverbs-ours interop/efa_0/pyverbs-system
+                     PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 660)

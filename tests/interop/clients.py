@@ -54,6 +54,24 @@ def mckey(name: str, options: str, **more: Any) -> Row:
     return Row(name, command, command + " -s", 10, client_lingers=True, **more)
 
 
+def on_efa(name: str, server: str, client: str, messages: int, prints: str) -> list[Row]:
+    """Once on each stack, since rdma-core's providers are what proves the model."""
+    return [Row(f"{name}-{stack.value}", server, client, messages, ("efa_0",), prints, stack,
+                needs_reference=stack is Stack.REFERENCE) for stack in Stack]
+
+
+def perftest_on_efa(program: str, transport: str) -> list[Row]:
+    row = perftest(program, transport.lower(), f"{{x}} -s 4096 -Q 1 -c {transport}")
+    return on_efa(row.name, row.server, row.client, row.messages, row.prints)
+
+
+def libfabric_on_efa(name: str, options: str, settings: str = "") -> list[Row]:
+    """Local peers would bypass the device through libfabric's own shm provider."""
+    command = f"env FI_EFA_ENABLE_SHM_TRANSFER=0 {settings} fi_pingpong -p efa -c -I 10 {options}"
+    return on_efa(f"fi_pingpong-{name}", command + " -B {port}", command + " -P {port} {host}", 20,
+                  r"^\S+ +10 +=10 ")
+
+
 ROWS = [
     # ibverbs-utils
     Row("ibv_devinfo", "", "ibv_devinfo -v -d {device}", 0, EVERY_LINK,
@@ -93,6 +111,14 @@ ROWS = [
         prints=r"^connect +: +\d", server_stays=True),
     mckey("mckey", "", targets=EVERY_LINK, mixed=True),
     mckey("mckey-ipoib", "-p 0x0002", targets=SOFTWARE),
+
+    # The EFA model
+    *perftest_on_efa("ib_send_bw", "SRD"),
+    *perftest_on_efa("ib_send_bw", "UD"),
+    *perftest_on_efa("ib_read_bw", "SRD"),
+    *libfabric_on_efa("rdm", "-e rdm -S 65536"),
+    *libfabric_on_efa("rdm-read", "-e rdm -S 2097152", "FI_EFA_USE_DEVICE_RDMA=1"),
+    *libfabric_on_efa("dgram", "-e dgram -S 1024"),
 
     # One source, built against one project's headers and run on the other's library.
     Row("their-headers", "", "{helpers}/buffers-their-headers {device} {g} -c", 16, SOFTWARE,

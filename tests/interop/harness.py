@@ -57,6 +57,7 @@ class Target:
 TARGETS = {
     "shm0": Target("shm0", ("--device", "shm")),
     "shm0-ethernet": Target("shm0", ("--device", "shm", "--link", "ethernet"), gid_index=0),
+    "efa_0": Target("efa_0", ("--device", "efa"), gid_index=0),
     "rxe0": Target("rxe0", ("--device", "kernel"), "192.0.2.1", gid_index=1, in_kernel=True),
 }
 
@@ -129,11 +130,13 @@ class Program(contextlib.AbstractContextManager["Program"]):
         if held:
             environment["WITNESS_HOLD"] = str(self._hold)
         user = unprivileged()
-        if stack is Stack.OURS:
+        if stack is Stack.OURS or not target.in_kernel:
             fabric = ["--fabric", f"interop-{os.getpid()}", "--stats"]
+            if stack is not Stack.OURS:
+                fabric.append("--system-libs")
             argv = [str(workspace.build / "bin/anyverbs"), "run", *target.run_options,
                     *([] if target.in_kernel else fabric), *run_options, "--", *argv]
-        elif stack is Stack.REFERENCE:
+        if stack is Stack.REFERENCE:
             environment["LD_LIBRARY_PATH"] = f"{workspace.reference}/lib"
             user = {}  # the reference may lie in root's home
         with self._log.open("a") as log:

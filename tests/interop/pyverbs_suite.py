@@ -28,6 +28,7 @@ def read_names(name: str) -> frozenset[str]:
 
 
 DEMANDS = {
+    "efa_0": Demand(60, must_pass=read_names("pyverbs-efa_0.txt")),
     "shm0": Demand(130),
     "rxe0": Demand(86, must_pass=read_names("pyverbs-rxe0.txt")),
 }
@@ -88,7 +89,7 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--verbose", action="store_true", help="show each case's outcome")
     parser.add_argument("--system", action="store_true",
-                        help="on the system's libraries instead, for a kernel device's baseline")
+                        help="on the system's libraries instead, for a baseline")
     parser.add_argument("target", choices=DEMANDS)
     args = parser.parse_args()
     try:
