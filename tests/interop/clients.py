@@ -31,8 +31,8 @@ class Row:
     # mckey's sender destroys its QP without awaiting its sends, so a device that sends in the
     # background loses them. On a kernel device, keep it in its group until the server has ended.
     client_lingers: bool = False
-    # perftest -R listens a second time, and its client connects with no word that it has. Keep the
-    # second connection back until then.
+    # perftest -R listens a second time, and its client connects with no word that it has. On a
+    # kernel device, keep the second connection back until then.
     server_listens_twice: bool = False
     needs_reference: bool = False
 

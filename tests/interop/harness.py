@@ -127,6 +127,8 @@ class Program(contextlib.AbstractContextManager["Program"]):
         argv = ["/bin/sh", "-c", 'export LD_PRELOAD="$0 $LD_PRELOAD"; exec "$@"',
                 str(workspace.helpers / "witness.so"), *command]
         environment = {**os.environ, "WITNESS_REPORT": str(self._report)}
+        if target.in_kernel:
+            environment["WITNESS_SETTLE"] = "1"
         if held:
             environment["WITNESS_HOLD"] = str(self._hold)
         user = unprivileged()

@@ -40,6 +40,7 @@ def run_row(row: Row, workspace: Workspace, target: Target, stacks: tuple[Stack,
     """Raises Failure or Skip unless the row passes. Adds what it starts to programs."""
     port = free_port()
     lingers = row.client_lingers and target.in_kernel
+    waits = row.server_listens_twice and target.in_kernel
     packets = target.packets_sent() if target.in_kernel else 0
 
     with contextlib.ExitStack() as running:
@@ -52,8 +53,8 @@ def run_row(row: Row, workspace: Workspace, target: Target, stacks: tuple[Stack,
         if row.server:
             server = start(row.server, stacks[0])
             server.wait_until_ready(SECONDS)
-        client = start(row.client, stacks[1], held=lingers or row.server_listens_twice)
-        if row.server_listens_twice:
+        client = start(row.client, stacks[1], held=lingers or waits)
+        if waits:
             server.wait_until_ready(SECONDS, times=2)
         if lingers:
             server.wait_for_success(SECONDS)

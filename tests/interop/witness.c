@@ -131,11 +131,13 @@ static int count_runnable_threads(void)
 
 /*
  * rping destroys its channel under its own event thread, which is harmless only once that thread
- * has gone back to sleep on it.
+ * has gone back to sleep on it. Software devices must forgive that unaided.
  */
 void rdma_destroy_event_channel(struct rdma_event_channel *channel)
 {
-	for (int tries = 0; tries < 1000 && count_runnable_threads() > 1; tries++)
+	int tries = getenv("WITNESS_SETTLE") ? 1000 : 0;
+
+	while (tries-- && count_runnable_threads() > 1)
 		usleep(1000);
 	NEXT(rdma_destroy_event_channel)(channel);
 }

@@ -168,7 +168,10 @@ static void shell_tools_see_the_device(void **state)
 	assert_string_equal(output_of("ls /dev/infiniband"), "rdma_cm\nuverbs0\n");
 	assert_string_equal(output_of("ls -lR /sys/devices/anyverbs 2>&1 >/dev/null"), "");
 	assert_string_equal(output_of("cat " CLASS "/*/ports/1/hw_counters/out_of_buffer"), "0\n");
-	assert_string_equal(output_of("readlink -f " SHM0 "/device"), "/sys/devices/anyverbs\n");
+	/* readlink -f examines each parent, and a bare chroot has nothing mounted on /sys. */
+	if (access("/sys/class", F_OK) == 0)
+		assert_string_equal(output_of("readlink -f " SHM0 "/device"),
+				    "/sys/devices/anyverbs\n");
 	assert_string_equal(output_of("find " SHM0 "/ -name lid"), SHM0 "/ports/1/lid\n");
 }
 
