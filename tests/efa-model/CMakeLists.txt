@@ -1,7 +1,4 @@
 # The EFA model, under rdma-core's providers and under ours.
-if(NOT TARGET softdev)
-  return()
-endif()
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 add_library(efa-model-station STATIC station.c)
