@@ -65,6 +65,7 @@ static void cq_free(struct ibv_cq *cq)
 {
 	count_in_channel(cq, -1);
 	domain_count_queue(cq_of(cq)->parent_domain, -1);
+	context_release(cq->context);
 	object_free(cq_of(cq), cq);
 }
 
@@ -86,6 +87,7 @@ static struct ibv_cq *create_cq(const char *name, struct ibv_context *context,
 	new->parent_domain = attr.parent_domain;
 	cq = &new->vb.ibv;
 	cq->context = context;
+	context_hold(context); /* as a PD does */
 	cq->channel = attr.channel;
 	cq->cq_context = attr.cq_context;
 	pthread_mutex_init(&cq->mutex, NULL);

@@ -11,6 +11,7 @@ struct pd *pd_new(struct ibv_context *context)
 	pd->references = 1;
 	pd->heap_fd = -1;
 	pd->vb.ibv.context = context;
+	context_hold(context); /* so that a call after ibv_close_device() can be refused */
 	return pd;
 }
 
@@ -21,8 +22,10 @@ void pd_hold(struct ibv_pd *pd)
 
 void pd_release(struct ibv_pd *pd)
 {
-	if (--pd_of(pd)->references == 0)
-		object_free(pd_of(pd), pd);
+	if (--pd_of(pd)->references)
+		return;
+	context_release(pd->context);
+	object_free(pd_of(pd), pd);
 }
 
 static struct ibv_pd *finish(const struct call *call, struct ibv_pd *pd, int error)
