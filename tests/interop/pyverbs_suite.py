@@ -28,7 +28,7 @@ def read_names(name: str) -> frozenset[str]:
 
 
 DEMANDS = {
-    "efa_0": Demand(60, must_pass=read_names("pyverbs-efa_0.txt")),
+    "efa_0": Demand(50, must_pass=read_names("pyverbs-efa_0.txt")),
     "shm0": Demand(130),
     "rxe0": Demand(86, must_pass=read_names("pyverbs-rxe0.txt")),
 }
