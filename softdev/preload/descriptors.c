@@ -130,34 +130,27 @@ INTERPOSE(int, socket, int domain, int type, int protocol)
 	return REAL(socket)(domain, type, protocol);
 }
 
-/*
- * The table goes first: once the kernel has freed the number, another thread may take it. The
- * release goes last: it may sleep, and a call made meanwhile must not reach the bare descriptor.
- */
+/* The kernel goes first, or another thread's command would reach the bare socket behind a file. */
 INTERPOSE(int, close, int fd)
 {
-	struct vfile *file = vfile_get(fd, NULL);
-	int result;
+	int result = REAL(close)(fd);
 
-	if (likely(!file))
-		return REAL(close)(fd);
-	vfile_forget(fd);
-	result = REAL(close)(fd);
-	vfile_put(file);
+	vfile_sweep(fd, fd);
 	return result;
 }
 
 INTERPOSE(void, closefrom, int first)
 {
-	vfile_forget_range(MAX(first, 0), ~0U);
 	REAL(closefrom)(first);
+	vfile_sweep(MAX(first, 0), ~0U);
 }
 
 INTERPOSE(int, close_range, unsigned int first, unsigned int last, int flags)
 {
-	if (!(flags & ~CLOSE_RANGE_UNSHARE))
-		vfile_forget_range(first, last);
-	return REAL(close_range)(first, last, flags);
+	int result = REAL(close_range)(first, last, flags);
+
+	vfile_sweep(first, last);
+	return result;
 }
 
 static int duplicated(int fd, int copy)

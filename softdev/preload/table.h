@@ -8,9 +8,8 @@
 
 #include "softdev/preload/vfile.h"
 
-/* The program is closing these descriptors. */
-void vfile_forget(int fd);
-void vfile_forget_range(unsigned int first, unsigned int last);
+/* The kernel may have closed these descriptors. Drops the files of those that it has. */
+void vfile_sweep(unsigned int first, unsigned int last);
 
 /* The kernel has made copy a duplicate of fd. */
 void vfile_duplicate(int fd, int copy);

@@ -138,7 +138,7 @@ struct vfile *vfile_get(int fd, const struct vfile_ops *ops)
 
 	/* fclose() and raw system calls close descriptors unseen, and the number may be reused. */
 	if (!is_behind(file, fd))
-		vfile_forget(fd);
+		vfile_sweep(fd, fd);
 	else if (!ops || file->ops == ops)
 		return file;
 	vfile_put(file);
@@ -157,16 +157,24 @@ void vfile_put(struct vfile *file)
 	errno = saved_errno;
 }
 
-void vfile_forget(int fd)
+void vfile_sweep(unsigned int first, unsigned int last)
 {
-	if (unlikely(peek(fd)) && getpid() == table_owner)
-		set_slot(fd, NULL);
-}
+	for (unsigned int fd = first; fd <= last && fd < slot_limit; fd++) {
+		struct vfile *file;
 
-void vfile_forget_range(unsigned int first, unsigned int last)
-{
-	for (unsigned int fd = first; fd <= last && fd < slot_limit; fd++)
-		vfile_forget(fd);
+		if (likely(!peek(fd)) || getpid() != table_owner)
+			continue;
+		/* Another thread may have been given the number already, for a file of ours. */
+		pthread_mutex_lock(&table_lock);
+		file = peek(fd);
+		if (file && is_behind(file, (int)fd))
+			file = NULL;
+		else
+			pages[fd / PAGE_SLOTS]->slots[fd % PAGE_SLOTS] = NULL;
+		pthread_mutex_unlock(&table_lock);
+		if (file)
+			vfile_put(file);
+	}
 }
 
 void vfile_duplicate(int fd, int copy)

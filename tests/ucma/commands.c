@@ -236,6 +236,36 @@ static void random_commands_succeed_or_are_explained(void **state)
 	assert_true(successes > 1000);
 }
 
+static void ask_until_closed(struct peer *parent, void *doomed)
+{
+	struct rdma_ucm_event_resp event;
+	int error;
+
+	peer_meet(parent);
+	do
+		error = raw(*(int *)doomed, GET_EVENT, sizeof(event), get_event, (uintptr_t)&event);
+	while (error == EAGAIN);
+	expect_error(error, EBADF);
+}
+
+/* rping does this. A command that slipped through would succeed, with no event, or raise SIGPIPE.
+ */
+static void command_that_races_with_close_gets_ebadf(void **state)
+{
+	for (int round = 0; round < 200; round++) {
+		int doomed = raw_open();
+		struct peer reader;
+
+		peer_start_thread(&reader, ask_until_closed, &doomed);
+		peer_meet(&reader);
+		if (round % 2)
+			close(doomed);
+		else
+			close_range(doomed, doomed, 0);
+		peer_join(&reader);
+	}
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, open_channel, close_channel)
 
 int main(void)
@@ -247,6 +277,7 @@ int main(void)
 		TEST(id_answers_only_on_its_own_channel),
 		TEST(forked_child_cannot_touch_its_parents_ids),
 		TEST(daemon_keeps_its_stdio_descriptors_free),
+		TEST(command_that_races_with_close_gets_ebadf),
 		TEST(random_commands_succeed_or_are_explained),
 	};
 
