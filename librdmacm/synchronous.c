@@ -11,15 +11,34 @@ void cm_synchronous_drop_event(struct cm_id *id)
 		rdma_ack_cm_event(event);
 }
 
-static int explain_rejection(struct cm_id *id, const char *call, int reason)
+static int error_in(const struct rdma_cm_event *event)
 {
-	const char *meaning = reason == CM_REJECT_NO_LISTENER	  ? "nobody listens there"
-			      : reason == CM_REJECT_BY_PEER	  ? "the peer declined"
-			      : reason == CM_REJECT_VENDOR_OPTION ? "the peer declined the ECE"
-								  : "the transport's own code";
+	if (event->event == RDMA_CM_EVENT_REJECTED)
+		return ECONNREFUSED;
+	return event->event == RDMA_CM_EVENT_DEVICE_REMOVAL ? ENODEV : abs(event->status);
+}
 
-	return vb_reject(id, ECONNREFUSED, "cm-rejected", "%s: rejected by %s with reason %d; %s",
-			 call, address_format(rdma_get_peer_addr(&id->id)).text, reason, meaning);
+static const char *meaning_of_rejection(int reason)
+{
+	return reason == CM_REJECT_NO_LISTENER	   ? "nothing listens there"
+	       : reason == CM_REJECT_BY_PEER	   ? "the peer declined"
+	       : reason == CM_REJECT_VENDOR_OPTION ? "the peer declined the ECE"
+						   : "the transport's own code";
+}
+
+static void explain_failure(struct cm_id *id, const char *call, const struct rdma_cm_event *event)
+{
+	struct address_text peer = address_format(rdma_get_peer_addr(&id->id));
+
+	if (event->event == RDMA_CM_EVENT_REJECTED)
+		vb_explain(id, "cm-rejected", "%s: rejected by %s with reason %d; %s", call,
+			   peer.text, event->status, meaning_of_rejection(event->status));
+	else
+		vb_explain(id, "cm-operation-failed", "%s: %s with status %d (%s); the peer is %s",
+			   call, rdma_event_str(event->event), event->status,
+			   event->status > 0 ? "the transport's own code"
+					     : strerror(error_in(event)),
+			   peer.text);
 }
 
 int cm_synchronous_wait(struct cm_id *id, const char *call)
@@ -33,14 +52,9 @@ int cm_synchronous_wait(struct cm_id *id, const char *call)
 		return cm_errno();
 	id->id.event = event;
 
-	if (event->event == RDMA_CM_EVENT_REJECTED)
-		return explain_rejection(id, call, event->status);
-	error = event->event == RDMA_CM_EVENT_DEVICE_REMOVAL ? ENODEV : abs(event->status);
+	error = error_in(event);
 	if (error && vb_last_diagnostic()->serial == serial)
-		vb_explain(id, "cm-operation-failed", "%s: %s with status %d (%s); the peer is %s",
-			   call, rdma_event_str(event->event), event->status,
-			   event->status > 0 ? "the transport's own code" : strerror(error),
-			   address_format(rdma_get_peer_addr(&id->id)).text);
+		explain_failure(id, call, event);
 	return error;
 }
 

@@ -3,7 +3,7 @@ target_link_libraries(cm_fixture PUBLIC test_verbs rdmacm)
 
 add_executable(cm main.c addresses.c connections.c datagrams.c endpoints.c events.c failures.c
                   fanout.c hotplug.c multicast.c queues.c scale.c)
-target_link_libraries(cm PRIVATE cm_fixture)
+target_link_libraries(cm PRIVATE cm_fixture diagnostics)
 
 # The drop counters belong to a fabric, so each run has its own. shm0 sends no packet anywhere.
 string(MD5 tree ${PROJECT_BINARY_DIR})

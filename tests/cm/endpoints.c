@@ -2,6 +2,7 @@
 /* Address lookup, and the synchronous endpoints made from its results. */
 #include "fixture.h"
 
+#include <anyverbs/diagnostics.h>
 #include <netdb.h>
 #include <stdio.h>
 
@@ -225,14 +226,70 @@ static void endpoints_talk_across_processes(void **state)
 	peer_join(&server);
 }
 
+static bool device_has_xrc(void)
+{
+	struct ibv_device_attr attr;
+
+	expect_ok(ibv_query_device(id_bound(RDMA_PS_TCP, subject.ipv4)->verbs, &attr));
+	return attr.device_cap_flags & IBV_DEVICE_XRC;
+}
+
+static void xrc_sender_reaches_the_receivers_srq(void **state)
+{
+	struct rdma_addrinfo passive = { .ai_flags = RAI_PASSIVE,
+					 .ai_qp_type = IBV_QPT_XRC_RECV,
+					 .ai_port_space = RDMA_PS_IB };
+	struct rdma_addrinfo active = { .ai_qp_type = IBV_QPT_XRC_SEND,
+					.ai_port_space = RDMA_PS_IB };
+	struct ibv_srq_init_attr shared = { .attr = { .max_wr = 4, .max_sge = 1 } };
+	struct ibv_qp_init_attr attr = { .qp_type = IBV_QPT_XRC_RECV };
+	struct ibv_send_wr *refused, request = { .num_sge = 1, .opcode = IBV_WR_SEND };
+	struct rdma_event_channel *channel = channel_open();
+	struct rdma_cm_id *listener;
+	struct end client, server;
+	struct ibv_wc completion;
+
+	skip_unless(device_has_xrc(), "the device has no XRC");
+	listener = endpoint_for(look_up(subject.address_text, 0, passive));
+	must(rdma_migrate_id(listener, channel));
+	must(rdma_listen(listener, 0));
+	client = end_open(
+		endpoint_for(look_up(subject.address_text, rdma_get_src_port(listener), active)));
+	assert_null(client.id->recv_cq);
+	must(rdma_migrate_id(client.id, channel));
+	must(rdma_connect(client.id, NULL));
+
+	server.id = expect(listener, CONNECT_REQUEST)->id;
+	must(rdma_create_srq(server.id, NULL, &shared));
+	must(rdma_create_qp(server.id, NULL, &attr));
+	server = end_open(server.id);
+	end_post_receive(&server, 0);
+	must(rdma_accept(server.id, NULL));
+	assert_int_equal(expect(client.id, ESTABLISHED)->param.conn.srq, 1);
+	expect(server.id, ESTABLISHED);
+
+	fill_pattern(client.slots[0], SLOT_SIZE, 3);
+	request.sg_list =
+		&(struct ibv_sge){ (uintptr_t)client.slots[0], SLOT_SIZE, client.mr->lkey };
+	expect_ok(ibv_get_srq_num(server.id->srq, &request.qp_type.xrc.remote_srqn));
+	expect_ok(ibv_post_send(client.id->qp, &request, &refused));
+	assert_int_equal(rdma_get_recv_comp(server.id, &completion), 1);
+	assert_int_equal(completion.status, IBV_WC_SUCCESS);
+	expect_pattern(server.slots[0], SLOT_SIZE, 3);
+	must(rdma_disconnect(client.id));
+	expect(server.id, DISCONNECTED);
+}
+
 static void synchronous_connect_reports_a_missing_listener(void **state)
 {
 	struct rdma_cm_id *silent = id_bound(RDMA_PS_TCP, subject.ipv4), *request;
 	struct rdma_cm_id *id = endpoint_for(look_up(
 		subject.address_text, rdma_get_src_port(silent), (struct rdma_addrinfo){ 0 }));
+	uint64_t serial = vb_last_diagnostic()->serial;
 
 	expect_errno(rdma_connect(id, NULL), ECONNREFUSED);
-	expect_diagnostic("rdma_connect", subject.address_text, "nobody listens");
+	assert_int_equal(vb_last_diagnostic()->serial, serial + 1);
+	expect_diagnostic("rdma_connect", subject.address_text, "nothing listens");
 	assert_int_equal(id->event->status, REJECTED_NO_LISTENER);
 	expect_errno(rdma_get_request(silent, &request), EINVAL);
 }
@@ -272,5 +329,6 @@ TOPIC(endpoints, TEST(lookup_gives_a_source_or_a_destination),
       TEST(lookup_copies_addresses_from_the_hints), TEST(bad_lookups_say_why),
       TEST(synchronous_id_looks_up_on_any_kernel),
       TEST(background_lookup_ends_or_the_kernel_is_blamed), TEST(endpoints_talk_across_processes),
+      TEST(xrc_sender_reaches_the_receivers_srq),
       TEST(synchronous_connect_reports_a_missing_listener),
       TEST(given_route_replaces_route_resolution));

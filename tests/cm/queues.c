@@ -41,6 +41,27 @@ static void missing_cqs_are_made_and_destroyed(void **state)
 	assert_null(id->recv_cq_channel);
 }
 
+/* As in rdma-core. cmtime reuses its attributes, and so needs the first id's CQs to outlive it. */
+static void reused_attributes_share_the_first_ids_cqs(void **state)
+{
+	struct rdma_cm_id *first = id_bound(RDMA_PS_TCP, subject.ipv4), *second;
+	struct ibv_qp_init_attr attr = qp_wanted(IBV_QPT_RC);
+	struct ibv_wc completion;
+
+	must(rdma_create_qp(first, NULL, &attr));
+	assert_ptr_equal(attr.send_cq, first->send_cq);
+	assert_ptr_equal(attr.recv_cq, first->recv_cq);
+	own(first->send_cq_channel);
+	own(first->recv_cq_channel);
+	own(first->send_cq);
+	own(first->recv_cq);
+	second = id_bound(RDMA_PS_TCP, subject.ipv4);
+	must(rdma_create_qp(second, NULL, &attr));
+	assert_null(second->recv_cq);
+	rdma_destroy_qp(first);
+	assert_int_equal(ibv_poll_cq(second->qp->recv_cq, 1, &completion), 0);
+}
+
 static void failed_qp_leaves_nothing_behind(void **state)
 {
 	struct rdma_cm_id *id = id_bound(RDMA_PS_TCP, subject.ipv4);
@@ -237,8 +258,8 @@ static void bad_options_are_refused(void **state)
 }
 
 TOPIC(queues, TEST(qp_needs_a_device_and_that_devices_pd), TEST(missing_cqs_are_made_and_destroyed),
-      TEST(failed_qp_leaves_nothing_behind), TEST(srq_serves_the_ids_qp),
-      TEST(program_manages_its_own_qps), TEST(notify_establishes_without_the_confirmation),
-      TEST(client_may_reject_the_response), TEST(ece_crosses_in_both_directions),
-      TEST(calls_for_own_qps_refuse_a_managed_one), TEST(tos_and_ack_timeout_reach_the_qp),
-      TEST(bad_options_are_refused));
+      TEST(reused_attributes_share_the_first_ids_cqs), TEST(failed_qp_leaves_nothing_behind),
+      TEST(srq_serves_the_ids_qp), TEST(program_manages_its_own_qps),
+      TEST(notify_establishes_without_the_confirmation), TEST(client_may_reject_the_response),
+      TEST(ece_crosses_in_both_directions), TEST(calls_for_own_qps_refuse_a_managed_one),
+      TEST(tos_and_ack_timeout_reach_the_qp), TEST(bad_options_are_refused));
