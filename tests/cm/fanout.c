@@ -81,9 +81,9 @@ static void one_sender_reaches_sixteen_processes_and_no_others(void **state)
 }
 
 /* Sleeps through the flood, then counts its loss from the gaps in the sequence. */
-static void fall_behind(struct peer *sender, void *argument)
+static void fall_behind(struct peer *sender, void *group)
 {
-	struct member member = member_join(RDMA_PS_UDP, GROUP, false);
+	struct member member = member_join(RDMA_PS_UDP, group, false);
 	uint64_t next = 0, lost = 0;
 
 	peer_meet(sender);
@@ -120,7 +120,8 @@ static long long device_drops(const struct ibv_device *device)
 	return total;
 }
 
-static void flood_past_a_member(bool stop_it)
+/* Each flood needs its own group: its last datagrams may still be on their way when it ends. */
+static void flood_past_a_member(char *group, bool stop_it)
 {
 	struct member sender, prompt;
 	uint64_t sequence = 0, lost;
@@ -128,9 +129,9 @@ static void flood_past_a_member(bool stop_it)
 	long long drops;
 	int status;
 
-	peer_fork(&slow, fall_behind, NULL);
-	sender = member_join(RDMA_PS_UDP, GROUP, true);
-	prompt = member_join(RDMA_PS_UDP, GROUP, false);
+	peer_fork(&slow, fall_behind, group);
+	sender = member_join(RDMA_PS_UDP, group, true);
+	prompt = member_join(RDMA_PS_UDP, group, false);
 	peer_meet(&slow);
 	drops = device_drops(sender.end.id->verbs->device);
 	if (stop_it) {
@@ -161,12 +162,12 @@ static void flood_past_a_member(bool stop_it)
 
 static void slow_member_loses_only_its_own_datagrams(void **state)
 {
-	flood_past_a_member(false);
+	flood_past_a_member("239.9.8.1", false);
 }
 
 static void stopped_member_loses_only_its_own_datagrams(void **state)
 {
-	flood_past_a_member(true);
+	flood_past_a_member("239.9.8.2", true);
 }
 
 static void join_and_wait(struct peer *parent, void *argument)
