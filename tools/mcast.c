@@ -53,13 +53,16 @@ static uint8_t filler(uint64_t sequence, uint32_t offset)
 	return (uint8_t)(sequence * 7 + offset);
 }
 
+/* elapsed_ns runs from the first datagram to the last, which is one gap fewer than there are. */
 static void print_rate(uint64_t datagrams, uint64_t bytes, uint64_t elapsed_ns)
 {
-	double seconds = (double)elapsed_ns / NS_PER_SEC;
+	double rate;
 
-	if (datagrams > 1 && elapsed_ns)
-		printf("rate: %.0f datagrams/s, %.2f MB/s\n", (double)datagrams / seconds,
-		       (double)bytes / seconds / 1e6);
+	if (datagrams < 2 || !elapsed_ns)
+		return;
+	rate = (double)(datagrams - 1) * NS_PER_SEC / (double)elapsed_ns;
+	printf("rate: %.0f datagrams/s, %.2f MB/s\n", rate,
+	       rate * (double)bytes / (double)datagrams / 1e6);
 }
 
 static void compose(uint8_t *payload, const struct header *header, uint32_t size)
@@ -246,6 +249,7 @@ static struct settings parse_options(int argc, char **argv)
 				     .count = 1000,
 				     .size = 64 };
 	const char *operands[2] = { NULL, NULL };
+	const char *sender_option = NULL;
 	size_t operand_count = 0;
 
 	while (optind < argc) {
@@ -257,12 +261,15 @@ static struct settings parse_options(int argc, char **argv)
 			settings.membership.source = optarg;
 			break;
 		case 'c':
+			sender_option = "--count";
 			settings.count = parse_number("--count", optarg, 1, LONG_MAX);
 			break;
 		case 's':
+			sender_option = "--size";
 			settings.size = parse_number("--size", optarg, sizeof(struct header), 4096);
 			break;
 		case 'r':
+			sender_option = "--rate";
 			settings.rate = parse_number("--rate", optarg, 1, NS_PER_SEC);
 			break;
 		case 't':
@@ -276,6 +283,10 @@ static struct settings parse_options(int argc, char **argv)
 		}
 	}
 	take_operands(&settings.membership, operands[0], operands[1]);
+	if (sender_option && !settings.membership.send_only)
+		die_of_usage("%s is for send; recv follows the run that it hears", sender_option);
+	if (settings.timeout_s && settings.membership.send_only)
+		die_of_usage("--timeout is for recv");
 	return settings;
 }
 

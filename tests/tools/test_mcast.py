@@ -57,8 +57,15 @@ class Mcast(CommandTest):
         self.assertEqual(received + lost, 50000)
 
     def test_rate_is_an_upper_bound(self):
-        sent, _ = self.finish(self.mcast(f"send {GROUP} --count 101 --rate 1000"))
-        self.assertLessEqual(int(re.search(r"rate: (\d+)", sent)[1]), 1010)
+        sent, _ = self.finish(self.mcast(f"send {GROUP} --count 3 --rate 20"))
+        self.assertLessEqual(int(re.search(r"rate: (\d+)", sent)[1]), 20)
+
+    def test_the_other_roles_options_are_refused(self):
+        for role, option in [("recv", "--count"), ("recv", "--size"), ("recv", "--rate"),
+                             ("send", "--timeout")]:
+            with self.subTest(option):
+                process = self.mcast(f"{role} {GROUP} {option} 64")
+                self.assertIn(f"{option} is for", self.finish(process, 2)[1])
 
     def test_ipoib_on_ethernet_is_explained(self):
         process = self.mcast(f"send {GROUP} --port-space ipoib", "ethernet")
