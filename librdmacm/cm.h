@@ -29,8 +29,8 @@ struct cm_device {
 	struct ibv_pd *pd;
 	struct ibv_xrcd *xrcd;
 	__be64 guid;
-	int index; /* the kernel's, or -1 if unknown */
-	unsigned int users;
+	int index;		 /* the kernel's, or -1 if unknown */
+	unsigned int ids, lists; /* that hold it; the lists are rdma_get_devices()'s */
 	enum {
 		CM_DEVICE_PRESENT,
 		CM_DEVICE_REMOVED,

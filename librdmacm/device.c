@@ -18,11 +18,14 @@ static void unlock_devices(void)
 	pthread_mutex_unlock(&lock);
 }
 
-/* A child's QPs must end with the child, so it opens its own context unless it holds ours. */
+/*
+ * A child's QPs must end with the child, so it opens its own context unless it holds ours in a
+ * list. Our ids do not count: it cannot use them.
+ */
 static void start_child(void)
 {
 	list_for_each(struct cm_device, device, &devices, link)
-		if (!device->users)
+		if (!device->lists)
 			device->state = CM_DEVICE_INHERITED;
 	unlock_devices();
 }
@@ -108,7 +111,7 @@ static struct ibv_device **scan(int *count)
 			present = device_is(device, listed[i]);
 		if (!present && device->state == CM_DEVICE_PRESENT)
 			device->state = CM_DEVICE_REMOVED;
-		if (device->state == CM_DEVICE_REMOVED && !device->users)
+		if (device->state == CM_DEVICE_REMOVED && !device->ids && !device->lists)
 			device_close(device);
 	}
 	return listed;
@@ -185,7 +188,7 @@ int cm_device_acquire(__be64 guid, uint32_t index, struct cm_device **device, st
 		error = found->pd ? 0 : cm_errno();
 	}
 	if (!error) {
-		found->users++;
+		found->ids++;
 		*device = found;
 		*pd = found->pd;
 	}
@@ -196,7 +199,7 @@ int cm_device_acquire(__be64 guid, uint32_t index, struct cm_device **device, st
 void cm_device_release(struct cm_device *device)
 {
 	lock_devices();
-	device->users--;
+	device->ids--;
 	unlock_devices();
 }
 
@@ -235,7 +238,7 @@ static int open_all(struct ibv_device **listed, int count, struct ibv_context **
 
 		if (device_open(listed[i], &device))
 			continue;
-		device->users++;
+		device->lists++;
 		contexts[opened++] = device->verbs;
 	}
 	return opened;
@@ -275,7 +278,7 @@ void rdma_free_devices(struct ibv_context **list)
 	for (size_t i = 0; list && list[i]; i++)
 		list_for_each(struct cm_device, device, &devices, link)
 			if (device->verbs == list[i])
-				device->users--;
+				device->lists--;
 	unlock_devices();
 	free(list);
 }

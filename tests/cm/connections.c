@@ -281,7 +281,33 @@ static void connection_outlives_its_listener(void **state)
 	expect_orderly_end(&c.client, &c.server);
 }
 
-TOPIC(connections, TEST(connects_over_ipv4), TEST(connects_over_ipv6), TEST(connects_to_a_wildcard),
+static void call_the_parent(struct peer *parent, void *argument)
+{
+	struct rdma_cm_id *listener = argument;
+	struct end client = end_open(id_routed(RDMA_PS_TCP, local_address(listener)));
+
+	assert_ptr_not_equal(client.id->verbs, listener->verbs);
+	must(rdma_connect(client.id, NULL));
+	expect(client.id, ESTABLISHED);
+	peer_meet(parent);
+}
+
+static void child_connects_to_a_parent_that_listened_before_the_fork(void **state)
+{
+	struct rdma_cm_id *listener = id_listening(RDMA_PS_TCP, subject.ipv4), *server;
+	struct peer child;
+
+	peer_fork(&child, call_the_parent, listener);
+	server = end_open(expect(listener, CONNECT_REQUEST)->id).id;
+	must(rdma_accept(server, NULL));
+	expect(server, ESTABLISHED);
+	peer_meet(&child);
+	peer_join(&child);
+	expect(server, DISCONNECTED);
+}
+
+TOPIC(connections, TEST(child_connects_to_a_parent_that_listened_before_the_fork),
+      TEST(connects_over_ipv4), TEST(connects_over_ipv6), TEST(connects_to_a_wildcard),
       TEST(connects_in_the_ib_port_space), TEST(connects_over_af_ib_with_more_private_data),
       TEST(parameters_reach_the_peer_and_the_qps), TEST(private_data_of_any_size_arrives_padded),
       TEST(too_much_private_data_is_refused_and_loses_nothing),
