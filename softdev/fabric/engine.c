@@ -297,7 +297,7 @@ void fab_engine_synchronize(fab_node_id id)
 	struct fab_node *node = fab_node_of(id);
 	uint32_t rounds = node->rounds;
 
-	for (unsigned int steps = 0; node->rounds == rounds && fab_node_is_alive(id);
-	     fab_back_off(&steps))
+	for (struct fab_wait wait = { 0 }; node->rounds == rounds && fab_node_is_alive(id);
+	     fab_wait_for_node(&wait, node))
 		fab_wake(node);
 }

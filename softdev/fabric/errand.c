@@ -71,8 +71,8 @@ static bool ask(fab_node_id owner, enum fab_errand_kind kind, const struct fab_s
 	fab_node_of(owner)->new_errands = true;
 	fab_wake(fab_node_of(owner));
 	/* Our responder may be waiting for the lock that we hold, so we serve in its place. */
-	for (unsigned int steps = 0; errand->owner && fab_node_is_alive(owner);
-	     fab_back_off(&steps))
+	for (struct fab_wait wait = { 0 }; errand->owner && fab_node_is_alive(owner);
+	     fab_wait_for_node(&wait, fab_node_of(owner)))
 		fab_errands_serve();
 	errand->owner = 0;
 	return errand->succeeded;

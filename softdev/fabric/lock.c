@@ -26,16 +26,21 @@ void fab_futex_wake(_Atomic uint32_t *word)
 	syscall(SYS_futex, word, FUTEX_WAKE, 1);
 }
 
-void fab_back_off(unsigned int *steps)
+void fab_sleep(uint64_t ns)
 {
 	_Atomic uint32_t nothing = 0;
 
+	fab_futex_wait(&nothing, 0, ns);
+}
+
+void fab_back_off(unsigned int *steps)
+{
 	if (++*steps <= SPINS)
 		cpu_relax();
 	else if (*steps <= SPINS + YIELDS)
 		sched_yield();
 	else
-		fab_futex_wait(&nothing, 0, 50 * NS_PER_US);
+		fab_sleep(50 * NS_PER_US);
 }
 
 static bool spin_for_lock(struct fab_lock *lock)

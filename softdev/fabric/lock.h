@@ -25,6 +25,8 @@ enum {
 void fab_futex_wait(_Atomic uint32_t *word, uint32_t value, uint64_t timeout_ns);
 void fab_futex_wake(_Atomic uint32_t *word);
 
+void fab_sleep(uint64_t ns); /* no cancellation point */
+
 /* One step of a wait for something that is brief unless its thread is off the CPU. */
 void fab_back_off(unsigned int *steps);
 

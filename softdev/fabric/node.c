@@ -3,9 +3,11 @@
 #include "softdev/fabric/node.h"
 
 #include <anyverbs/diagnostics.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "softdev/fabric/buffer.h"
@@ -81,6 +83,43 @@ uint64_t fab_dropped(enum fab_drop kind)
 	return count;
 }
 
+void fab_wait_for_node(struct fab_wait *wait, const struct fab_node *node)
+{
+	uint64_t now = monotonic_ns();
+
+	wait->since = wait->since ?: now;
+	if (now - wait->since < NS_PER_SEC) {
+		fab_back_off(&wait->steps);
+		return;
+	}
+	if (!wait->explained)
+		vb_explain(node, "peer-stopped",
+			   "still waiting for process %d to finish with registered memory; it may "
+			   "be stopped, or in a debugger",
+			   node->pid);
+	wait->explained = true;
+	fab_sleep(NS_PER_MS);
+}
+
+/*
+ * A killed process loses its responder while another of its threads may still be copying in the
+ * kernel. The wait has an end because the PID may by now, or in our namespace, be someone else's.
+ */
+static void wait_for_last_thread(pid_t pid)
+{
+	struct pollfd ended = { .fd = syscall(SYS_pidfd_open, pid, 0), .events = POLLIN };
+	struct timespec left = { .tv_sec = 1 };
+
+	if (ended.fd < 0) {
+		if (errno != ESRCH)
+			fab_sleep(20 * NS_PER_MS);
+		return;
+	}
+	while (syscall(SYS_ppoll, &ended, 1, &left, NULL, 0) < 0 && errno == EINTR)
+		;
+	syscall(SYS_close, ended.fd);
+}
+
 void fab_wait_for_holders(uint32_t key, uint32_t qpn)
 {
 	uint64_t mask = key ? ~(uint64_t)UINT32_MAX : UINT32_MAX;
@@ -88,11 +127,16 @@ void fab_wait_for_holders(uint32_t key, uint32_t qpn)
 
 	for (uint32_t slot = 0; slot < fab.shared->node_count; slot++) {
 		const struct fab_node *node = &fab.shared->nodes[slot];
+		struct fab_wait wait = { 0 };
 
 		/* Pairs with fab_hold() and fab_unhold(). */
-		for (unsigned int steps = 0;
-		     (atomic_load(&node->holding) & mask) == wanted && fab_node_is_alive(node->id);)
-			fab_back_off(&steps);
+		while ((atomic_load(&node->holding) & mask) == wanted) {
+			if (!fab_node_is_alive(node->id)) {
+				wait_for_last_thread(node->pid);
+				break;
+			}
+			fab_wait_for_node(&wait, node);
+		}
 	}
 }
 
@@ -189,6 +233,8 @@ static void take_slot(uint32_t slot)
 	const char *stats = getenv("ANYVERBS_STATS"), *path = getenv("ANYVERBS_SHM_PATH");
 	struct fab_node *node = &fab.shared->nodes[slot];
 
+	if (node->holding)
+		wait_for_last_thread(node->pid); /* we are about to hide that from the others */
 	node->generation = node->generation % generations + 1;
 	fab.id = node->generation * FAB_MAX_NODES + slot;
 	fab.node = node;

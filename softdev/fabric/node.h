@@ -86,7 +86,16 @@ static inline void fab_unhold(void)
 	atomic_store_explicit(&fab.node->holding, 0, memory_order_release);
 }
 
-/* After revoking a key or a QP (the other is 0), waits until no living process still uses it. */
+struct fab_wait {
+	uint64_t since;
+	unsigned int steps;
+	bool explained;
+};
+
+/* One step of a wait for another process to finish with memory. A long wait is explained. */
+void fab_wait_for_node(struct fab_wait *wait, const struct fab_node *node);
+
+/* After revoking a key or a QP (the other is 0), waits until no process still uses it. */
 void fab_wait_for_holders(uint32_t key, uint32_t qpn);
 
 #endif

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -45,10 +46,46 @@ static void short_lived_regions_need_no_more_storage(void **state)
 	assert_int_equal(storage_in_use(), before);
 }
 
+static void write_for_ever(struct peer *test, void *options)
+{
+	struct endpoint *e = endpoint_open(options);
+
+	memset(e->memory, 1, e->size);
+	endpoint_connect_peer(e, test);
+	do
+		post(e, IBV_WR_RDMA_WRITE, 1, 0, e->size);
+	while (next_completion(e->send_cq).status == IBV_WC_SUCCESS);
+	pause();
+}
+
+/* A killed process seems dead before the kernel has finished its last copy. */
+static void killed_writer_leaves_deregistered_memory_alone(void **state)
+{
+	struct endpoint_options options = { .size = 4 << 20 };
+
+	for (int round = 0; round < 20; round++) {
+		struct endpoint *e = endpoint_open(&options);
+		volatile uint8_t *last = e->memory + e->size - 1;
+		struct peer peer;
+
+		peer_fork(&peer, write_for_ever, &options);
+		endpoint_connect_peer(e, &peer);
+		wait_until(*last);
+		expect_ok(kill(peer.pid, SIGKILL));
+		cleanup_now(e->mr);
+		*last = 0;
+		peer_kill(&peer);
+		assert_int_equal(*last, 0);
+		cleanup_all(NULL);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(short_lived_regions_need_no_more_storage, cleanup_all),
+		cmocka_unit_test_teardown(killed_writer_leaves_deregistered_memory_alone,
+					  cleanup_all),
 	};
 	int failures;
 
