@@ -91,14 +91,19 @@ void fab_requests_check_drained(struct fab_qp *qp)
 	fab_raise(&qp->init.events, IBV_EVENT_SQ_DRAINED);
 }
 
-/* How long the oldest request has been refused. */
-static uint64_t note_refusal(struct fab_qp *qp, uint64_t now)
+/*
+ * For how long the oldest request has been refused in this way. That ends when its latest try was
+ * due, for we may have been stopped since, and the target may have become ready meanwhile.
+ */
+static uint64_t note_refusal(struct fab_qp *qp, enum fab_verdict verdict, uint64_t now)
 {
-	if (!qp->refused_since) {
-		qp->refused_since = now;
+	if (qp->refused_since && qp->refused_with == verdict)
+		return qp->pause.deadline - qp->refused_since;
+	if (!qp->refused_since)
 		qp->rnr_retries = 0;
-	}
-	return now - qp->refused_since;
+	qp->refused_since = now;
+	qp->refused_with = verdict;
+	return 0;
 }
 
 /* Hardware would retry a few times over this span. We try more often, to start sooner. */
@@ -113,7 +118,7 @@ static uint64_t patience_ns(const struct fab_qp *qp, enum fab_reason reason)
 
 void fab_handle_silence(struct fab_qp *qp, enum fab_reason reason)
 {
-	uint64_t now = monotonic_ns(), waited = note_refusal(qp, now);
+	uint64_t now = monotonic_ns(), waited = note_refusal(qp, FAB_NO_ANSWER, now);
 	uint32_t target = fab_request_target(qp, fab_request_at(qp, qp->retired));
 
 	if (qp->init.transport == FAB_SRD) {
@@ -148,7 +153,7 @@ static uint64_t rnr_pause_ns(unsigned int code)
 
 static void handle_no_receive(struct fab_qp *qp, const struct fab_packet *packet)
 {
-	uint64_t now = monotonic_ns(), waited = note_refusal(qp, now);
+	uint64_t now = monotonic_ns(), waited = note_refusal(qp, FAB_NO_RECEIVE, now);
 
 	if (qp->attr.rnr_retry != RNR_RETRY_FOREVER && qp->rnr_retries++ >= qp->attr.rnr_retry) {
 		vb_explain(qp->endpoint, "rnr-retry-exceeded",

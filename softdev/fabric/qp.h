@@ -16,7 +16,8 @@ struct fab_qp {
 	struct list waiting;		     /* in a peer's waiters */
 	struct fab_timer pause;		     /* nothing is sent while it is pending */
 	uint64_t refused_since;		     /* 0 unless the oldest request is being retried */
-	uint32_t rnr_retries;
+	uint8_t refused_with;		     /* enum fab_verdict */
+	uint8_t rnr_retries;
 	uint32_t drain_end; /* in SQD, the first request that must not start */
 
 	/* What the general path has learnt for express.h. A change of state or a refusal clears it.

@@ -80,11 +80,72 @@ static void killed_writer_leaves_deregistered_memory_alone(void **state)
 	}
 }
 
+static void stop(struct peer *peer)
+{
+	expect_ok(kill(peer->pid, SIGSTOP));
+	assert_int_equal(waitpid(peer->pid, NULL, WUNTRACED), peer->pid);
+}
+
+static void send_early(struct peer *test, void *unused)
+{
+	struct endpoint *e = endpoint_open(NULL);
+
+	e->attr.timeout = 15; /* with its retries, a second */
+	endpoint_connect_peer(e, test);
+	post(e, IBV_WR_SEND, 1, 0, 8);
+	peer_meet(test);
+	expect_sent(e, 1);
+}
+
+static void become_ready_late(struct peer *test, void *unused)
+{
+	struct endpoint *e = endpoint_open(NULL);
+	struct endpoint_address remote;
+
+	peer_send(test, &e->local, sizeof(e->local));
+	peer_receive(test, &remote, sizeof(remote));
+	peer_meet(test);
+	sleep_ms(QUIET_MS);
+	endpoint_aim(e, &remote);
+	endpoint_enter(e, IBV_QPS_INIT);
+	post_receive(e, 1, 0, 8);
+	endpoint_start(e);
+	expect_received(e, 1);
+}
+
+/* The refusal that it finds on waking is old news. */
+static void stopped_sender_tries_again_before_it_gives_up(void **state)
+{
+	struct endpoint_address addresses[2];
+	struct peer pair[2], *sender = &pair[0], *target = &pair[1];
+
+	peer_fork(sender, send_early, NULL);
+	peer_fork(target, become_ready_late, NULL);
+	for (int i = 0; i < 2; i++)
+		peer_receive(&pair[i], &addresses[i], sizeof(addresses[i]));
+	for (int i = 0; i < 2; i++)
+		peer_send(&pair[i], &addresses[!i], sizeof(addresses[i]));
+	peer_meet(sender);
+	peer_meet(sender);
+	sleep_ms(QUIET_MS);
+	stop(target);
+	sleep_ms(QUIET_MS);
+	stop(sender);
+	expect_ok(kill(target->pid, SIGCONT));
+	peer_meet(target);
+	sleep_ms(1200);
+	expect_ok(kill(sender->pid, SIGCONT));
+	peer_join(sender);
+	peer_join(target);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(short_lived_regions_need_no_more_storage, cleanup_all),
 		cmocka_unit_test_teardown(killed_writer_leaves_deregistered_memory_alone,
+					  cleanup_all),
+		cmocka_unit_test_teardown(stopped_sender_tries_again_before_it_gives_up,
 					  cleanup_all),
 	};
 	int failures;
