@@ -59,7 +59,7 @@ static bool send_to_node(struct fab_qp *qp, const struct fab_request *request, f
 		return address->multicast ||
 		       lose(qp, FAB_DROP_OTHER, target, fab_reasons[FAB_REASON_NO_QP]);
 	if (!fab_peer_link(peer))
-		return lose(qp, FAB_DROP_OTHER, target, "there is no link to its process");
+		return lose(qp, FAB_DROP_OTHER, target, fab_reasons[FAB_REASON_NO_LINK]);
 	if (!fab_link_find_room(&peer->link, 0, prefix + request->length, &room)) {
 		if (peer->stalled)
 			return lose(qp, FAB_DROP_STALLED, target, "a receiving process is stopped");

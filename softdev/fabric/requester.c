@@ -132,6 +132,15 @@ static FAB_COLD_PATH bool find_nobody(struct fab_qp *qp, const struct fab_reques
 	return finish_here(qp);
 }
 
+/* Descriptors or storage may be short for only a moment, so a QP that can retry does. */
+static FAB_COLD_PATH bool find_no_link(struct fab_qp *qp)
+{
+	if (qp->init.transport != FAB_RC && qp->init.transport != FAB_XRC_SEND)
+		return fail_in_turn(qp, IBV_WC_GENERAL_ERR);
+	fab_handle_silence(qp, FAB_REASON_NO_LINK);
+	return false;
+}
+
 static void describe_operands(const struct fab_request *request, struct fab_packet *packet)
 {
 	if (request->opcode == IBV_WR_FLUSH) {
@@ -235,7 +244,7 @@ static inline bool send_connected(struct fab_qp *qp, const struct fab_request *r
 		}
 	}
 	if (unlikely(!fab_peer_link(peer)))
-		return fail_in_turn(qp, IBV_WC_GENERAL_ERR);
+		return find_no_link(qp);
 	/* A link's consumer has one landing for all such messages, so they do not interleave. */
 	if (unlikely(peer->sole_sender) && peer->sole_sender != qp &&
 	    fab_lands_on_link(qp->init.transport)) {

@@ -139,6 +139,31 @@ static void stopped_sender_tries_again_before_it_gives_up(void **state)
 	peer_join(target);
 }
 
+static void exchange_without_descriptors(struct peer *peer, void *unused)
+{
+	struct endpoint *e = endpoint_open(NULL);
+	struct rlimit limit;
+
+	endpoint_connect_peer(e, peer);
+	post_receive(e, 1, 0, 8);
+	expect_ok(getrlimit(RLIMIT_NOFILE, &limit));
+	expect_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1, limit.rlim_max }));
+	post(e, IBV_WR_SEND, 2, 8, 8);
+	sleep_ms(peer->pid ? QUIET_MS : 3 * QUIET_MS);
+	expect_ok(setrlimit(RLIMIT_NOFILE, &limit));
+	expect_sent(e, 2);
+	expect_received(e, 1);
+}
+
+static void first_message_outlasts_a_shortage_of_descriptors(void **state)
+{
+	struct peer peer;
+
+	peer_fork(&peer, exchange_without_descriptors, NULL);
+	exchange_without_descriptors(&peer, NULL);
+	peer_join(&peer);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -146,6 +171,8 @@ int main(void)
 		cmocka_unit_test_teardown(killed_writer_leaves_deregistered_memory_alone,
 					  cleanup_all),
 		cmocka_unit_test_teardown(stopped_sender_tries_again_before_it_gives_up,
+					  cleanup_all),
+		cmocka_unit_test_teardown(first_message_outlasts_a_shortage_of_descriptors,
 					  cleanup_all),
 	};
 	int failures;
