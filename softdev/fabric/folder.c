@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "softdev/fabric/fabric.h"
+#include "softdev/fabric/lock.h"
 
 enum {
 	PATH_SIZE = 512
@@ -87,6 +88,28 @@ static void root_path(char path[PATH_SIZE])
 	snprintf(path, PATH_SIZE, "%s/anyverbs-%u", fab_runtime_dir(), geteuid());
 }
 
+/* A holder needs a moment, unless it has been stopped. Only a newcomer must outwait that. */
+static int take_lock(int fd, const char *root, bool newcomer)
+{
+	uint64_t deadline = monotonic_ns() + (newcomer ? 5 : 1) * NS_PER_SEC;
+
+	for (uint64_t pause = 100 * NS_PER_US; monotonic_ns() < deadline;
+	     pause = MIN(2 * pause, 10 * NS_PER_MS)) {
+		if (!flock(fd, LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK)
+			return 0;
+		fab_sleep(pause);
+	}
+	if (!newcomer)
+		return ETIMEDOUT;
+	vb_explain(NULL, "fabric-locked",
+		   "joining the fabric: still waiting for a process that has locked %s; it may "
+		   "be stopped, or in a debugger",
+		   root);
+	while (flock(fd, LOCK_EX) && errno == EINTR)
+		;
+	return 0;
+}
+
 /* EPERM if the folder is not ours alone. */
 static int lock_root(bool create, int *lock)
 {
@@ -107,8 +130,10 @@ static int lock_root(bool create, int *lock)
 			close_quietly(*lock);
 			return EPERM;
 		}
-		while (flock(*lock, LOCK_EX) && errno == EINTR)
-			;
+		if (take_lock(*lock, root, create)) {
+			close_quietly(*lock);
+			return ETIMEDOUT;
+		}
 		/* The previous holder removes the folder when it leaves it empty. */
 		if (!fstat(*lock, &status) && status.st_nlink)
 			return 0;

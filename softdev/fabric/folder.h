@@ -14,7 +14,7 @@ const char *fab_device_name(void);
 
 /* Joining and leaving hold the user's root folder locked. Entering makes the fabric's folder. */
 int fab_folder_enter(int *lock);
-int fab_folder_lock(int *lock);
+int fab_folder_lock(int *lock); /* gives up on a holder that is stopped */
 void fab_folder_unlock(int lock);
 void fab_folder_remove(void);
 

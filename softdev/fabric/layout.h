@@ -53,7 +53,7 @@ struct fab_node {
 	_Alignas(FAB_NODE_SIZE) pthread_mutex_t life; /* robust; the responder holds it */
 	_Atomic fab_node_id id;
 	uint32_t generation;
-	bool exiting;
+	atomic_bool exiting;
 	pid_t pid;
 	uint64_t cookie, cookie_address; /* whoever reads it there has found the right process */
 

@@ -299,9 +299,8 @@ static void say_goodbye(void)
 {
 	int lock;
 
-	if (fab.node->exiting || fab_folder_lock(&lock))
+	if (atomic_exchange(&fab.node->exiting, true) || fab_folder_lock(&lock))
 		return;
-	fab.node->exiting = true;
 	if (is_last_member())
 		fab_folder_remove();
 	fab_folder_unlock(lock);

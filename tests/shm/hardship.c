@@ -164,6 +164,37 @@ static void first_message_outlasts_a_shortage_of_descriptors(void **state)
 	peer_join(&peer);
 }
 
+static void close_when_told(struct peer *test, void *unused)
+{
+	device_open();
+	peer_meet(test);
+	peer_meet(test);
+	cleanup_all(NULL);
+	peer_meet(test);
+}
+
+/* The lock here is what a process holds if it is stopped while it opens the device. */
+static void stopped_newcomer_lets_others_leave(void **state)
+{
+	char root[sizeof(runtime_folder) + 32];
+	struct peer peer;
+	bool left;
+	int lock;
+
+	peer_fork(&peer, close_when_told, NULL);
+	peer_meet(&peer);
+	snprintf(root, sizeof(root), "%s/anyverbs-%u", runtime_folder, geteuid());
+	lock = open(root, O_RDONLY);
+	expect_ok(flock(lock, LOCK_EX));
+	peer_meet(&peer);
+	left = is_readable(peer.fd, patience_ms);
+	close(lock);
+	peer_meet(&peer);
+	peer_join(&peer);
+	assert_true(left);
+	device_open(); /* to remove what it had to leave behind */
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -174,6 +205,7 @@ int main(void)
 					  cleanup_all),
 		cmocka_unit_test_teardown(first_message_outlasts_a_shortage_of_descriptors,
 					  cleanup_all),
+		cmocka_unit_test_teardown(stopped_newcomer_lets_others_leave, cleanup_all),
 	};
 	int failures;
 
