@@ -157,8 +157,10 @@ void fab_engine_expect_sleep(void)
 
 	engine.polls_at_arming = engine.polls;
 	/* The exchange is also the fence that pairs with fab_wake(). */
-	if (fab.id && atomic_compare_exchange_strong(&fab.node->attention, &polled, FAB_SLEEPING))
-		make_progress(FAB_WHOLE_LINK);
+	if (!fab.id || !atomic_compare_exchange_strong(&fab.node->attention, &polled, FAB_SLEEPING))
+		return;
+	fab_peers_catch_up();
+	make_progress(FAB_WHOLE_LINK);
 }
 
 static bool is_polled(uint64_t now)

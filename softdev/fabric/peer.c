@@ -41,8 +41,11 @@ static inline bool serve_source(struct source *source, unsigned int batch)
 	uint8_t flags = 0;
 
 	if (!packet) {
-		if (link->acknowledged != link->next)
+		/* No reply has carried the news, and the producer may since have gone to sleep. */
+		if (link->acknowledged != link->next) {
 			fab_link_announce(link);
+			fab_notify(source->node);
+		}
 		source->streaming = false;
 		return false;
 	}
@@ -318,6 +321,13 @@ void fab_peers_nudge(void)
 		now = now ?: monotonic_ns();
 		nudge(peer, now);
 	}
+}
+
+void fab_peers_catch_up(void)
+{
+	list_for_each(struct fab_peer, peer, &busy_peers, busy)
+		if (fab_link_in_flight(&peer->link))
+			fab_link_read_count(&peer->link, &peer->link.header->consumed);
 }
 
 void fab_peers_wake_busy(void)

@@ -62,7 +62,8 @@ static inline void fab_peer_send(struct fab_peer *peer, struct fab_room *room, u
 	struct fab_link *link = &peer->link;
 
 	/* We may soon wait for room. */
-	if (fab_link_in_flight(link) > link->mask / 2 || link->data_used > link->data_size / 8)
+	if (fab_link_in_flight(link) > link->mask / 2 ||
+	    link->data_used + room->data_spent > link->data_size / 8)
 		room->flags |= FAB_PACKET_WAKE;
 	if (likely(peer->incoming)) {
 		room->flags |= FAB_PACKET_ACKNOWLEDGES;
@@ -80,6 +81,9 @@ bool fab_peers_reap(void);
 /* Takes up to `batch` packets from each link to us, and reaps every peer. */
 bool fab_peers_progress(unsigned int batch);
 bool fab_peers_are_busy(void);
+
+/* Learns what peers have consumed without saying so, as they may while this process is polled. */
+void fab_peers_catch_up(void);
 
 /* Wakes the responder of each peer that seems to have stopped polling. */
 void fab_peers_nudge(void);

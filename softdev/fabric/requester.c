@@ -174,8 +174,8 @@ static inline bool send_packet(struct fab_qp *qp, struct fab_peer *peer,
 	if (unlikely(operation->kind > FAB_OP_READ))
 		describe_operands(request, room.packet);
 	room.packet->size = size;
-	room.flags |= fab_request_packet_flags(request) | (reliable ? FAB_PACKET_WAKE : 0) |
-		      (last ? FAB_PACKET_LAST : 0);
+	room.flags |=
+		fab_request_packet_flags(request) | FAB_PACKET_WAKE | (last ? FAB_PACKET_LAST : 0);
 	fab_peer_send(peer, &room, offset, qp);
 	/* A target that was polling may now be spinning on the memory instead. */
 	if (operation->right == IBV_ACCESS_REMOTE_WRITE && !operation->immediate)
