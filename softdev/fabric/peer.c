@@ -264,8 +264,9 @@ bool fab_peer_slot_is_taken(fab_node_id id)
 {
 	const struct fab_peer *peer = &fab_peers[fab_slot(id)];
 
-	return peer->id && peer->id != id && fab_link_in_flight(&peer->link) &&
-	       fab_node_is_alive(id);
+	/* Even with nothing in flight, our caller may be reaping a busy peer or resuming its QPs.
+	 */
+	return peer->id && peer->id != id && !list_is_empty(&peer->busy) && fab_node_is_alive(id);
 }
 
 struct fab_peer *fab_peer_open(fab_node_id id)
@@ -342,6 +343,13 @@ void fab_peers_tick(uint64_t now)
 	if (accept_failed)
 		accept_links();
 	close_dead_sources();
+	/* Replies alone could carry the news until the announced count, wrapping, seemed ahead. */
+	for (uint32_t i = 0; i < source_count; i++) {
+		struct fab_link *link = &open_sources[i]->link;
+
+		if (link->acknowledged - link->header->announced > UINT16_MAX)
+			fab_link_announce(link);
+	}
 	for (struct fab_peer *peer = fab_peers; peer < fab_peers + peer_slots_used; peer++) {
 		if (!peer->id)
 			continue;
