@@ -11,6 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "softdev/fabric/inherit.h"
+
 struct buffer {
 	struct fab_backing backing;
 	size_t size;
@@ -201,17 +203,25 @@ void fab_buffers_unmap(fab_node_id owner)
 			unmap(&fab_mappings[i]);
 }
 
-static void forget_buffer(void *item)
+static void bequeath_buffer(const void *node, VISIT visit, int depth)
 {
-	struct buffer *buffer = item;
+	const struct buffer *buffer = *(const struct buffer *const *)node;
 
-	syscall(SYS_close, buffer->backing.fd);
-	free(buffer);
+	if (visit == postorder || visit == leaf)
+		fab_inherit_descriptor(buffer->backing.fd);
+}
+
+void fab_buffers_bequeath(void)
+{
+	twalk(buffers, bequeath_buffer);
 }
 
 void fab_buffers_forget(void)
 {
-	tdestroy(buffers, forget_buffer);
+	/* Not freed (see inherit.h), and not lost, which a leak checker would report. */
+	static void *inherited __attribute__((used));
+
+	inherited = buffers ?: inherited;
 	buffers = NULL;
 	if (has_mappings)
 		memset(fab_mappings, 0, sizeof(fab_mappings));

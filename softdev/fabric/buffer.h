@@ -44,6 +44,7 @@ static inline void *fab_buffer_reach(const struct fab_peer *peer, const struct f
 
 /* Unmaps the buffers of one process, or (0) of all. With the lock held. */
 void fab_buffers_unmap(fab_node_id owner);
-void fab_buffers_forget(void); /* in a forked child */
+void fab_buffers_bequeath(void); /* before a fork */
+void fab_buffers_forget(void);	 /* in a forked child */
 
 #endif

@@ -128,12 +128,13 @@ void fab_qp_leave_groups(struct fab_qp *qp)
 
 void fab_groups_forget(void)
 {
-	for (size_t i = 0; i < CHAINS; i++) {
-		while (chains[i]) {
-			struct fab_attachment *attachment = chains[i];
+	/* Not freed (see inherit.h), and not lost, which a leak checker would report. */
+	static struct fab_attachment *inherited[CHAINS] __attribute__((used));
 
-			chains[i] = attachment->next;
-			free(attachment);
+	for (size_t i = 0; i < CHAINS; i++) {
+		if (chains[i]) {
+			inherited[i] = chains[i];
+			chains[i] = NULL;
 		}
 		if (memberships[i].generation)
 			memset(&memberships[i], 0, sizeof(memberships[i]));

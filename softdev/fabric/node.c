@@ -16,6 +16,7 @@
 #include "softdev/fabric/errand.h"
 #include "softdev/fabric/folder.h"
 #include "softdev/fabric/groups.h"
+#include "softdev/fabric/inherit.h"
 #include "softdev/fabric/peer.h"
 #include "softdev/fabric/qp.h"
 
@@ -306,9 +307,14 @@ static void say_goodbye(void)
 	fab_folder_unlock(lock);
 }
 
+static void orphan(_Atomic enum fab_gate *gate)
+{
+	*gate = FAB_GATE_ORPHANED;
+}
+
 static void forget_objects(void)
 {
-	fab_queues_orphan();
+	fab_queues_forget();
 	fab_groups_forget();
 	fab_errands_forget();
 }
@@ -320,6 +326,7 @@ static void leave(void)
 	fab_lock();
 	fab_peers_close();
 	fab_buffers_unmap(0);
+	fab_queues_visit_gates(orphan);
 	forget_objects();
 	unmap_shared();
 	fab_unlock();
@@ -356,10 +363,15 @@ static void before_fork(void)
 {
 	pthread_mutex_lock(&membership_lock);
 	fab_lock();
+	if (attachments) {
+		fab_queues_visit_gates(fab_inherit_gate);
+		fab_buffers_bequeath();
+	}
 }
 
 static void after_fork_in_parent(void)
 {
+	fab_inheritance_clear();
 	fab_unlock();
 	pthread_mutex_unlock(&membership_lock);
 }
@@ -368,6 +380,8 @@ static void after_fork_in_parent(void)
 static void after_fork_in_child(void)
 {
 	if (attachments) {
+		fab_inheritance_renounce();
+		fab_inheritance_clear();
 		forget_objects();
 		fab_peers_forget();
 		fab_buffers_forget();

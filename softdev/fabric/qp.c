@@ -367,14 +367,19 @@ void fab_qps_fail_on(const struct fab_cq *cq)
 	}
 }
 
-void fab_queues_orphan(void)
+void fab_queues_visit_gates(void (*visit)(_Atomic enum fab_gate *gate))
 {
 	list_for_each(struct fab_qp, qp, &qps, entry) {
-		qp->sq.gate = FAB_GATE_ORPHANED;
-		fab_rq_set_gate(&qp->own_rq, FAB_GATE_ORPHANED);
+		visit(&qp->sq.gate);
+		visit(&qp->own_rq.ring.gate);
 	}
+	fab_srqs_visit_gates(visit);
+}
+
+void fab_queues_forget(void)
+{
 	list_init(&qps);
-	fab_srqs_orphan();
+	fab_srqs_forget();
 }
 
 int fab_qp_attach_counter(struct fab_qp *qp, const struct fab_counter *counter, unsigned int ops)

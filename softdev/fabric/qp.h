@@ -90,7 +90,8 @@ void fab_qp_establish(struct fab_qp *qp);
 void fab_qp_flush_receives(struct fab_qp *qp);
 void fab_qps_fail_on(const struct fab_cq *cq);
 
-/* Closes the gates of every queue that is left, for good. */
-void fab_queues_orphan(void);
+/* Every queue that is left, SRQs included. Forgetting touches none of them. */
+void fab_queues_visit_gates(void (*visit)(_Atomic enum fab_gate *gate));
+void fab_queues_forget(void);
 
 #endif

@@ -125,9 +125,13 @@ uint32_t fab_srq_limit(const struct fab_rq *srq)
 	return limit;
 }
 
-void fab_srqs_orphan(void)
+void fab_srqs_visit_gates(void (*visit)(_Atomic enum fab_gate *gate))
 {
 	list_for_each(struct fab_rq, srq, &srqs, entry)
-		fab_rq_set_gate(srq, FAB_GATE_ORPHANED);
+		visit(&srq->ring.gate);
+}
+
+void fab_srqs_forget(void)
+{
 	list_init(&srqs);
 }

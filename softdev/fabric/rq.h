@@ -35,7 +35,8 @@ int fab_rq_init(struct fab_rq *rq, uint32_t pd, uint32_t depth, uint32_t max_sge
 void fab_rq_set_gate(struct fab_rq *rq, enum fab_gate gate);
 void fab_rq_check_limit(struct fab_rq *rq, uint32_t waiting);
 uint32_t fab_rq_refill(struct fab_rq *rq); /* returns ring.posted */
-void fab_srqs_orphan(void);
+void fab_srqs_visit_gates(void (*visit)(_Atomic enum fab_gate *gate));
+void fab_srqs_forget(void);
 
 /* Moves the oldest receive to a landing, whose cq, counter and qpn the caller sets. */
 static inline bool fab_rq_take(struct fab_rq *rq, struct fab_landing *landing)

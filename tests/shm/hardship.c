@@ -20,6 +20,42 @@
 static char runtime_folder[] = "/tmp/anyverbs-test-XXXXXX";
 static off_t storage;
 
+static int free_memory(void *memory)
+{
+	free(memory);
+	return 0;
+}
+
+static void fork_with_hidden_heap(struct peer *test, void *unused)
+{
+	struct endpoint *e;
+	int status;
+
+	expect_ok(ibv_fork_init());
+	e = endpoint_open(NULL);
+	for (int i = 0; i < 32; i++) {
+		struct endpoint *other = endpoint_open(&(struct endpoint_options){
+			.pd = e->pd, .depth = 1, .with_srq = i % 2, .provider_buffer = true });
+
+		/* Small allocations share their pages with whatever the libraries allocate. */
+		own(ibv_reg_mr(other->pd, cleanup_add(malloc(2000), free_memory, "malloc"), 2000,
+			       IBV_ACCESS_LOCAL_WRITE));
+	}
+	if (!fork())
+		syscall(SYS_exit_group, EXIT_SUCCESS);
+	assert_true(wait(&status) > 0);
+	assert_int_equal(status, 0);
+}
+
+/* It runs first, because ibv_fork_init() must come before any registration. */
+static void child_survives_the_pages_that_fork_support_hides(void **state)
+{
+	struct peer peer;
+
+	peer_fork(&peer, fork_with_hidden_heap, NULL);
+	peer_join(&peer);
+}
+
 static int add_storage(const char *path, const struct stat *status, int type, struct FTW *position)
 {
 	storage += type == FTW_F ? status->st_size : 0;
@@ -198,6 +234,7 @@ static void stopped_newcomer_lets_others_leave(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(child_survives_the_pages_that_fork_support_hides),
 		cmocka_unit_test_teardown(short_lived_regions_need_no_more_storage, cleanup_all),
 		cmocka_unit_test_teardown(killed_writer_leaves_deregistered_memory_alone,
 					  cleanup_all),
