@@ -37,9 +37,13 @@ static inline int write_data(const struct shm_qp *qp, struct fab_request *reques
 
 	if (unlikely(SHM_LOCAL_OPCODES >> wr->opcode & 1))
 		return 0;
-	/* As on hardware, the flag means nothing to a read or an atomic. */
-	if (!(wr->send_flags & IBV_SEND_INLINE && SHM_INLINE_OPCODES >> wr->opcode & 1))
+	if (!(wr->send_flags & IBV_SEND_INLINE))
 		return shm_request_gather(qp, request, wr->sg_list, wr->num_sge, post_send);
+	if (unlikely(!(SHM_INLINE_OPCODES >> wr->opcode & 1)))
+		return vb_reject(
+			qp, EINVAL, "post-inline-opcode",
+			"ibv_post_send: opcode is %u; only sends and writes take inline data",
+			wr->opcode);
 	if (unlikely((uint32_t)wr->num_sge > qp->sq.max_sge))
 		return shm_reject_sges(qp, wr->num_sge, post_send);
 	for (int i = 0; i < wr->num_sge && !err; i++)

@@ -137,6 +137,17 @@ CASE(too_much_inline_data_is_refused)
 	expect_working(s);
 }
 
+CASE(read_cannot_be_inline)
+{
+	struct request request;
+
+	scene_begin(s, OPTIONS(.inline_size = 32));
+	request_init(&request, s->a, IBV_WR_RDMA_READ, 1, 0, 8);
+	request.wr.send_flags |= IBV_SEND_INLINE;
+	assert_int_equal(request_try_post(&request, s->a), EINVAL);
+	expect_working(s);
+}
+
 CASE(opcode_of_another_transport_fails, unreliable_types)
 {
 	struct request request;
