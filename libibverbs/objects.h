@@ -36,7 +36,7 @@ struct device {
 
 struct context {
 	const struct vb_provider_ops *ops;
-	atomic_int references; /* to the memory, which buffers may need after the context closes */
+	atomic_int references; /* to the memory, which objects may need after the context closes */
 	bool imported;
 	uint64_t core_support;
 
