@@ -7,6 +7,8 @@
 
 #include "softdev/fabric/qp.h"
 
+static unsigned int armed_cqs;
+
 int fab_ring_init(struct fab_ring *ring, uint32_t depth, size_t entry_size)
 {
 	uint64_t slots = round_up_to_power_of_two(depth);
@@ -34,12 +36,23 @@ void fab_raise(const struct fab_events *events, enum ibv_event_type event)
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
+static void set_arming(struct fab_cq *cq, enum fab_arming arming)
+{
+	armed_cqs += (arming != FAB_UNARMED) - (cq->arming != FAB_UNARMED);
+	cq->arming = arming;
+}
+
+bool fab_cqs_are_armed(void)
+{
+	return armed_cqs;
+}
+
 static void send_event(struct fab_cq *cq)
 {
 	int cancel_state;
 
 	fab_timer_cancel(&cq->moderation_timer);
-	cq->arming = FAB_UNARMED;
+	set_arming(cq, FAB_UNARMED);
 	cq->moderated = 0;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	cq->attr.notify(cq->attr.events.cookie);
@@ -67,7 +80,7 @@ void fab_cq_arm(struct fab_cq *cq, bool solicited_only)
 	if (!cq->attr.notify)
 		return;
 	fab_lock();
-	cq->arming = MAX(cq->arming, solicited_only ? FAB_ARMED_SOLICITED : FAB_ARMED);
+	set_arming(cq, MAX(cq->arming, solicited_only ? FAB_ARMED_SOLICITED : FAB_ARMED));
 	fab_engine_expect_sleep();
 	fab_unlock();
 }
@@ -124,6 +137,7 @@ void fab_cq_destroy(struct fab_cq *cq)
 	fab_lock();
 	fab_timer_cancel(&cq->moderation_timer);
 	fab_timer_cancel(&cq->overrun_timer);
+	set_arming(cq, FAB_UNARMED);
 	fab_unlock();
 	vb_forget(cq);
 	free(cq->ring.ring.slots);

@@ -40,6 +40,7 @@ void fab_raise(const struct fab_events *events, enum ibv_event_type event);
 /* Gives the spare completion to a device model, or else the CQ has overrun. */
 void fab_cq_divert(struct fab_cq *cq, bool solicited);
 void fab_cq_consider_event(struct fab_cq *cq, bool solicited);
+bool fab_cqs_are_armed(void);
 
 /* Where to write the next completion. It is blank, but for its QP's number and its wr_id. */
 static inline struct fab_completion *fab_cq_reserve(struct fab_cq *cq, uint32_t qpn, uint64_t wr_id)

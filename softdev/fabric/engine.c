@@ -7,6 +7,7 @@
 #include <semaphore.h>
 #include <signal.h>
 
+#include "softdev/fabric/cq.h"
 #include "softdev/fabric/errand.h"
 #include "softdev/fabric/peer.h"
 #include "softdev/fabric/queues.h"
@@ -33,6 +34,7 @@ static struct engine {
 	bool stopping;
 	uint32_t polls_at_arming, polls_seen;
 	uint64_t polls_seen_at, next_tick;
+	uint64_t polling_since; /* with no pause, and no arming */
 	pthread_t responder;
 	sem_t started;
 } engine = { .timers = LIST_INITIALIZER(engine.timers) };
@@ -156,6 +158,7 @@ void fab_engine_expect_sleep(void)
 	uint32_t polled = FAB_POLLED;
 
 	engine.polls_at_arming = engine.polls;
+	engine.polling_since = monotonic_ns();
 	/* The exchange is also the fence that pairs with fab_wake(). */
 	if (!fab.id || !atomic_compare_exchange_strong(&fab.node->attention, &polled, FAB_SLEEPING))
 		return;
@@ -168,9 +171,15 @@ static bool is_polled(uint64_t now)
 	uint32_t polls = engine.polls;
 
 	if (polls - engine.polls_seen >= POLLS_PER_TICK) {
+		if (now - engine.polls_seen_at > 2 * TICK_NS)
+			engine.polling_since = now;
 		engine.polls_seen = polls;
 		engine.polls_seen_at = now;
 	}
+	/* With a CQ armed, a thread can end a spin and sleep on its channel without a word to us.
+	 */
+	if (fab_cqs_are_armed() && now - engine.polling_since < TICK_NS)
+		return false;
 	return now - engine.polls_seen_at < TICK_NS &&
 	       polls - engine.polls_at_arming >= POLLS_AFTER_ARMING;
 }
