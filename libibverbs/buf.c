@@ -15,7 +15,8 @@ static int back(struct buf *buf, struct ibv_pd *pd, size_t size)
 
 	if (err)
 		return err;
-	if (!memory->addr && !ops->alloc_buf) {
+	/* No bytes need no special backing. */
+	if (!memory->addr && (!ops->alloc_buf || !size)) {
 		buf->size = size;
 		return vb_memory_from_pages(memory, size);
 	}

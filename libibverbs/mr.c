@@ -249,9 +249,14 @@ static struct ibv_mr *reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t o
 {
 	struct call call = call_begin("ibv_reg_dm_mr", pd->context, NULL);
 	const struct vb_provider_ops *ops = ops_of(pd->context);
-	struct ibv_mr *mr = mr_new(pd);
+	struct ibv_mr *mr;
 	int err;
 
+	/* Its handle might name other memory in this context. */
+	if (dm->context != pd->context)
+		return call_fail(&call, call_reject(&call, EINVAL, "wrong-context",
+						    "dm is another context's"));
+	mr = mr_new(pd);
 	if (!mr)
 		return call_fail(&call, ENOMEM);
 	mr->length = length;
@@ -392,11 +397,16 @@ static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32
 {
 	struct call call = call_begin("ibv_advise_mr", pd->context, pd);
 	const struct vb_provider_ops *ops = ops_of(pd->context);
+	int err =
+		ops->advise_mr
+			? ops->advise_mr(pd, advice, flags, sg_list, num_sge)
+			: call_plain(&call, vb_cmd_advise_mr(pd, advice, flags, sg_list, num_sge));
 
-	if (ops->advise_mr)
-		return call_end(&call, ops->advise_mr(pd, advice, flags, sg_list, num_sge));
-	return call_end(&call,
-			call_plain(&call, vb_cmd_advise_mr(pd, advice, flags, sg_list, num_sge)));
+	/* The list travels in one attribute, whose length has 16 bits. */
+	if (err == EINVAL)
+		call_explain_range(&call, "advise-count-range", "num_sge", num_sge, 1,
+				   UINT16_MAX / sizeof(*sg_list));
+	return call_end(&call, err);
 }
 
 void mr_install(struct verbs_context *verbs)

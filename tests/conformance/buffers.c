@@ -26,6 +26,15 @@ CASE(buffer_is_page_aligned_writable_memory)
 	}
 }
 
+CASE(buffer_may_be_empty)
+{
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
+	struct ibv_buf *buffer;
+	void *memory = own_buffer(pd, 0, &buffer);
+
+	expect_null(ibv_reg_buf_mr(pd, buffer, memory, 1, 0), EINVAL);
+}
+
 CASE(impossible_size_fails_cleanly)
 {
 	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));

@@ -30,6 +30,26 @@ static void refusal_with_no_known_cause_names_the_call_and_errno_once(void **sta
 	expect_diagnostic("ibv_create_cq", "mock0", "EINVAL");
 }
 
+static void memory_of_another_context_is_refused(void **state)
+{
+	struct ibv_context *other = mock_open("mock0");
+	struct ibv_dm *dm = ibv_alloc_dm(other, &(struct ibv_alloc_dm_attr){ .length = 64 });
+
+	expect_null(ibv_reg_dm_mr(mock.pd, dm, 0, 64, IBV_ACCESS_ZERO_BASED), EINVAL);
+	expect_rule("wrong-context");
+	expect_ok(ibv_free_dm(dm) || ibv_close_device(other));
+}
+
+static void advice_for_too_many_ranges_names_the_limit(void **state)
+{
+	static struct ibv_sge ranges[4096];
+
+	expect_ok(ibv_advise_mr(mock.pd, IBV_ADVISE_MR_ADVICE_PREFETCH, 0, ranges, 4095));
+	expect_error(ibv_advise_mr(mock.pd, IBV_ADVISE_MR_ADVICE_PREFETCH, 0, ranges, 4096),
+		     EINVAL);
+	expect_diagnostic("num_sge is 4096", "1 to 4095");
+}
+
 static void kernel_without_counters_says_so(void **state)
 {
 	struct ibv_comp_cntr_init_attr attr = { 0 };
@@ -102,6 +122,8 @@ int test_explanations(void)
 	const struct CMUnitTest explanations[] = {
 		MOCK_TEST(limits_are_named),
 		MOCK_TEST(refusal_with_no_known_cause_names_the_call_and_errno_once),
+		MOCK_TEST(memory_of_another_context_is_refused),
+		MOCK_TEST(advice_for_too_many_ranges_names_the_limit),
 		MOCK_TEST(kernel_without_counters_says_so),
 		MOCK_TEST(transition_is_judged_from_the_kernels_state),
 		MOCK_TEST(srq_in_use_is_busy_whatever_the_kernel_says),
