@@ -5,6 +5,7 @@
  */
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 
 #include "libibverbs/discovery.h"
 
@@ -23,9 +24,13 @@ static bool expect_huge_pages;
 
 static bool kernel_copies;
 
+/* Netlink knows of backports, but may be closed to us. From Linux 5.13 it would always say yes. */
 static void ask_kernel(void)
 {
-	kernel_copies = netlink_kernel_copies_on_fork();
+	struct utsname system;
+
+	kernel_copies = (!uname(&system) && strverscmp(system.release, "5.13") >= 0) ||
+			netlink_kernel_copies_on_fork();
 }
 
 enum ibv_fork_status ibv_is_fork_initialized(void)

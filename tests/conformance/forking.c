@@ -9,6 +9,8 @@
 
 CASE(fork_init_is_reported)
 {
+	if (kernel_version() >= 513 && diagnostics_available())
+		assert_int_equal(ibv_is_fork_initialized(), IBV_FORK_UNNEEDED);
 	expect_ok(ibv_fork_init());
 	assert_int_not_equal(ibv_is_fork_initialized(), IBV_FORK_DISABLED);
 	scene_begin(s, OPTIONS(.type = adapter.any_qp_type));

@@ -41,6 +41,31 @@ static int pages_covered(struct ibv_mr *const *mrs, const char *base, size_t pag
 	return covered;
 }
 
+/* The library asks once, so each answer needs a process that has not asked yet. */
+static void release_decides_where_netlink_is_closed(void **state)
+{
+	static const struct {
+		const char *release;
+		enum ibv_fork_status status;
+	} kernels[] = {
+		{ "4.18.0-553.el8", IBV_FORK_DISABLED }, { "5.4.0-200-generic", IBV_FORK_DISABLED },
+		{ "5.12.19", IBV_FORK_DISABLED },	 { "5.13.0", IBV_FORK_UNNEEDED },
+		{ "6.1.0", IBV_FORK_UNNEEDED },		 { "10.0", IBV_FORK_UNNEEDED },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kernels); i++) {
+		pid_t child = fork();
+		int status;
+
+		if (!child) {
+			mock.release = kernels[i].release;
+			_exit(ibv_is_fork_initialized());
+		}
+		assert_int_equal(waitpid(child, &status, 0), child);
+		assert_int_equal(status, W_EXITCODE(kernels[i].status, 0));
+	}
+}
+
 static void overlapping_registrations_are_counted_by_page(void **state)
 {
 	const size_t page = sysconf(_SC_PAGESIZE), size = PAGES * page;
@@ -82,8 +107,10 @@ static void overlapping_registrations_are_counted_by_page(void **state)
 
 int test_fork(void)
 {
-	const struct CMUnitTest forking[] = { MOCK_TEST(
-		overlapping_registrations_are_counted_by_page) };
+	const struct CMUnitTest forking[] = {
+		MOCK_TEST(release_decides_where_netlink_is_closed),
+		MOCK_TEST(overlapping_registrations_are_counted_by_page),
+	};
 
 	return cmocka_run_group_tests(forking, NULL, NULL);
 }

@@ -16,6 +16,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 struct mock mock;
@@ -57,6 +58,13 @@ int open(const char *path, int flags, ...)
 int stat(const char *path, struct stat *status)
 {
 	return fstatat(AT_FDCWD, redirect(path), status, 0);
+}
+
+int uname(struct utsname *system)
+{
+	*system = (struct utsname){ 0 };
+	snprintf(system->release, sizeof(system->release), "%s", mock.release ?: "5.10.0-28-amd64");
+	return 0;
 }
 
 int socket(int domain, int type, int protocol)

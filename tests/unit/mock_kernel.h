@@ -30,6 +30,7 @@ extern struct mock {
 	int async_writer; /* the other end of the newest context's async_fd */
 	char heap[64];	  /* the latest dma-heap opened */
 	bool real_heap, no_heap;
+	const char *release; /* NULL: one that does not copy pinned pages at fork */
 
 	/* What the setup of each test makes on mock0. */
 	struct ibv_context *context;
