@@ -101,6 +101,11 @@ static struct ibv_context *attach(struct ibv_device *device, int cmd_fd, bool im
 			return context;
 		stop_provider(context);
 	}
+	if (!imported && (err == EPROTONOSUPPORT || err == ENOTTY))
+		call_explain(&call, "kernel-too-old",
+			     "the kernel lacks the ioctl commands that open %s; anyverbs needs "
+			     "Linux 5.10 or later",
+			     call.device);
 	call_end(&call, imported ? call_plain(&call, err) : err);
 	err = errno;
 	context_release(context);

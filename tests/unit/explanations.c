@@ -50,6 +50,17 @@ static void advice_for_too_many_ranges_names_the_limit(void **state)
 	expect_diagnostic("num_sge is 4096", "1 to 4095");
 }
 
+static void kernel_without_ioctl_commands_is_too_old(void **state)
+{
+	static const int errors[] = { ENOTTY, EPROTONOSUPPORT };
+
+	for (size_t i = 0; i < ARRAY_SIZE(errors); i++) {
+		mock_refuse(errors[i]);
+		expect_null(ibv_open_device(mock.context->device), errors[i]);
+		expect_diagnostic("ibv_open_device", "Linux 5.10");
+	}
+}
+
 static void kernel_without_counters_says_so(void **state)
 {
 	struct ibv_comp_cntr_init_attr attr = { 0 };
@@ -124,6 +135,7 @@ int test_explanations(void)
 		MOCK_TEST(refusal_with_no_known_cause_names_the_call_and_errno_once),
 		MOCK_TEST(memory_of_another_context_is_refused),
 		MOCK_TEST(advice_for_too_many_ranges_names_the_limit),
+		MOCK_TEST(kernel_without_ioctl_commands_is_too_old),
 		MOCK_TEST(kernel_without_counters_says_so),
 		MOCK_TEST(transition_is_judged_from_the_kernels_state),
 		MOCK_TEST(srq_in_use_is_busy_whatever_the_kernel_says),
