@@ -22,7 +22,4 @@ target_link_options(softdev PRIVATE LINKER:-z,now LINKER:-z,nodelete)
 
 add_subdirectory(trace)
 add_subdirectory(devices/efa)
-
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/ucma/CMakeLists.txt)
-  add_subdirectory(ucma)
-endif()
+add_subdirectory(ucma)
