@@ -38,16 +38,11 @@ static int choose_gid(struct ibv_context *context, int port, int slots, int want
 	return best;
 }
 
-static bool choose_port(struct ibv_device *device, struct ping_route *route)
+static bool choose_port(struct ibv_context *context, struct ping_route *route)
 {
-	struct ibv_context *context = ibv_open_device(device);
 	struct ibv_device_attr attr = { 0 };
 	bool found = false;
 
-	if (!context) {
-		fprintf(stderr, "anyverbs: cannot open %s: %m\n", device->name);
-		return false;
-	}
 	ibv_query_device(context, &attr);
 	for (int number = 1; !found && number <= attr.phys_port_cnt; number++) {
 		struct ibv_port_attr port;
@@ -63,7 +58,6 @@ static bool choose_port(struct ibv_device *device, struct ping_route *route)
 			route->gid_index = gid_index;
 		}
 	}
-	ibv_close_device(context);
 	return found;
 }
 
@@ -71,13 +65,22 @@ void ping_choose_route(struct ping_route *route, char name[IBV_SYSFS_NAME_MAX])
 {
 	struct ibv_device **list = discovery_list();
 	const bool any_device = *list;
-	bool named = false, found = false;
+	bool named = false, opened = false, found = false;
 
 	for (struct ibv_device **device = list; *device && !found; device++) {
+		struct ibv_context *context;
+
 		if (route->device && strcmp(route->device, (*device)->name) != 0)
 			continue;
 		named = true;
-		found = choose_port(*device, route);
+		context = ibv_open_device(*device);
+		if (!context) {
+			fprintf(stderr, "anyverbs: cannot open %s: %m\n", (*device)->name);
+			continue;
+		}
+		opened = true;
+		found = choose_port(context, route);
+		ibv_close_device(context);
 		memcpy(name, (*device)->name, IBV_SYSFS_NAME_MAX);
 	}
 	discovery_free(list);
@@ -88,6 +91,8 @@ void ping_choose_route(struct ping_route *route, char name[IBV_SYSFS_NAME_MAX])
 	}
 	if (!named)
 		die(EXIT_FAILURE, "no device is named '%s'; see `anyverbs devices`", route->device);
+	if (!opened)
+		exit(EXIT_FAILURE);
 	if (!found)
 		die(EXIT_FAILURE, "no active port with a GID%s; see `anyverbs devices`",
 		    route->port || route->gid_index >= 0 ? " matches the options" : "");

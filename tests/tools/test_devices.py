@@ -36,6 +36,11 @@ class Devices(CommandTest):
 
 
 class Ping(CommandTest):
+    def test_a_device_that_does_not_open_is_not_blamed_on_its_port(self):
+        process = self.start("run", "--", ANYVERBS, "ping", ANYVERBS_LOG="off",
+                             ANYVERBS_RUNTIME_DIR=f"{self.folder}/none")
+        self.assert_refused(process, 1, "cannot open shm0")
+
     def test_data_is_verified_and_counted(self):
         for link in LINKS:
             out, err = self.finish(self.start("run", "--link", link, "--stats", ANYVERBS, "ping"))
