@@ -47,7 +47,6 @@ void *ibv_alloc_buf(struct ibv_pd *pd, size_t size, struct ibv_buf **handle)
 	buf->references = 1;
 	buf->pd = pd;
 	pd_hold(pd);
-	context_hold(pd->context);
 	*handle = (struct ibv_buf *)&buf->vb;
 	return buf->vb.memory.addr;
 }
@@ -69,7 +68,6 @@ void buf_release(struct buf *buf)
 		vb_memory_free(&buf->vb.memory);
 	pd_release(buf->pd);
 	object_free(buf, &buf->vb);
-	context_release(context);
 }
 
 void ibv_free_buf(struct ibv_buf *handle)

@@ -13,6 +13,7 @@ struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 		return call_fail(&call, err);
 	}
 	channel->context = context;
+	context_hold(context);
 	return channel;
 }
 
@@ -28,6 +29,7 @@ int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 		return call_end(&call, call_reject(&call, EBUSY, "object-busy",
 						   "%d CQs still use this channel", users));
 	close(channel->fd);
+	context_release(channel->context);
 	object_free(channel, channel);
 	return 0;
 }

@@ -171,12 +171,19 @@ CASE(a_mistake_has_one_rule_on_every_device)
 CASE(object_used_after_its_context_was_closed)
 {
 	struct ibv_context *context = device_open();
-	static struct ibv_pd *volatile pd; /* never freed, so kept where a leak checker finds it */
+	/* Never freed, so kept where a leak checker finds them. */
+	static struct ibv_pd *volatile pd;
+	static struct ibv_cq *volatile cq;
 
 	need_diagnostics();
 	assert_non_null(pd = ibv_alloc_pd(context));
 	cleanup_now(context);
+	context = device_open();
+	assert_non_null(cq = ibv_create_cq(context, 1, NULL, NULL, 0));
+	cleanup_now(context);
 	diagnostics_mark();
+	expect_error(ibv_destroy_cq(cq), EBADF);
+	expect_diagnostic("ibv_destroy_cq", "ibv_close_device");
 	expect_error(ibv_dealloc_pd(pd), EBADF);
 	expect_diagnostic("ibv_dealloc_pd", "ibv_close_device");
 }
