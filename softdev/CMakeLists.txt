@@ -12,10 +12,11 @@ target_link_libraries(softdev PRIVATE fabric diagnostics Threads::Threads ${CMAK
 set_target_properties(softdev PROPERTIES C_VISIBILITY_PRESET hidden)
 # Fortified headers define inline functions under the names that the preload replaces.
 target_compile_options(softdev PRIVATE -U_FORTIFY_SOURCE)
-# Other libraries' constructors call the preload before AddressSanitizer has started.
-if(ANYVERBS_SANITIZE MATCHES address)
+# Other libraries' constructors call the preload before a sanitizer has started.
+if(ANYVERBS_SANITIZE MATCHES "address|thread")
   file(GLOB preload_sources preload/*.c)
-  set_source_files_properties(${preload_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address)
+  set_source_files_properties(${preload_sources} PROPERTIES
+                              COMPILE_OPTIONS -fno-sanitize=address,thread)
 endif()
 # Lazy binding would run the dynamic linker inside signal handlers and vfork() children.
 target_link_options(softdev PRIVATE LINKER:-z,now LINKER:-z,nodelete)
