@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "softdev/fabric/inherit.h"
+#include "softdev/fabric/sanitizer.h"
 
 struct buffer {
 	struct fab_backing backing;
@@ -178,18 +179,20 @@ static int open_peer_file(const struct fab_peer *peer, const struct fab_backing 
 void fab_buffer_map(struct fab_mapping *mapping, const struct fab_peer *peer,
 		    const struct fab_backing *backing)
 {
-	void *memory;
+	void *memory = MAP_FAILED;
 	int fd;
 
 	unmap(mapping);
 	mapping->owner = peer->id;
 	mapping->backing = *backing;
 	has_mappings = true;
+	fab_hide_begin();
 	fd = fab.responder_only ? -1 : open_peer_file(peer, backing, &mapping->size);
-	if (fd < 0)
-		return;
-	memory = mmap(NULL, mapping->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	syscall(SYS_close, fd);
+	if (fd >= 0) {
+		memory = mmap(NULL, mapping->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		syscall(SYS_close, fd);
+	}
+	fab_hide_end();
 	if (memory == MAP_FAILED)
 		return;
 	madvise(memory, mapping->size, MADV_DONTFORK);

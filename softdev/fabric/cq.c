@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "softdev/fabric/qp.h"
+#include "softdev/fabric/sanitizer.h"
 
 static unsigned int armed_cqs;
 
@@ -32,7 +33,9 @@ void fab_raise(const struct fab_events *events, enum ibv_event_type event)
 	if (!events->raise)
 		return;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	fab_hide_begin();
 	events->raise(events->cookie, event);
+	fab_hide_end();
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
@@ -55,7 +58,9 @@ static void send_event(struct fab_cq *cq)
 	set_arming(cq, FAB_UNARMED);
 	cq->moderated = 0;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	fab_hide_begin();
 	cq->attr.notify(cq->attr.events.cookie);
+	fab_hide_end();
 	pthread_setcancelstate(cancel_state, NULL);
 }
 

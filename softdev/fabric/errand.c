@@ -18,7 +18,7 @@ static bool run(struct fab_errand *errand)
 	    !fab_pages_are_usable(errand->memory, errand->size, errand->kind != FAB_ERRAND_READ))
 		return false;
 	if (errand->kind == FAB_ERRAND_READ)
-		memcpy(errand->data, memory, errand->size);
+		fab_copy(errand->data, memory, errand->size);
 	else if (errand->kind == FAB_ERRAND_WRITE)
 		fab_place(memory, errand->data, errand->size);
 	else

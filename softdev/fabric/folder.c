@@ -16,6 +16,7 @@
 
 #include "softdev/fabric/fabric.h"
 #include "softdev/fabric/lock.h"
+#include "softdev/fabric/sanitizer.h"
 
 enum {
 	PATH_SIZE = 512
@@ -110,6 +111,16 @@ static int take_lock(int fd, const char *root, bool newcomer)
 	return 0;
 }
 
+static bool examine(int fd, struct stat *status)
+{
+	bool done;
+
+	fab_hide_begin();
+	done = !fstat(fd, status);
+	fab_hide_end();
+	return done;
+}
+
 /* EPERM if the folder is not ours alone. */
 static int lock_root(bool create, int *lock)
 {
@@ -126,7 +137,8 @@ static int lock_root(bool create, int *lock)
 		if (*lock < 0)
 			return errno == EACCES || errno == ELOOP || errno == ENOTDIR ? EPERM
 										     : errno;
-		if (fstat(*lock, &status) || status.st_uid != geteuid() || status.st_mode & 077) {
+		if (!examine(*lock, &status) || status.st_uid != geteuid() ||
+		    status.st_mode & 077) {
 			close_quietly(*lock);
 			return EPERM;
 		}
@@ -135,7 +147,7 @@ static int lock_root(bool create, int *lock)
 			return ETIMEDOUT;
 		}
 		/* The previous holder removes the folder when it leaves it empty. */
-		if (!fstat(*lock, &status) && status.st_nlink)
+		if (examine(*lock, &status) && status.st_nlink)
 			return 0;
 		close_quietly(*lock);
 	}
@@ -283,7 +295,9 @@ int fab_file_map(const char *name, unsigned int flags, size_t *size, void **memo
 
 	if (fd < 0)
 		return errno;
+	fab_hide_begin();
 	err = map_descriptor(fd, flags, size, memory);
+	fab_hide_end();
 	close_quietly(fd);
 	return err;
 }

@@ -11,6 +11,7 @@
 #include "softdev/fabric/buffer.h"
 #include "softdev/fabric/errand.h"
 #include "softdev/fabric/peer.h"
+#include "softdev/fabric/sanitizer.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
@@ -24,6 +25,22 @@
 #define KERNEL_COPIES_IN_ORDER false
 #endif
 
+static void *(*move)(void *to, const void *from, size_t size) = memmove;
+
+static void *move_hidden(void *to, const void *from, size_t size)
+{
+	fab_hide_begin();
+	memmove(to, from, size);
+	fab_hide_end();
+	return to;
+}
+
+__attribute__((constructor)) static void choose_move(void)
+{
+	if (fab_must_hide_copies())
+		move = move_hidden;
+}
+
 /*
  * Above 2 KiB glibc copies with a string instruction, which on AMD CPUs is five times slower when
  * another core has the lines, as it always has a link's. Larger copies never go through a link.
@@ -33,7 +50,7 @@ void fab_copy_bulk(void *to, const void *from, size_t size)
 	size_t step = size <= FAB_MAX_FRAGMENT ? 2048 : size;
 
 	for (size_t done = 0; done < size; done += step)
-		memmove((char *)to + done, (const char *)from + done, MIN(step, size - done));
+		move((char *)to + done, (const char *)from + done, MIN(step, size - done));
 }
 
 void fab_apply_atomic(void *word, bool swap, uint64_t operands[2])
@@ -77,9 +94,12 @@ static bool copy_by_kernel(struct fab_peer *peer, const struct iovec *local, uns
 			   uint64_t memory, size_t size, bool write)
 {
 	struct iovec remote = { u64_to_pointer(memory), size };
-	ssize_t copied = write ? process_vm_writev(peer->node->pid, local, count, &remote, 1, 0)
-			       : process_vm_readv(peer->node->pid, local, count, &remote, 1, 0);
+	ssize_t copied;
 
+	fab_hide_begin();
+	copied = write ? process_vm_writev(peer->node->pid, local, count, &remote, 1, 0)
+		       : process_vm_readv(peer->node->pid, local, count, &remote, 1, 0);
+	fab_hide_end();
 	if (copied < 0 && errno != EFAULT && errno != ENOMEM)
 		peer->reach = FAB_REACH_REFUSED;
 	return copied == (ssize_t)size;

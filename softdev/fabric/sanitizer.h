@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * ThreadSanitizer in a program sees our calls to libc, but not the atomics that order them, and
+ * would report races. It cannot see an adapter's work either, so we hide ours.
+ */
+#ifndef FABRIC_SANITIZER_H
+#define FABRIC_SANITIZER_H
+
+#include <stdbool.h>
+
+/* Its runtime defines these. Despite their names, they cover writes too. */
+__attribute__((weak, visibility("default"))) void AnnotateIgnoreReadsBegin(const char *file,
+									   int line);
+__attribute__((weak, visibility("default"))) void AnnotateIgnoreReadsEnd(const char *file,
+									 int line);
+
+/* Around copies, callbacks, and uses of descriptors that it did not see us open. */
+static inline void fab_hide_begin(void)
+{
+	if (AnnotateIgnoreReadsBegin)
+		AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
+}
+
+static inline void fab_hide_end(void)
+{
+	if (AnnotateIgnoreReadsEnd)
+		AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
+}
+
+/* Copies within the process stay visible if the fabric is instrumented too. */
+static inline bool fab_must_hide_copies(void)
+{
+#ifdef __SANITIZE_THREAD__
+	return false;
+#else
+	return AnnotateIgnoreReadsBegin;
+#endif
+}
+
+#endif
