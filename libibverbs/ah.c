@@ -9,7 +9,7 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
 	struct call call = call_begin("ibv_create_ah", pd->context, NULL);
 	const struct vb_provider_ops *ops = ops_of(pd->context);
-	struct vb_ah *ah = PUBLIC_OBJECT_NEW(struct vb_ah, ops->ah_size);
+	struct vb_ah *ah = PUBLIC_OBJECT_NEW(pd->context, struct vb_ah, ops->ah_size);
 	int err;
 
 	if (!ah)
@@ -19,7 +19,7 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 			     : vb_cmd_create_ah(&ah->ibv, attr, NULL);
 	if (!err)
 		return &ah->ibv;
-	object_free(ah, ah);
+	OBJECT_FREE(ah, &ah->ibv);
 	explain_address(&call, attr, err);
 	return call_fail(&call, err);
 }
@@ -31,7 +31,7 @@ int ibv_destroy_ah(struct ibv_ah *ah)
 	int err = ops->destroy_ah ? ops->destroy_ah(ah) : vb_cmd_destroy_ah(ah);
 
 	if (!err)
-		object_free(ah, ah);
+		OBJECT_FREE(ah, ah);
 	return call_end(&call, err);
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Provider-aware buffers. A buffer holds the memory of its PD and context, and its MRs hold the
+ * Provider-aware buffers. A buffer holds the memory of its PD, and its MRs hold the
  * buffer, so they can be freed in any order.
  */
 #include <fcntl.h>
@@ -31,7 +31,7 @@ static int back(struct buf *buf, struct ibv_pd *pd, size_t size)
 void *ibv_alloc_buf(struct ibv_pd *pd, size_t size, struct ibv_buf **handle)
 {
 	struct call call = call_begin("ibv_alloc_buf", pd->context, NULL);
-	struct buf *buf = OBJECT_NEW(struct buf, ops_of(pd->context)->buf_size);
+	struct buf *buf = OBJECT_NEW(pd->context, struct buf, ops_of(pd->context)->buf_size);
 	int err;
 
 	if (!buf)
@@ -39,7 +39,7 @@ void *ibv_alloc_buf(struct ibv_pd *pd, size_t size, struct ibv_buf **handle)
 	buf->vb.context = pd->context;
 	err = back(buf, pd, size);
 	if (err) {
-		object_free(buf, &buf->vb);
+		OBJECT_FREE(buf, &buf->vb);
 		if (err == ENOMEM)
 			call_explain(&call, "out-of-memory", "no room for %zu bytes", size);
 		return call_fail(&call, err);
@@ -67,7 +67,7 @@ void buf_release(struct buf *buf)
 	else
 		vb_memory_free(&buf->vb.memory);
 	pd_release(buf->pd);
-	object_free(buf, &buf->vb);
+	OBJECT_FREE(buf, &buf->vb);
 }
 
 void ibv_free_buf(struct ibv_buf *handle)

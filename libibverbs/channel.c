@@ -5,16 +5,17 @@
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
 	struct call call = call_begin("ibv_create_comp_channel", context, NULL);
-	struct ibv_comp_channel *channel = calloc(1, sizeof(*channel));
-	int err = channel ? uverbs_create_comp_channel(context, &channel->fd) : ENOMEM;
+	struct ibv_comp_channel *channel = PUBLIC_OBJECT_NEW(context, struct ibv_comp_channel, 0);
+	int err;
 
-	if (err) {
-		free(channel);
-		return call_fail(&call, err);
-	}
+	if (!channel)
+		return call_fail(&call, ENOMEM);
 	channel->context = context;
-	context_hold(context);
-	return channel;
+	err = uverbs_create_comp_channel(context, &channel->fd);
+	if (!err)
+		return channel;
+	OBJECT_FREE(channel, channel);
+	return call_fail(&call, err);
 }
 
 int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
@@ -29,8 +30,7 @@ int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 		return call_end(&call, call_reject(&call, EBUSY, "object-busy",
 						   "%d CQs still use this channel", users));
 	close(channel->fd);
-	context_release(channel->context);
-	object_free(channel, channel);
+	OBJECT_FREE(channel, channel);
 	return 0;
 }
 

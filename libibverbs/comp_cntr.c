@@ -56,7 +56,7 @@ struct ibv_comp_cntr *vb_create_comp_cntr(struct ibv_context *context,
 
 	if (err)
 		return call_fail(&call, err);
-	cntr = PUBLIC_OBJECT_NEW(struct vb_comp_cntr, ops->comp_cntr_size);
+	cntr = PUBLIC_OBJECT_NEW(context, struct vb_comp_cntr, ops->comp_cntr_size);
 	if (!cntr)
 		return call_fail(&call, ENOMEM);
 	cntr->ibv.context = context;
@@ -64,7 +64,7 @@ struct ibv_comp_cntr *vb_create_comp_cntr(struct ibv_context *context,
 				    : vb_cmd_create_comp_cntr(&cntr->ibv, NULL);
 	if (!err)
 		return &cntr->ibv;
-	object_free(cntr, cntr);
+	OBJECT_FREE(cntr, &cntr->ibv);
 	return call_fail(&call, explain_absence(&call, ops->create_comp_cntr, err));
 }
 
@@ -83,7 +83,7 @@ int ibv_destroy_comp_cntr(struct ibv_comp_cntr *cntr)
 		call_explain(&call, "object-busy",
 			     "the counter is still attached to a QP; destroy the QP first");
 	if (!err)
-		object_free(cntr, cntr);
+		OBJECT_FREE(cntr, cntr);
 	return call_end(&call, err);
 }
 

@@ -29,7 +29,7 @@ static void install(struct verbs_context *verbs)
 static struct ibv_context *context_new(struct device *device, int cmd_fd)
 {
 	const struct vb_provider_ops *ops = &device->provider->ops;
-	struct context *context = object_alloc(offsetof(struct context, verbs.context),
+	struct context *context = object_alloc(NULL, offsetof(struct context, verbs.context),
 					       sizeof(struct vb_context), ops->context_size);
 	struct ibv_context *ibv;
 
@@ -59,7 +59,7 @@ void context_release(struct ibv_context *context)
 	if (--context_of(context)->references)
 		return;
 	device_release(device_of(context->device));
-	object_free(context_of(context), context);
+	object_free(NULL, context_of(context), context);
 }
 
 static int start_provider(struct ibv_context *context, const void *driver_attr)

@@ -12,7 +12,7 @@ static struct ibv_counters *create_counters(struct ibv_context *context,
 
 	if (err)
 		return call_fail(&call, err);
-	counters = PUBLIC_OBJECT_NEW(struct vb_counters, ops->counters_size);
+	counters = PUBLIC_OBJECT_NEW(context, struct vb_counters, ops->counters_size);
 	if (!counters)
 		return call_fail(&call, ENOMEM);
 	counters->ibv.context = context;
@@ -21,7 +21,7 @@ static struct ibv_counters *create_counters(struct ibv_context *context,
 		      : call_plain(&call, vb_cmd_create_counters(&counters->ibv, NULL));
 	if (!err)
 		return &counters->ibv;
-	object_free(counters, counters);
+	OBJECT_FREE(counters, &counters->ibv);
 	return call_fail(&call, err);
 }
 
@@ -32,7 +32,7 @@ static int destroy_counters(struct ibv_counters *counters)
 		(ops_of(counters->context)->destroy_counters ?: vb_cmd_destroy_counters)(counters);
 
 	if (!err)
-		object_free(counters, counters);
+		OBJECT_FREE(counters, counters);
 	return call_end(&call, err);
 }
 

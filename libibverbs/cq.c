@@ -65,8 +65,7 @@ static void cq_free(struct ibv_cq *cq)
 {
 	count_in_channel(cq, -1);
 	domain_count_queue(cq_of(cq)->parent_domain, -1);
-	context_release(cq->context);
-	object_free(cq_of(cq), cq);
+	OBJECT_FREE(cq_of(cq), cq);
 }
 
 static struct ibv_cq *create_cq(const char *name, struct ibv_context *context,
@@ -81,13 +80,12 @@ static struct ibv_cq *create_cq(const char *name, struct ibv_context *context,
 
 	if (err)
 		return call_fail(&call, err);
-	new = OBJECT_NEW(struct cq, ops->cq_size);
+	new = OBJECT_NEW(context, struct cq, ops->cq_size);
 	if (!new)
 		return call_fail(&call, ENOMEM);
 	new->parent_domain = attr.parent_domain;
 	cq = &new->vb.ibv;
 	cq->context = context;
-	context_hold(context); /* as a PD does */
 	cq->channel = attr.channel;
 	cq->cq_context = attr.cq_context;
 	pthread_mutex_init(&cq->mutex, NULL);

@@ -22,7 +22,7 @@ void device_release(struct device *device)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a list head is no entry */
 	if (--device->references == 0)
-		object_free(device, &device->ibv);
+		object_free(NULL, device, &device->ibv);
 }
 
 struct device *discovery_add(struct list *found)

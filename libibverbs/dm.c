@@ -4,7 +4,7 @@
 
 static struct ibv_dm *dm_new(struct ibv_context *context)
 {
-	struct vb_dm *dm = PUBLIC_OBJECT_NEW(struct vb_dm, ops_of(context)->dm_size);
+	struct vb_dm *dm = PUBLIC_OBJECT_NEW(context, struct vb_dm, ops_of(context)->dm_size);
 
 	if (!dm)
 		return NULL;
@@ -16,7 +16,7 @@ static struct ibv_dm *finish(const struct call *call, struct ibv_dm *dm, int err
 {
 	if (!error)
 		return dm;
-	object_free(dm, dm);
+	OBJECT_FREE(dm, dm);
 	return call_fail(call, error);
 }
 
@@ -53,7 +53,7 @@ static int free_dm(struct ibv_dm *dm)
 	int err = ops->free_dm ? ops->free_dm(dm) : vb_cmd_free_dm(dm);
 
 	if (!err)
-		object_free(dm, dm);
+		OBJECT_FREE(dm, dm);
 	return call_end(&call, err);
 }
 
@@ -78,7 +78,7 @@ void ibv_unimport_dm(struct ibv_dm *dm)
 {
 	if (ops_of(dm->context)->unimport_dm)
 		ops_of(dm->context)->unimport_dm(dm);
-	object_free(dm, dm);
+	OBJECT_FREE(dm, dm);
 }
 
 int ibv_dm_export_dmabuf_fd(struct ibv_dm *dm)

@@ -16,7 +16,7 @@ struct ibv_dmah *ibv_alloc_dmah(struct ibv_context *context, struct ibv_dmah_ini
 
 	if (err)
 		return call_fail(&call, err);
-	dmah = PUBLIC_OBJECT_NEW(struct dmah, 0);
+	dmah = PUBLIC_OBJECT_NEW(context, struct dmah, 0);
 	if (!dmah)
 		return call_fail(&call, ENOMEM);
 	dmah->ibv.context = context;
@@ -25,7 +25,7 @@ struct ibv_dmah *ibv_alloc_dmah(struct ibv_context *context, struct ibv_dmah_ini
 	if (!err)
 		return &dmah->ibv;
 
-	object_free(dmah, &dmah->ibv);
+	OBJECT_FREE(dmah, &dmah->ibv);
 	if (err == EINVAL && attr->comp_mask & IBV_DMAH_INIT_ATTR_MASK_PH)
 		call_explain_range(&call, "dmah-hint-range", "ph", attr->ph, 0,
 				   MAX_PROCESSING_HINT);
@@ -41,6 +41,6 @@ int ibv_dealloc_dmah(struct ibv_dmah *dmah)
 	int err = uverbs_free_dmah(dmah);
 
 	if (!err)
-		object_free(dmah_of(dmah), dmah);
+		OBJECT_FREE(dmah_of(dmah), dmah);
 	return call_end(&call, err);
 }

@@ -18,14 +18,14 @@ static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_a
 
 	if (err)
 		return call_fail(&call, err);
-	td = OBJECT_NEW(struct td, ops->td_size);
+	td = OBJECT_NEW(context, struct td, ops->td_size);
 	if (!td)
 		return call_fail(&call, ENOMEM);
 	td->vb.ibv.context = context;
 	err = ops->alloc_td ? ops->alloc_td(&td->vb.ibv) : 0;
 	if (!err)
 		return &td->vb.ibv;
-	object_free(td, &td->vb);
+	OBJECT_FREE(td, &td->vb.ibv);
 	return call_fail(&call, err);
 }
 
@@ -40,7 +40,7 @@ static int dealloc_td(struct ibv_td *td)
 						   td_of(td)->users));
 	if (ops->dealloc_td)
 		ops->dealloc_td(td);
-	object_free(td_of(td), td);
+	OBJECT_FREE(td_of(td), td);
 	return 0;
 }
 

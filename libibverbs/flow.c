@@ -11,7 +11,7 @@ static struct ibv_flow *create_flow(struct ibv_qp *qp, struct ibv_flow_attr *att
 
 	if (err)
 		return call_fail(&call, err);
-	flow = PUBLIC_OBJECT_NEW(struct vb_flow, ops->flow_size);
+	flow = PUBLIC_OBJECT_NEW(qp->context, struct vb_flow, ops->flow_size);
 	if (!flow)
 		return call_fail(&call, ENOMEM);
 	flow->ibv.context = qp->context;
@@ -19,7 +19,7 @@ static struct ibv_flow *create_flow(struct ibv_qp *qp, struct ibv_flow_attr *att
 			       : vb_cmd_create_flow(&flow->ibv, qp, attr, NULL);
 	if (!err)
 		return &flow->ibv;
-	object_free(flow, flow);
+	OBJECT_FREE(flow, &flow->ibv);
 	if (err == EPERM)
 		call_explain(&call, "flow-needs-capability", "a flow rule needs CAP_NET_RAW");
 	return call_fail(&call, err);
@@ -32,7 +32,7 @@ static int destroy_flow(struct ibv_flow *flow)
 	int err = ops->destroy_flow ? ops->destroy_flow(flow) : vb_cmd_destroy_flow(flow);
 
 	if (!err)
-		object_free(flow, flow);
+		OBJECT_FREE(flow, flow);
 	return call_end(&call, err);
 }
 

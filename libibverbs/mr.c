@@ -11,7 +11,7 @@
 
 static struct ibv_mr *mr_new(struct ibv_pd *pd)
 {
-	struct mr *mr = OBJECT_NEW(struct mr, ops_of(pd->context)->mr_size);
+	struct mr *mr = OBJECT_NEW(pd->context, struct mr, ops_of(pd->context)->mr_size);
 
 	if (!mr)
 		return NULL;
@@ -36,7 +36,7 @@ static int release_range(struct ibv_mr *ibv)
 static void mr_free(struct ibv_mr *mr)
 {
 	release_range(mr);
-	object_free(mr_of(mr), mr);
+	OBJECT_FREE(mr_of(mr), mr);
 }
 
 static struct ibv_mr *finish(const struct call *call, struct ibv_mr *mr, int error)

@@ -12,14 +12,14 @@ static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
 		return call_fail(&call, call_reject(&call, EINVAL, "mw-type",
 						    "type is %d; there are types 1 and 2", type));
-	mw = PUBLIC_OBJECT_NEW(struct vb_mw, ops->mw_size);
+	mw = PUBLIC_OBJECT_NEW(pd->context, struct vb_mw, ops->mw_size);
 	if (!mw)
 		return call_fail(&call, ENOMEM);
 	mw->ibv = (struct ibv_mw){ .context = pd->context, .pd = pd, .type = type };
 	err = ops->alloc_mw ? ops->alloc_mw(&mw->ibv) : vb_cmd_alloc_mw(&mw->ibv, NULL);
 	if (!err)
 		return &mw->ibv;
-	object_free(mw, mw);
+	OBJECT_FREE(mw, &mw->ibv);
 	return call_fail(&call, err);
 }
 
@@ -30,7 +30,7 @@ static int dealloc_mw(struct ibv_mw *mw)
 	int err = ops->dealloc_mw ? ops->dealloc_mw(mw) : vb_cmd_dealloc_mw(mw);
 
 	if (!err)
-		object_free(mw, mw);
+		OBJECT_FREE(mw, mw);
 	return call_end(&call, err);
 }
 

@@ -36,7 +36,7 @@ struct device {
 
 struct context {
 	const struct vb_provider_ops *ops;
-	atomic_int references; /* to the memory, which objects may need after the context closes */
+	atomic_int references; /* to the memory: the opener's, and one for each object */
 	bool imported;
 	uint64_t core_support;
 
@@ -101,15 +101,21 @@ struct dmah {
 	struct ibv_dmah ibv;
 };
 
-/* Zeroed memory for the core's part and the larger of the two sizes of the public part. */
-void *object_alloc(size_t core_size, size_t public_size, size_t provider_size);
-void object_free(void *memory, const void *public_object);
+/*
+ * Zeroed memory for the core's part and the larger of the two sizes of the public part. An object
+ * holds the memory of its context, if any, so that a call after ibv_close_device() can be refused.
+ */
+void *object_alloc(struct ibv_context *context, size_t core_size, size_t public_size,
+		   size_t provider_size);
+void object_free(struct ibv_context *context, void *memory, const void *public_object);
 
-#define OBJECT_NEW(type, provider_size)                                                            \
-	((type *)object_alloc(offsetof(type, vb), sizeof(((type *)0)->vb), provider_size))
+#define OBJECT_NEW(context, type, provider_size)                                                   \
+	((type *)object_alloc(context, offsetof(type, vb), sizeof(((type *)0)->vb), provider_size))
 /* For an object of which the core keeps nothing private. */
-#define PUBLIC_OBJECT_NEW(type, provider_size)                                                     \
-	((type *)object_alloc(0, sizeof(type), provider_size))
+#define PUBLIC_OBJECT_NEW(context, type, provider_size)                                            \
+	((type *)object_alloc(context, 0, sizeof(type), provider_size))
+#define OBJECT_FREE(memory, public_object)                                                         \
+	object_free((public_object)->context, memory, public_object)
 
 static inline struct device *device_of(struct ibv_device *device)
 {

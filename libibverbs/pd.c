@@ -4,14 +4,13 @@
 
 struct pd *pd_new(struct ibv_context *context)
 {
-	struct pd *pd = OBJECT_NEW(struct pd, ops_of(context)->pd_size);
+	struct pd *pd = OBJECT_NEW(context, struct pd, ops_of(context)->pd_size);
 
 	if (!pd)
 		return NULL;
 	pd->references = 1;
 	pd->heap_fd = -1;
 	pd->vb.ibv.context = context;
-	context_hold(context); /* so that a call after ibv_close_device() can be refused */
 	return pd;
 }
 
@@ -24,8 +23,7 @@ void pd_release(struct ibv_pd *pd)
 {
 	if (--pd_of(pd)->references)
 		return;
-	context_release(pd->context);
-	object_free(pd_of(pd), pd);
+	OBJECT_FREE(pd_of(pd), pd);
 }
 
 static struct ibv_pd *finish(const struct call *call, struct ibv_pd *pd, int error)

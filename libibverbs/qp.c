@@ -90,7 +90,7 @@ static void count_as_user(struct ibv_qp *qp, int change)
 
 static struct ibv_qp *qp_new(struct ibv_context *context, const struct ibv_qp_init_attr_ex *attr)
 {
-	struct vb_qp *qp = PUBLIC_OBJECT_NEW(struct vb_qp, ops_of(context)->qp_size);
+	struct vb_qp *qp = PUBLIC_OBJECT_NEW(context, struct vb_qp, ops_of(context)->qp_size);
 
 	if (!qp)
 		return NULL;
@@ -113,7 +113,7 @@ static struct ibv_qp *qp_new(struct ibv_context *context, const struct ibv_qp_in
 static void qp_free(struct ibv_qp *qp)
 {
 	count_as_user(qp, -1);
-	object_free(qp, qp);
+	OBJECT_FREE(qp, qp);
 }
 
 struct ibv_qp *vb_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *in,

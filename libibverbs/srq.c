@@ -54,7 +54,7 @@ static void explain_size(const struct call *call, uint32_t max_wr, uint32_t max_
 static void srq_free(struct ibv_srq *srq)
 {
 	domain_count_queue(srq->pd, -1);
-	object_free(srq_of(srq), srq);
+	OBJECT_FREE(srq_of(srq), srq);
 }
 
 static struct ibv_srq *create_srq(struct ibv_context *context, struct ibv_srq_init_attr_ex *in)
@@ -68,7 +68,7 @@ static struct ibv_srq *create_srq(struct ibv_context *context, struct ibv_srq_in
 
 	if (err)
 		return call_fail(&call, err);
-	new = OBJECT_NEW(struct srq, ops->srq_size);
+	new = OBJECT_NEW(context, struct srq, ops->srq_size);
 	if (!new)
 		return call_fail(&call, ENOMEM);
 	new->is_xrc = attr.srq_type == IBV_SRQT_XRC;

@@ -21,7 +21,7 @@ static int normalise(const struct call *call, const struct ibv_wq_init_attr *in,
 static void wq_free(struct ibv_wq *wq)
 {
 	domain_count_queue(wq->pd, -1);
-	object_free(wq, wq);
+	OBJECT_FREE(wq, wq);
 }
 
 struct ibv_wq *vb_create_wq(struct ibv_context *context, struct ibv_wq_init_attr *in,
@@ -35,7 +35,7 @@ struct ibv_wq *vb_create_wq(struct ibv_context *context, struct ibv_wq_init_attr
 
 	if (err)
 		return call_fail(&call, err);
-	wq = PUBLIC_OBJECT_NEW(struct vb_wq, ops->wq_size);
+	wq = PUBLIC_OBJECT_NEW(context, struct vb_wq, ops->wq_size);
 	if (!wq)
 		return call_fail(&call, ENOMEM);
 	wq->ibv = (struct ibv_wq){ .context = context,
@@ -112,14 +112,14 @@ static struct ibv_rwq_ind_table *create_table(struct ibv_context *context,
 
 	if (err)
 		return call_fail(&call, err);
-	table = calloc(1, sizeof(*table));
+	table = PUBLIC_OBJECT_NEW(context, struct ibv_rwq_ind_table, 0);
 	if (!table)
 		return call_fail(&call, ENOMEM);
 	table->context = context;
 	err = uverbs_create_ind_table(table, attr);
 	if (!err)
 		return table;
-	free(table);
+	OBJECT_FREE(table, table);
 	return call_fail(&call, err);
 }
 
@@ -129,7 +129,7 @@ static int destroy_table(struct ibv_rwq_ind_table *table)
 	int err = uverbs_destroy_ind_table(table);
 
 	if (!err)
-		object_free(table, table);
+		OBJECT_FREE(table, table);
 	return call_end(&call, err);
 }
 

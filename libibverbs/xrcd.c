@@ -14,14 +14,14 @@ static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_i
 				  "comp_mask is %#x; it needs both FD and OFLAGS", attr->comp_mask);
 	if (err)
 		return call_fail(&call, err);
-	xrcd = PUBLIC_OBJECT_NEW(struct xrcd, 0);
+	xrcd = PUBLIC_OBJECT_NEW(context, struct xrcd, 0);
 	if (!xrcd)
 		return call_fail(&call, ENOMEM);
 	xrcd->ibv.context = context;
 	err = uverbs_open_xrcd(&xrcd->ibv, attr->fd, attr->oflags);
 	if (!err)
 		return &xrcd->ibv;
-	object_free(xrcd, &xrcd->ibv);
+	OBJECT_FREE(xrcd, &xrcd->ibv);
 	return call_fail(&call, err);
 }
 
@@ -31,7 +31,7 @@ static int close_xrcd(struct ibv_xrcd *xrcd)
 	int err = uverbs_close_xrcd(xrcd);
 
 	if (!err)
-		object_free(xrcd_of(xrcd), xrcd);
+		OBJECT_FREE(xrcd_of(xrcd), xrcd);
 	return call_end(&call, err);
 }
 

@@ -165,6 +165,59 @@ CASE(ordinary_buffer_has_no_dmabuf)
 	assert_int_equal(errno, ENODATA);
 }
 
+enum teardown_step {
+	FREE_BUFFER,
+	DEREGISTER,
+	DEALLOCATE,
+	DESTROY_COUNTER,
+	CLOSE,
+	STEPS
+};
+
+/* Each digit of order, in a factorial base, picks one of the steps that are left. */
+static void tear_down_in_order(struct peer *parent, void *order)
+{
+	enum teardown_step left[] = { FREE_BUFFER, DEREGISTER, DEALLOCATE, DESTROY_COUNTER, CLOSE };
+	struct ibv_context *context = device_open();
+	struct ibv_comp_cntr *counter =
+		ibv_create_comp_cntr(context, &(struct ibv_comp_cntr_init_attr){ 0 });
+	struct ibv_pd *pd = ibv_alloc_pd(context);
+	struct ibv_buf *buffer;
+	void *memory = ibv_alloc_buf(pd, KIB, &buffer);
+	struct ibv_mr *mr = ibv_reg_buf_mr(pd, buffer, memory, KIB, 0);
+	bool registered = true, closed = false;
+
+	check(mr, "ibv_reg_buf_mr: %m");
+	for (int count = STEPS, digits = *(int *)order; count; digits /= count--) {
+		enum teardown_step step = left[digits % count];
+
+		left[digits % count] = left[count - 1];
+		if (step == FREE_BUFFER)
+			ibv_free_buf(buffer);
+		else if (step == DEREGISTER)
+			expect_error(ibv_dereg_mr(mr), closed ? EBADF : 0);
+		else if (step == DEALLOCATE)
+			expect_error(ibv_dealloc_pd(pd), closed ? EBADF : registered ? EBUSY : 0);
+		else if (step == DESTROY_COUNTER && counter)
+			expect_error(ibv_destroy_comp_cntr(counter), closed ? EBADF : 0);
+		else if (step == CLOSE)
+			cleanup_now(context);
+		registered &= step != DEREGISTER;
+		closed |= step == CLOSE;
+	}
+}
+
+CASE(every_order_of_teardown_gives_a_plain_result)
+{
+	need_diagnostics(); /* rdma-core makes no such promise */
+	for (int order = 0; order < 5 * 4 * 3 * 2; order++) {
+		struct peer child; /* a wrong order leaks */
+
+		peer_fork(&child, tear_down_in_order, &order);
+		peer_join(&child);
+	}
+}
+
 /* The manual forbids both orders. A sanitizer build shows that neither reads freed memory. */
 CASE(freeing_in_the_wrong_order_is_survived)
 {

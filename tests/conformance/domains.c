@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Parent domains, thread domains and custom allocators. */
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "suite.h"
@@ -164,4 +165,38 @@ CASE(unprotected_allocation_works_in_any_guest)
 
 	scene_begin(s, OPTIONS(.type = adapter.any_qp_type, .pd = parent, .provider_buffer = true));
 	expect_working(s);
+}
+
+/* Each is the last object of its context. A sanitizer sees it if one reads the freed context. */
+CASE(lone_object_outlives_its_context)
+{
+	struct ibv_xrcd_init_attr no_file = { IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1,
+					      O_CREAT };
+	/* These can never be freed, so they are kept where a leak checker finds them. */
+	static struct ibv_comp_cntr *volatile counter;
+	static struct ibv_xrcd *volatile xrcd;
+	static struct ibv_dm *volatile dm;
+	struct ibv_context *contexts[4];
+	struct ibv_td *td;
+
+	need_diagnostics(); /* rdma-core makes no such promise */
+	for (size_t i = 0; i < ARRAY_SIZE(contexts); i++)
+		contexts[i] = device_open();
+	td = ibv_alloc_td(contexts[0], &(struct ibv_td_init_attr){ 0 });
+	dm = ibv_alloc_dm(contexts[1], &(struct ibv_alloc_dm_attr){ .length = 64 });
+	xrcd = ibv_open_xrcd(contexts[2], &no_file);
+	counter = ibv_create_comp_cntr(contexts[3], &(struct ibv_comp_cntr_init_attr){ 0 });
+	check(td, "ibv_alloc_td: %m");
+	for (size_t i = 0; i < ARRAY_SIZE(contexts); i++)
+		cleanup_now(contexts[i]);
+
+	expect_ok(ibv_dealloc_td(td));
+	if (dm)
+		expect_error(ibv_free_dm(dm), EBADF);
+	if (xrcd)
+		expect_error(ibv_close_xrcd(xrcd), EBADF);
+	if (counter) {
+		expect_error(ibv_inc_comp_cntr(counter, 1), EBADF);
+		expect_error(ibv_destroy_comp_cntr(counter), EBADF);
+	}
 }
