@@ -156,9 +156,11 @@ static void handle_no_receive(struct fab_qp *qp, const struct fab_packet *packet
 	uint64_t now = monotonic_ns(), waited = note_refusal(qp, FAB_NO_RECEIVE, now);
 
 	if (qp->attr.rnr_retry != RNR_RETRY_FOREVER && qp->rnr_retries++ >= qp->attr.rnr_retry) {
-		vb_explain(qp->endpoint, "rnr-retry-exceeded",
-			   "QP %#x: QP %#x had no receive posted, and rnr_retry is %u", qp->number,
-			   packet->dest_qpn, qp->attr.rnr_retry);
+		/* On SRD a limit is a request for flow control: the program will post again. */
+		if (qp->init.transport != FAB_SRD)
+			vb_explain(qp->endpoint, "rnr-retry-exceeded",
+				   "QP %#x: QP %#x had no receive posted, and rnr_retry is %u",
+				   qp->number, packet->dest_qpn, qp->attr.rnr_retry);
 		fab_request_fail(qp, IBV_WC_RNR_RETRY_EXC_ERR);
 		return;
 	}

@@ -61,6 +61,9 @@ static bool send_to_node(struct fab_qp *qp, const struct fab_request *request, f
 	if (!fab_peer_link(peer))
 		return lose(qp, FAB_DROP_OTHER, target, fab_reasons[FAB_REASON_NO_LINK]);
 	if (!fab_link_find_room(&peer->link, 0, prefix + request->length, &room)) {
+		if (prefix + request->length > peer->link.data_size)
+			return lose(qp, FAB_DROP_OTHER, target,
+				    "the runtime folder had no room for a link that holds it");
 		if (peer->stalled)
 			return lose(qp, FAB_DROP_STALLED, target, "a receiving process is stopped");
 		fab_wait_for_peer(qp, peer);
@@ -95,7 +98,7 @@ static bool send_to_group(struct fab_qp *qp, const struct fab_request *request)
 /* Hardware reads a datagram's data whether or not anyone will get it. */
 static bool has_valid_keys(const struct fab_qp *qp, const struct fab_request *request)
 {
-	char scratch[FAB_MTU];
+	char scratch[FAB_JUMBO_MTU];
 
 	return fab_request_gather(qp, request, 0, scratch, request->length);
 }

@@ -27,6 +27,7 @@ enum {
 	FAB_MAX_INLINE = 512,
 	FAB_MAX_MESSAGE = 1 << 30,
 	FAB_MTU = 4096,
+	FAB_JUMBO_MTU = 8928,
 	FAB_MULTICAST_QPN = 0xffffff,
 	FAB_FIRST_MLID = 0xc000,
 };
@@ -191,6 +192,7 @@ struct fab_qp_attr {
 	struct ibv_qp_cap cap;
 	bool signal_all;
 	bool block_self_multicast;
+	bool jumbo_datagrams;	 /* up to FAB_JUMBO_MTU bytes, not FAB_MTU */
 	bool unsolicited_writes; /* a write's immediate data completes with no receive */
 	struct fab_events events;
 	/* If set, lets a model advance `posted` when a message or a flush finds no receive. */

@@ -10,7 +10,7 @@
 #include "softdev/fabric/folder.h"
 
 enum {
-	MIN_SIZE = 8 << 10, /* still holds the largest datagram */
+	MIN_SIZE = 8 << 10, /* still holds a datagram of FAB_MTU */
 	MAX_SIZE = 512 << 10,
 	TOTAL_BUDGET = 256 << 20,
 	BYTES_PER_SLOT = 256,

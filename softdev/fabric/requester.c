@@ -72,7 +72,8 @@ static FAB_COLD_PATH bool run_locally(struct fab_qp *qp, const struct fab_reques
 static bool has_valid_length(const struct fab_qp *qp, const struct fab_request *request)
 {
 	const struct fab_operation *operation = &fab_operations[request->opcode];
-	uint32_t limit = qp->init.transport == FAB_UD ? FAB_MTU : FAB_MAX_MESSAGE;
+	uint32_t mtu = qp->init.jumbo_datagrams ? FAB_JUMBO_MTU : FAB_MTU;
+	uint32_t limit = qp->init.transport == FAB_UD ? mtu : FAB_MAX_MESSAGE;
 
 	if (unlikely(request->length > limit)) {
 		vb_explain(qp->endpoint, "message-too-long",

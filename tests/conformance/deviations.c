@@ -89,6 +89,8 @@ static const struct deviation rxe_deviations[] = {
 static const struct deviation efa_deviations[] = {
 	{ "@(flushes/send_posted_in_error_*|unreliable/local_error_*)/ud", "e) gave EINVAL",
 	  "a send posted in SQE or ERR is flushed; EFA's providers refuse it" },
+	{ "datagrams/message_over_the_mtu_*", "ended with \"success",
+	  "a datagram over the MTU is a length error; EFA's limit is max_msg_sz" },
 };
 
 static bool device_is(const char *family)

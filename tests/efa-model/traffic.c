@@ -9,18 +9,17 @@ enum {
 	MESSAGES = 700, /* several laps of every queue */
 	BURST = 20,
 	SLOT = 10240,
-	SRD_MTU = 8928,
-	UD_MTU = 4096,
+	MAX_SEND = 8928,
 	INLINE = 32,
 };
 
 static const struct station_options srd = { .max_inline = INLINE };
 static const struct station_options ud = { .max_inline = INLINE, .ud = true };
 
-static uint32_t length_of(uint32_t message, bool on_ud)
+static uint32_t length_of(uint32_t message)
 {
 	struct random random = { random_seed() + message };
-	uint32_t limit = message % 3 ? (on_ud ? UD_MTU : SRD_MTU) : INLINE;
+	uint32_t limit = message % 3 ? MAX_SEND : INLINE;
 
 	return message % 11 ? random_below(&random, limit + 1) : limit;
 }
@@ -51,7 +50,7 @@ static void check_messages(struct peer *parent, void *options)
 		peer_meet(parent);
 		for (uint32_t i = 0; i < BURST; i++) {
 			struct ibv_wc wc = station_expect(&station, i, IBV_WC_SUCCESS);
-			uint32_t message = first + i, length = length_of(message, skip);
+			uint32_t message = first + i, length = length_of(message);
 
 			assert_int_equal(wc.opcode, IBV_WC_RECV);
 			assert_int_equal(wc.src_qp, station.target.qp);
@@ -68,7 +67,7 @@ static void check_messages(struct peer *parent, void *options)
 static void send_message(struct station *station, uint32_t message)
 {
 	uint8_t *data = station->memory + (size_t)(message % BURST) * SLOT;
-	uint32_t length = length_of(message, station->options.ud), half = length / 2;
+	uint32_t length = length_of(message), half = length / 2;
 	struct ibv_sge halves[] = { { (uintptr_t)data, half, station->mr->lkey },
 				    { (uintptr_t)data + half, length - half, station->mr->lkey } };
 
@@ -179,11 +178,13 @@ static void srd_errors_fail_the_request_alone(void **state)
 	struct ibv_ah *own;
 
 	station_start_pair(&a, &b, (struct station_options){ .gives_up = true });
+	stderr_capture_start();
 	station_send(&a, 1, 0, 8);
 	assert_int_equal(station_expect(&a, 1, IBV_WC_RNR_RETRY_EXC_ERR).vendor_err, 10);
+	assert_string_equal(stderr_capture_stop(), ""); /* it is how libfabric paces itself */
 	station_send(&a, 2, STATION_MEMORY - 4, 8);
 	assert_int_equal(station_expect(&a, 2, IBV_WC_LOC_PROT_ERR).vendor_err, 5);
-	station_send(&a, 3, 0, SRD_MTU + 1);
+	station_send(&a, 3, 0, MAX_SEND + 1);
 	assert_int_equal(station_expect(&a, 3, IBV_WC_LOC_LEN_ERR).vendor_err, 6);
 
 	station_receive(&b, 4, 0, 7);
@@ -358,7 +359,7 @@ static void a_datagram_over_the_mtu_stops_the_send_queue(void **state)
 	struct station a, b;
 
 	station_start_pair(&a, &b, ud);
-	station_send(&a, 1, 0, UD_MTU + 1);
+	station_send(&a, 1, 0, MAX_SEND + 1);
 	station_expect(&a, 1, IBV_WC_LOC_LEN_ERR);
 	station_send(&a, 2, 0, 8);
 	station_expect(&a, 2, IBV_WC_WR_FLUSH_ERR);

@@ -118,7 +118,7 @@ ROWS = [
     *perftest_on_efa("ib_read_bw", "SRD"),
     *libfabric_on_efa("rdm", "-e rdm -S 65536"),
     *libfabric_on_efa("rdm-read", "-e rdm -S 2097152", "FI_EFA_USE_DEVICE_RDMA=1"),
-    *libfabric_on_efa("dgram", "-e dgram -S 1024"),
+    *libfabric_on_efa("dgram", "-e dgram -S 8192"),
 
     # One source, built against one project's headers and run on the other's library.
     Row("their-headers", "", "{helpers}/buffers-their-headers {device} {g} -c", 16, SOFTWARE,

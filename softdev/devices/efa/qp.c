@@ -48,6 +48,7 @@ static int join_fabric(struct efa_qp *qp)
 			 .max_recv_sge = EFA_RECEIVE_SGES },
 		.events.cookie = qp, /* and no events: EFA's kernel driver reports none */
 		.refill = efa_rq_refill,
+		.jumbo_datagrams = true,
 		.unsolicited_writes = qp->unsolicited_writes,
 	};
 	int err = fab_qp_create(&attr, &qp->fabric);

@@ -15,7 +15,7 @@
 #include "softdev/trace/doorbell.h"
 
 enum {
-	EFA_MTU = 8928,
+	EFA_MTU = FAB_JUMBO_MTU,
 	EFA_MAX_RDMA_SIZE = 1 << 30,
 	EFA_MIN_SQ_DEPTH = 32,
 	EFA_MAX_SQ_DEPTH = 4096,
