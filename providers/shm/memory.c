@@ -31,21 +31,24 @@ int shm_alloc_buf(struct vb_buf *buf, struct ibv_pd *pd, size_t size)
 
 	if (err == EMFILE || err == ENFILE) {
 		vb_explain(pd->context, "buf-not-shared",
-			   "ibv_alloc_buf: no file descriptor is free, so peers cannot map the "
+			   "ibv_alloc_buf: few file descriptors are free, so peers cannot map the "
 			   "buffer and RDMA on it is slower; raise `ulimit -n`");
 		return vb_memory_from_pages(&buf->memory, size);
 	}
 	buf->memory.length = size;
-	((struct shm_buf *)buf)->shared = !err;
+	((struct shm_buf *)buf)->sharer = err ? 0 : getpid();
 	return err;
 }
 
 void shm_free_buf(struct vb_buf *buf)
 {
-	if (((struct shm_buf *)buf)->shared)
-		fab_buffer_free(buf->memory.addr);
-	else
+	pid_t sharer = ((struct shm_buf *)buf)->sharer;
+
+	/* A forked child lacks shared memory, and may have a buffer of its own at the address. */
+	if (!sharer)
 		vb_memory_free(&buf->memory);
+	else if (sharer == getpid())
+		fab_buffer_free(buf->memory.addr);
 }
 
 static struct shm_dm *dm_of(struct ibv_dm *dm)

@@ -69,7 +69,7 @@ struct shm_dm {
 
 struct shm_buf {
 	struct vb_buf base;
-	bool shared; /* its memory is the fabric's */
+	pid_t sharer; /* the process whose fabric has the memory, or 0 */
 };
 
 struct shm_counter {

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,7 +18,9 @@
 struct buffer {
 	struct fab_backing backing;
 	size_t size;
-	unsigned int users; /* the program, and each region */
+	bool freed;	/* by the program */
+	uint32_t *keys; /* of the regions that keep it alive */
+	size_t key_count;
 };
 
 struct fab_mapping fab_mappings[FAB_MAPPINGS];
@@ -43,6 +46,14 @@ static struct buffer *find_buffer(uint64_t address)
 	return found ? *found : NULL;
 }
 
+/* Buffers can do without descriptors and the program cannot, so they leave it a quarter. */
+static bool is_spare(int fd)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_NOFILE, &limit) || (rlim_t)fd < limit.rlim_cur / 4 * 3;
+}
+
 static int create_file(struct buffer *buffer)
 {
 	int err, fd = memfd_create("anyverbs-buffer", MFD_CLOEXEC);
@@ -51,6 +62,10 @@ static int create_file(struct buffer *buffer)
 
 	if (fd < 0)
 		return errno;
+	if (!is_spare(fd)) {
+		close(fd);
+		return EMFILE;
+	}
 	if (!ftruncate(fd, buffer->size) && !fstat(fd, &status))
 		memory = mmap(NULL, buffer->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (memory == MAP_FAILED) {
@@ -70,6 +85,7 @@ static void destroy_buffer(struct buffer *buffer)
 	madvise(u64_to_pointer(buffer->backing.base), buffer->size, MADV_REMOVE);
 	munmap(u64_to_pointer(buffer->backing.base), buffer->size);
 	close(buffer->backing.fd);
+	free(buffer->keys);
 	free(buffer);
 }
 
@@ -89,7 +105,7 @@ int fab_buffer_alloc(size_t size, void **memory)
 
 	if (!buffer)
 		return ENOMEM;
-	*buffer = (struct buffer){ .size = align_up(size, getpagesize()), .users = 1 };
+	*buffer = (struct buffer){ .size = align_up(size, getpagesize()) };
 	err = create_file(buffer);
 	if (err) {
 		free(buffer);
@@ -106,13 +122,36 @@ int fab_buffer_alloc(size_t size, void **memory)
 	return 0;
 }
 
-static void release_buffer(uint64_t base)
+static void drop_key(struct buffer *buffer, uint32_t key)
+{
+	for (size_t i = buffer->key_count; i--;) {
+		if (buffer->keys[i] == key) {
+			buffer->keys[i] = buffer->keys[--buffer->key_count];
+			return;
+		}
+	}
+}
+
+/* A process that deregisters one of our regions cannot tell us, so ask after each. */
+static bool is_pinned(struct buffer *buffer)
+{
+	while (buffer->key_count && !fab_region_is_ours(buffer->keys[buffer->key_count - 1]))
+		buffer->key_count--;
+	return buffer->key_count;
+}
+
+/* Lets go for a region, or (key 0) for the program. */
+static void release_buffer(uint64_t base, uint32_t key)
 {
 	struct buffer *buffer;
 
 	fab_lock();
 	buffer = find_buffer(base);
-	if (buffer && !--buffer->users)
+	if (buffer && key)
+		drop_key(buffer, key);
+	else if (buffer)
+		buffer->freed = true;
+	if (buffer && buffer->freed && !is_pinned(buffer))
 		tdelete(buffer, &buffers, compare_ranges);
 	else
 		buffer = NULL;
@@ -123,26 +162,30 @@ static void release_buffer(uint64_t base)
 
 void fab_buffer_free(void *memory)
 {
-	release_buffer((uintptr_t)memory);
+	release_buffer((uintptr_t)memory, 0);
 }
 
-void fab_buffer_pin(const void *memory, uint64_t length, struct fab_backing *backing)
+void fab_buffer_pin(uint32_t key, const void *memory, uint64_t length, struct fab_backing *backing)
 {
 	struct buffer *buffer;
+	uint32_t *keys = NULL;
 
 	fab_lock();
 	buffer = find_buffer((uintptr_t)memory);
-	if (buffer && range_within((uintptr_t)memory, length, buffer->backing.base, buffer->size)) {
-		buffer->users++;
+	if (buffer && range_within((uintptr_t)memory, length, buffer->backing.base, buffer->size))
+		keys = reallocarray(buffer->keys, buffer->key_count + 1, sizeof(*keys));
+	if (keys) {
+		keys[buffer->key_count++] = key;
+		buffer->keys = keys;
 		*backing = buffer->backing;
 	}
 	fab_unlock();
 }
 
-void fab_buffer_unpin(const struct fab_backing *backing)
+void fab_buffer_unpin(uint32_t key, const struct fab_backing *backing)
 {
 	if (backing->base)
-		release_buffer(backing->base);
+		release_buffer(backing->base, key);
 }
 
 static void unmap(struct fab_mapping *mapping)

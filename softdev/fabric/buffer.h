@@ -21,9 +21,9 @@ struct fab_mapping {
 /* A cache, by inode, which the kernel gives out in sequence. */
 extern struct fab_mapping fab_mappings[FAB_MAPPINGS] __attribute__((visibility("hidden")));
 
-/* If one of our buffers holds the range, keeps it alive and describes it. */
-void fab_buffer_pin(const void *memory, uint64_t length, struct fab_backing *backing);
-void fab_buffer_unpin(const struct fab_backing *backing);
+/* If one of our buffers holds the range, keeps it alive for a region and describes it. */
+void fab_buffer_pin(uint32_t key, const void *memory, uint64_t length, struct fab_backing *backing);
+void fab_buffer_unpin(uint32_t key, const struct fab_backing *backing);
 
 void fab_buffer_map(struct fab_mapping *mapping, const struct fab_peer *peer,
 		    const struct fab_backing *backing);

@@ -55,7 +55,7 @@ static void publish_region(uint32_t key, const struct fab_region_attr *attr)
 	entry->memory = (uintptr_t)attr->memory;
 	entry->buffer = (struct fab_backing){ 0 };
 	if (!attr->null && !(attr->access & IBV_ACCESS_ON_DEMAND))
-		fab_buffer_pin(attr->memory, attr->length, &entry->buffer);
+		fab_buffer_pin(key, attr->memory, attr->length, &entry->buffer);
 	/* Pairs with fab_key_find(). */
 	atomic_store(&entry->key, key);
 }
@@ -117,12 +117,18 @@ int fab_region_deregister(uint32_t key)
 
 	if (err || !owner)
 		return err;
-	/* If another process deregisters it, a region's buffer stays until the owner leaves. */
 	if (owner == fab.id)
-		fab_buffer_unpin(&entry->buffer);
+		fab_buffer_unpin(key, &entry->buffer);
 	vb_forget(entry);
 	atomic_compare_exchange_strong(&entry->owner, &owner, 0);
 	return 0;
+}
+
+bool fab_region_is_ours(uint32_t key)
+{
+	/* A buffer may outlive the process's membership. */
+	return fab.id && key >> 8 < fab_table_capacity(&fab.keys) &&
+	       entry_of(key)->owner == fab.id && entry_of(key)->tag == (uint8_t)key;
 }
 
 int fab_region_replace(uint32_t key, const struct fab_region_attr *attr)
@@ -137,7 +143,7 @@ int fab_region_replace(uint32_t key, const struct fab_region_attr *attr)
 		return vb_reject(NULL, EINVAL, "rereg-gone",
 				 "ibv_rereg_mr: another process has deregistered key %#x", key);
 	publish_region(key, attr);
-	fab_buffer_unpin(&old_buffer);
+	fab_buffer_unpin(key, &old_buffer);
 	return 0;
 }
 

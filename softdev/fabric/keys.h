@@ -86,4 +86,7 @@ struct fab_fault_text fab_fault_describe(enum fab_fault fault, const struct fab_
 const char *fab_window_bind(const struct fab_request *request, uint32_t pd, uint32_t qpn);
 const char *fab_window_invalidate(uint32_t key, uint32_t pd, uint32_t arrival_qpn /* or 0 */);
 
+/* Whether a region of this process has yet to be fully deregistered. */
+bool fab_region_is_ours(uint32_t key);
+
 #endif

@@ -4,6 +4,7 @@
 #include <linux/dma-heap.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "suite.h"
@@ -236,6 +237,54 @@ CASE(freeing_in_the_wrong_order_is_survived)
 	if (!ibv_dealloc_pd(pd))
 		cleanup_forget(pd);
 	cleanup_now(buffer);
+	expect_working(s);
+}
+
+struct inheritance {
+	struct ibv_pd *pd;
+	struct ibv_buf *buffer;
+};
+
+static void replace_inherited_buffer(struct peer *parent, void *argument)
+{
+	struct inheritance *inherited = argument;
+	struct ibv_buf *buffer;
+	void *memory[64]; /* enough to fill the gaps that the fork left */
+
+	for (size_t i = 0; i < ARRAY_SIZE(memory); i++) {
+		memory[i] = own_buffer(inherited->pd, MIB, &buffer);
+		fill_pattern(memory[i], KIB, i);
+	}
+	ibv_free_buf(inherited->buffer);
+	for (size_t i = 0; i < ARRAY_SIZE(memory); i++)
+		expect_pattern(memory[i], KIB, i);
+}
+
+/* The child may lack the parent's buffer, and get its own at the same address. */
+CASE(child_that_frees_an_inherited_buffer_harms_no_other)
+{
+	struct inheritance shared = { own(ibv_alloc_pd(device_open())) };
+	void *memory = own_buffer(shared.pd, MIB, &shared.buffer);
+	struct ibv_buf *neighbour;
+	struct peer child;
+
+	own_buffer(shared.pd, MIB, &neighbour); /* so that the address is not at the gap's edge */
+	fill_pattern(memory, MIB, 1);
+	peer_fork(&child, replace_inherited_buffer, &shared);
+	peer_join(&child);
+	expect_pattern(memory, MIB, 1);
+}
+
+CASE(buffers_leave_the_program_some_descriptors)
+{
+	const struct rlimit limit = { 128, 128 };
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
+	struct ibv_buf *buffer;
+
+	expect_ok(setrlimit(RLIMIT_NOFILE, &limit));
+	for (rlim_t i = 0; i < limit.rlim_cur; i++)
+		own_buffer(pd, KIB, &buffer);
+	scene_begin(s, OPTIONS(.type = adapter.any_qp_type, .provider_buffer = true));
 	expect_working(s);
 }
 

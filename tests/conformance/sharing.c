@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "suite.h"
@@ -196,6 +197,39 @@ CASE(owner_and_importer_see_one_set_of_objects, .places = PROCESSES)
 		cleanup_now(own(ibv_import_mr(pd, handles[1])));
 		assert_null(ibv_import_mr(pd, handles[1]));
 		ibv_unimport_pd(pd);
+	}
+}
+
+CASE(buffer_is_freed_after_an_importer_deregisters_it, .places = PROCESSES)
+{
+	struct ibv_context *context = share_context(s);
+	uint32_t handles[2] = { 0 };
+	struct ibv_buf *buffer = NULL;
+	struct ibv_mr *mr = NULL;
+	void *memory = NULL;
+
+	need_diagnostics(); /* rdma-core's buffers stay mapped in the heap */
+	if (s->plays_b) {
+		struct ibv_pd *pd = own(ibv_alloc_pd(context));
+
+		memory = own_buffer(pd, KIB, &buffer);
+		mr = ibv_reg_buf_mr(pd, buffer, memory, KIB, 0);
+		check(mr, "ibv_reg_buf_mr: %m");
+		handles[0] = pd->handle;
+		handles[1] = mr->handle;
+	}
+	tell_a(s, handles, sizeof(handles));
+	if (s->plays_a) {
+		struct ibv_mr *imported = import_mr(dup(context->cmd_fd), handles[0], handles[1]);
+
+		cleanup_forget(imported);
+		expect_ok(ibv_dereg_mr(imported));
+	}
+	meet(s);
+	if (s->plays_b) {
+		ibv_unimport_mr(mr);
+		cleanup_now(buffer);
+		expect_error(msync(memory, KIB, MS_ASYNC) ? errno : 0, ENOMEM);
 	}
 }
 
