@@ -7,10 +7,12 @@
 #include <stdlib.h>
 
 enum {
-	CHAINS = 256
+	CHAIN_BITS = 13,
+	CHAINS = 1 << CHAIN_BITS
 };
 
 static struct fab_attachment *chains[CHAINS];
+static bool has_groups; /* so that other programs fork without touching the tables */
 
 /* Members of the groups that we send to, as of one generation of the claims. */
 static struct {
@@ -21,7 +23,9 @@ static struct {
 
 static size_t hash_of(const union ibv_gid *mgid)
 {
-	return (mgid->raw[15] + 31 * (mgid->raw[14] + 31 * mgid->raw[3])) % CHAINS;
+	uint64_t key = be64toh(mgid->global.interface_id) + be64toh(mgid->global.subnet_prefix);
+
+	return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CHAIN_BITS);
 }
 
 static bool gid_equal(const union ibv_gid *a, const union ibv_gid *b)
@@ -44,6 +48,7 @@ const struct fab_node_set *fab_group_nodes(const union ibv_gid *mgid)
 	typeof(*memberships) *cached = &memberships[hash_of(mgid)];
 
 	if (cached->generation != generation || !gid_equal(&cached->mgid, mgid)) {
+		has_groups = true;
 		cached->generation = generation;
 		cached->mgid = *mgid;
 		fab_attached_nodes(mgid, &cached->nodes);
@@ -91,6 +96,7 @@ int fab_qp_attach_multicast(struct fab_qp *qp, const union ibv_gid *mgid)
 	attachment->next = *link;
 	*link = attachment;
 	qp->groups++;
+	has_groups = true;
 	fab_unlock();
 	return 0;
 }
@@ -131,7 +137,7 @@ void fab_groups_forget(void)
 	/* Not freed (see inherit.h), and not lost, which a leak checker would report. */
 	static struct fab_attachment *inherited[CHAINS] __attribute__((used));
 
-	for (size_t i = 0; i < CHAINS; i++) {
+	for (size_t i = 0; has_groups && i < CHAINS; i++) {
 		if (chains[i]) {
 			inherited[i] = chains[i];
 			chains[i] = NULL;
