@@ -322,6 +322,11 @@ int fab_file_explain(int error, const char *purpose)
 		return vb_reject(NULL, ENOMEM, "fabric-storage-full",
 				 "%s: %s is full; free or enlarge it, or set ANYVERBS_RUNTIME_DIR",
 				 purpose, fab_runtime_dir());
+	if (error == ENOMEM)
+		return vb_reject(NULL, ENOMEM, "process-limit",
+				 "%s: no memory or address space for a mapping; check `ulimit -v` "
+				 "and vm.max_map_count",
+				 purpose);
 	if (error == EMFILE)
 		return vb_reject(NULL, EMFILE, "fabric-no-descriptor",
 				 "%s: the process has no free file descriptor; raise `ulimit -n`",

@@ -396,7 +396,7 @@ int fab_qp_attach_counter(struct fab_qp *qp, const struct fab_counter *counter, 
 	fab_unlock();
 	if (taken)
 		return vb_reject(
-			qp->endpoint, EBUSY, "counter-overlap",
+			qp->endpoint, EBUSY, "cntr-mask-overlap",
 			"ibv_qp_attach_comp_cntr: op_mask is %#x; QP %#x already counts %#x", ops,
 			qp->number, taken);
 	return 0;
