@@ -11,7 +11,9 @@ foreach(link infiniband ethernet)
   add_test(NAME cm-shm0-${link}
            COMMAND anyverbs run --link ${link} --fabric cm-${link}-${tree} --
                    $<TARGET_FILE:cm> --address 127.0.0.1 --unreachable 203.0.113.1)
-  set_tests_properties(cm-shm0-${link} PROPERTIES TIMEOUT 180)
+  # A cancelled thread leaves ASan's red zones on its stack, unless frames are kept off the stack.
+  set_tests_properties(cm-shm0-${link} PROPERTIES TIMEOUT 180
+                       ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=1)
 endforeach()
 
 add_executable(cm_odd_devices odd_devices.c odd_kernel.c odd_verbs.c)
