@@ -38,6 +38,14 @@ class Reordering(EfaTest):
         self.assertEqual(self.arrivals("--reorder", "1", transport="ud"), IN_ORDER)
 
 
+class IdWidth(EfaTest):
+    def test_one_that_no_adapter_has_is_refused(self):
+        process = self.start_efa("--", "env", "ANYVERBS_EFA_ID_BITS=32", ARRIVALS)
+        _, err = process.communicate(timeout=60)
+        self.assertNotEqual(process.returncode, 0)
+        self.assertIn("ANYVERBS_EFA_ID_BITS is '32'; it must be 16 or 64", err)
+
+
 class Stats(EfaTest):
     def test_both_ends_count(self):
         _, err = self.finish(self.start_efa("--stats", "--", ARRIVALS))

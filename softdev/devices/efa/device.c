@@ -10,11 +10,17 @@ enum {
 		    IBV_ACCESS_OPTIONAL_RANGE,
 };
 
+/* A provider uses long ids whenever it can, so only an older device shows its short ones. */
+static const char *id_bits(void)
+{
+	const char *setting = getenv("ANYVERBS_EFA_ID_BITS");
+
+	return setting && *setting ? setting : "64";
+}
+
 uint32_t efa_capabilities(void)
 {
-	/* A provider uses long ids whenever it can, so only an older device shows its short ones.
-	 */
-	bool short_ids = !strcmp(getenv("ANYVERBS_EFA_ID_BITS") ?: "", "16");
+	bool short_ids = !strcmp(id_bits(), "16");
 
 	return KABI_EFA_CAP_RDMA_READ | KABI_EFA_CAP_RNR_RETRY | KABI_EFA_CAP_CQ_NOTIFICATIONS |
 	       KABI_EFA_CAP_CQ_WITH_SGID | KABI_EFA_CAP_RDMA_WRITE |
@@ -48,6 +54,10 @@ static int open_context(struct uverbs_call *call)
 		.min_sq_wr = EFA_MIN_SQ_DEPTH,
 	};
 
+	if (strcmp(id_bits(), "16") != 0 && strcmp(id_bits(), "64") != 0)
+		return uverbs_reject(call, EINVAL, "efa-id-bits",
+				     "ANYVERBS_EFA_ID_BITS is '%s'; it must be 16 or 64",
+				     id_bits());
 	/* This request alone may say more than the driver knows. */
 	if (call->driver_request_length)
 		memcpy(&request, call->driver_request,
