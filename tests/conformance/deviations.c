@@ -93,6 +93,18 @@ static const struct deviation efa_deviations[] = {
 	  "a datagram over the MTU is a length error; EFA's limit is max_msg_sz" },
 };
 
+/* Only under a trace does the model see every store to a doorbell. */
+static const struct deviation untraced_model_deviations[] = {
+	{ "events/arming_gives_one_event/ud/*", "an unexpected completion event",
+	  "only an armed CQ raises an event; efa_0 cannot tell a poll from one that hid an "
+	  "arming" },
+};
+
+static bool runs_on_untraced_efa_model(void)
+{
+	return !strcmp(getenv("ANYVERBS_DEVICE") ?: "", "efa") && !getenv("ANYVERBS_TRACE");
+}
+
 static bool device_is(const char *family)
 {
 	return !strncmp(adapter.name, family, strlen(family));
@@ -124,6 +136,11 @@ static const struct deviation *find_in(const struct deviation *list, size_t coun
 
 const struct deviation *deviation_find(const char *case_name)
 {
+	const struct deviation *of_model = find_in(
+		untraced_model_deviations, ARRAY_SIZE(untraced_model_deviations), case_name);
+
+	if (of_model && runs_on_untraced_efa_model())
+		return of_model;
 	if (device_is("rxe"))
 		return find_in(rxe_deviations, ARRAY_SIZE(rxe_deviations), case_name);
 	if (adapter.attr.vendor_id == AMAZON_VENDOR_ID)

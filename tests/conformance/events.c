@@ -4,7 +4,7 @@
 
 #include "suite.h"
 
-static void expect_cq_event(struct endpoint *e, struct ibv_cq *expected)
+static struct ibv_cq *take_cq_event(struct endpoint *e)
 {
 	struct ibv_cq *cq;
 	void *cq_context;
@@ -12,9 +12,11 @@ static void expect_cq_event(struct endpoint *e, struct ibv_cq *expected)
 	check(is_readable(e->channel->fd, patience_ms), "no completion event arrived");
 	expect_ok(ibv_get_cq_event(e->channel, &cq, &cq_context));
 	ibv_ack_cq_events(cq, 1);
-	assert_ptr_equal(cq, expected);
 	assert_ptr_equal(cq_context, e);
+	return cq;
 }
+
+#define expect_cq_event(e, cq) assert_ptr_equal(take_cq_event(e), cq)
 
 #define expect_no_cq_event(e)                                                                      \
 	check(!is_readable((e)->channel->fd, QUIET_MS), "an unexpected completion event arrived")
@@ -125,7 +127,9 @@ static void sleep_until_received(struct endpoint *e, uint64_t id)
 		expect_ok(ibv_req_notify_cq(e->recv_cq, 0));
 		if (ibv_poll_cq(e->recv_cq, 1, &wc))
 			break;
-		expect_cq_event(e, e->recv_cq);
+		/* A spare event of the other CQ must not stand in for one that was lost. */
+		while (take_cq_event(e) != e->recv_cq)
+			continue;
 	}
 	assert_int_equal(wc.status, IBV_WC_SUCCESS);
 	assert_int_equal(wc.wr_id, id);
