@@ -26,20 +26,24 @@ static int free_memory(void *memory)
 	return 0;
 }
 
+/* What rdma-core's ibv_fork_init() makes ibv_reg_mr() do to a buffer from the heap. */
+static void hide_from_children(size_t size)
+{
+	uintptr_t memory = (uintptr_t)cleanup_add(malloc(size), free_memory, "malloc");
+	uintptr_t start = align_down(memory, getpagesize());
+
+	expect_ok(madvise(u64_to_pointer(start), memory + size - start, MADV_DONTFORK));
+}
+
 static void fork_with_hidden_heap(struct peer *test, void *unused)
 {
-	struct endpoint *e;
+	struct endpoint *e = endpoint_open(NULL);
 	int status;
 
-	expect_ok(ibv_fork_init());
-	e = endpoint_open(NULL);
 	for (int i = 0; i < 32; i++) {
-		struct endpoint *other = endpoint_open(&(struct endpoint_options){
+		endpoint_open(&(struct endpoint_options){
 			.pd = e->pd, .depth = 1, .with_srq = i % 2, .provider_buffer = true });
-
-		/* Small allocations share their pages with whatever the libraries allocate. */
-		own(ibv_reg_mr(other->pd, cleanup_add(malloc(2000), free_memory, "malloc"), 2000,
-			       IBV_ACCESS_LOCAL_WRITE));
+		hide_from_children(2000);
 	}
 	if (!fork())
 		syscall(SYS_exit_group, EXIT_SUCCESS);
@@ -47,7 +51,6 @@ static void fork_with_hidden_heap(struct peer *test, void *unused)
 	assert_int_equal(status, 0);
 }
 
-/* It runs first, because ibv_fork_init() must come before any registration. */
 static void child_survives_the_pages_that_fork_support_hides(void **state)
 {
 	struct peer peer;
