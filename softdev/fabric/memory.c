@@ -11,7 +11,6 @@
 #include "softdev/fabric/buffer.h"
 #include "softdev/fabric/errand.h"
 #include "softdev/fabric/peer.h"
-#include "softdev/fabric/sanitizer.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
@@ -37,7 +36,7 @@ static void *move_hidden(void *to, const void *from, size_t size)
 
 __attribute__((constructor)) static void choose_move(void)
 {
-	if (fab_must_hide_copies())
+	if (fab_must_hide())
 		move = move_hidden;
 }
 
@@ -53,7 +52,7 @@ void fab_copy_bulk(void *to, const void *from, size_t size)
 		move((char *)to + done, (const char *)from + done, MIN(step, size - done));
 }
 
-void fab_apply_atomic(void *word, bool swap, uint64_t operands[2])
+FAB_MOVES_DATA void fab_apply_atomic(void *word, bool swap, uint64_t operands[2])
 {
 	if (swap)
 		atomic_compare_exchange_strong((_Atomic uint64_t *)word, &operands[0], operands[1]);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "softdev/fabric/keys.h"
+#include "softdev/fabric/sanitizer.h"
 
 struct fab_peer;
 
@@ -18,7 +19,7 @@ static inline size_t fab_tail_size(uint64_t to, size_t size)
 void fab_copy_bulk(void *to, const void *from, size_t size);
 
 /* A call to memcpy() costs more than copying a word or two. */
-static inline void fab_copy(void *to, const void *from, size_t size)
+static inline FAB_MOVES_DATA void fab_copy(void *to, const void *from, size_t size)
 {
 	uint64_t first, last;
 
@@ -32,7 +33,7 @@ static inline void fab_copy(void *to, const void *from, size_t size)
 	memcpy((char *)to + size - sizeof(last), &last, sizeof(last));
 }
 
-static inline void fab_place(void *to, const void *from, size_t size)
+static inline FAB_MOVES_DATA void fab_place(void *to, const void *from, size_t size)
 {
 	size_t body = size - fab_tail_size((uintptr_t)to, size);
 	uint64_t word;

@@ -27,14 +27,16 @@ static inline void fab_hide_end(void)
 		AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
 }
 
-/* Copies within the process stay visible if the fabric is instrumented too. */
-static inline bool fab_must_hide_copies(void)
+static inline bool fab_must_hide(void)
 {
-#ifdef __SANITIZE_THREAD__
-	return false;
-#else
 	return AnnotateIgnoreReadsBegin;
-#endif
 }
+
+/* For our own instrumented build: what orders a copy of data may happen in another process. */
+#ifdef __SANITIZE_THREAD__
+#define FAB_MOVES_DATA __attribute__((no_sanitize("thread")))
+#else
+#define FAB_MOVES_DATA
+#endif
 
 #endif
