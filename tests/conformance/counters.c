@@ -195,6 +195,32 @@ CASE(each_kind_counts_its_own_operations, modes, EACH_PATH)
 	}
 }
 
+CASE(write_with_immediate_data_counts_twice_and_an_atomic_not_at_all)
+{
+	struct ibv_comp_cntr *initiator, *target;
+
+	scene_open(s, NULL);
+	initiator = count_on(s->a, IBV_COMP_CNTR_TYPE_WRS, (1 << KINDS) - 1);
+	target = count_on(s->b, IBV_COMP_CNTR_TYPE_WRS, (1 << KINDS) - 1);
+	scene_connect(s);
+	post(s->a, IBV_WR_ATOMIC_FETCH_AND_ADD, 1, 0, sizeof(uint64_t));
+	expect_sent(s->a, 1);
+	transfer(s, IBV_WR_RDMA_WRITE_WITH_IMM, 64, 100);
+	expect_count(initiator, 1);
+	expect_count(target, 2);
+}
+
+CASE(datagram_bytes_include_the_grh)
+{
+	struct ibv_comp_cntr *counter;
+
+	scene_open(s, OPTIONS(.type = IBV_QPT_UD));
+	counter = count_on(s->b, IBV_COMP_CNTR_TYPE_BYTES, OP(RECV));
+	scene_connect(s);
+	transfer(s, IBV_WR_SEND, 64, 100);
+	expect_count(counter, GRH_SIZE + 100);
+}
+
 CASE(remote_write_is_counted_only_once_it_has_landed, .places = PROCESSES | BUFFERS)
 {
 	struct ibv_comp_cntr *counter = NULL;

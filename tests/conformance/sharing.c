@@ -266,6 +266,66 @@ CASE(context_outlives_its_opener, .places = PROCESSES)
 	}
 }
 
+struct victim {
+	struct ibv_pd *pd;
+	bool provider_buffer;
+};
+
+struct offer {
+	struct endpoint_address address;
+	uint32_t mr;
+};
+
+/* Makes a QP and an MR in its parent's PD, and waits to be killed. */
+static void live_in_parents_pd(struct peer *parent, void *argument)
+{
+	const struct victim *victim = argument;
+	struct ibv_context *context = own(ibv_import_device(dup(victim->pd->context->cmd_fd)));
+	struct endpoint *e = endpoint_open(OPTIONS(.pd = ibv_import_pd(context, victim->pd->handle),
+						   .provider_buffer = victim->provider_buffer));
+	struct offer offer = { e->local, e->mr->handle };
+
+	peer_send(parent, &offer, sizeof(offer));
+	for (;;)
+		pause();
+}
+
+static const struct variant memories[] = { { "ordinary", false }, { "buffer", true }, { 0 } };
+
+CASE(killed_process_leaves_the_shared_context_usable, memories)
+{
+	struct ibv_context *context = device_open();
+	static struct ibv_pd *volatile pd; /* the dead QP keeps it busy for good */
+	struct request request;
+	struct offer offer;
+	struct peer child;
+	struct ibv_mr *mr, *again;
+
+	need_import(context);
+	pd = ibv_alloc_pd(context);
+	scene_begin(s, OPTIONS(.pd = pd));
+	peer_fork(&child, live_in_parents_pd, &(struct victim){ pd, s->variant });
+	peer_receive(&child, &offer, sizeof(offer));
+	mr = own(ibv_import_mr(pd, offer.mr));
+	request_init(&request, s->a, IBV_WR_RDMA_WRITE, 1, 0, LENGTH);
+	request_aim(&request, offer.address.memory, mr->rkey);
+	request_post(&request, s->a);
+	expect_sent(s->a, 1);
+
+	peer_kill(&child);
+	expect_working(s);
+
+	/* An adapter keeps the pages pinned. A software device loses them, and must say so. */
+	again = ibv_import_mr(pd, offer.mr);
+	if (again)
+		ibv_unimport_mr(again);
+	else
+		assert_int_equal(errno, EOWNERDEAD);
+	request_post(&request, s->a);
+	expect_completion(s->a->send_cq, 1, again ? IBV_WC_SUCCESS : IBV_WC_REM_ACCESS_ERR);
+	cleanup_now(mr);
+}
+
 CASE(device_memory_is_shared, .places = PROCESSES)
 {
 	struct ibv_context *context = share_context(s);
