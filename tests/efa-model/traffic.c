@@ -383,6 +383,26 @@ static void an_overrun_is_explained(void **state)
 	expect_rule("efa-cq-overrun");
 }
 
+/* rdma-core rings no doorbell for a poll that runs the CQ empty. */
+static void a_cq_with_room_for_its_queues_never_overruns(void **state)
+{
+	struct station station;
+
+	station_start(&station, srd);
+	stderr_capture_start();
+	for (int i = 0; i < 3 * STATION_DEPTH; i++) {
+		station_receive(&station, i, 0, 8);
+		station_send(&station, i, 0, 8);
+		for (int taken = 0; taken < 2; ibv_end_poll(station.cq)) {
+			wait_until(!ibv_start_poll(station.cq, &(struct ibv_poll_cq_attr){ 0 }));
+			do
+				taken++;
+			while (!ibv_next_poll(station.cq));
+		}
+	}
+	assert_string_equal(stderr_capture_stop(), "");
+}
+
 static int count_threads(void)
 {
 	DIR *folder = opendir("/proc/self/task");
@@ -429,6 +449,7 @@ int main(int argc, char **argv)
 		STATION_TEST(a_source_has_an_ah_or_else_a_gid),
 		STATION_TEST(a_datagram_over_the_mtu_stops_the_send_queue),
 		STATION_TEST(an_overrun_is_explained),
+		STATION_TEST(a_cq_with_room_for_its_queues_never_overruns),
 		STATION_TEST(it_refuses_what_efa_refuses),
 	};
 

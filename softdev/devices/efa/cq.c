@@ -62,12 +62,22 @@ static void doorbell_trapped(struct trace_doorbell *trap, uint64_t value)
 	efa_cq_check_arming(cq);
 }
 
-/* Like the device, we write on. The doorbell does not say which sub-CQ was read. */
-static void check_overrun(const struct efa_cq *cq)
+void efa_cq_add_demand(struct efa_cq *cq, unsigned int sub_cq, int64_t requests)
+{
+	pthread_mutex_lock(&cq->lock);
+	cq->demand[sub_cq] += requests;
+	pthread_mutex_unlock(&cq->lock);
+}
+
+/*
+ * Like the device, we write on. The doorbell does not say which sub-CQ was read, and a program need
+ * not ring it, so it counts only against a sub-CQ that is too small for its queues.
+ */
+static void check_overrun(const struct efa_cq *cq, unsigned int sub_cq)
 {
 	uint16_t unread = cq->total - efa_doorbell_read(cq->doorbell);
 
-	if (unread > cq->depth)
+	if (unread > cq->depth && cq->demand[sub_cq] > cq->depth)
 		vb_explain(cq, "efa-cq-overrun",
 			   "CQ %u: by its doorbell, %u completions are unread; it was made for %u, "
 			   "so some may be overwritten",
@@ -90,7 +100,7 @@ void efa_cq_write(struct efa_cq *cq, unsigned int sub_cq, struct efa_cqe *cqe)
 	if (trace_is_on())
 		efa_describe_cqe(cq, sub_cq, cqe);
 	cq->total++;
-	check_overrun(cq);
+	check_overrun(cq, sub_cq);
 
 	memcpy(slot + head, (char *)cqe + head, cq->entry_size - head);
 	memcpy(&first_word, cqe, sizeof(first_word));

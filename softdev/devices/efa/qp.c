@@ -62,6 +62,15 @@ static int join_fabric(struct efa_qp *qp)
 	return 0;
 }
 
+static void add_demand(struct efa_qp *qp, int64_t sign)
+{
+	/* Unsolicited writes use no receive, so nothing limits them. */
+	uint32_t arrivals = qp->unsolicited_writes ? UINT32_MAX : qp->rq.max_requests;
+
+	efa_cq_add_demand(qp->sq.cq, qp->sq.sub_cq, sign * qp->sq.depth);
+	efa_cq_add_demand(qp->rq.cq, qp->rq.sub_cq, sign * arrivals);
+}
+
 int efa_qp_start(struct efa_qp *qp)
 {
 	int err = qp->srd ? efa_shuffle_create(&qp->sq.shuffle) : 0;
@@ -78,6 +87,7 @@ int efa_qp_start(struct efa_qp *qp)
 	err = efa_poller_add(qp);
 	if (err)
 		goto leave_fabric;
+	add_demand(qp, 1);
 	return 0;
 
 leave_fabric:
@@ -93,6 +103,7 @@ void efa_qp_stop(struct efa_qp *qp)
 	trace_doorbell_forget(&qp->rq.trap);
 	efa_poller_remove(qp);
 	fab_qp_destroy(qp->fabric);
+	add_demand(qp, -1);
 	free(qp->sq.shuffle);
 	vb_forget(qp);
 }

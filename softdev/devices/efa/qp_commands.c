@@ -161,6 +161,7 @@ int efa_create_qp(struct uverbs_call *call, struct uverbs_qp *common, struct fab
 	qp->device.unsolicited_writes = request.flags & KABI_EFA_QP_WITH_UNSOLICITED_WRITE_RECV;
 	qp->device.sq.cq = &((struct efa_kernel_cq *)common->send_cq->driver)->device;
 	qp->device.rq.cq = &((struct efa_kernel_cq *)common->recv_cq->driver)->device;
+	qp->device.rq.max_requests = attr->cap.max_recv_wr;
 	err = size_sq(call, &qp->device.sq, &attr->cap, request.sq_ring_size);
 	err = err ?: size_rq(call, &qp->device.rq, request.rq_ring_size);
 	err = err ?: find_memory(call, qp);

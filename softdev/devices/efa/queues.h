@@ -52,6 +52,7 @@ struct efa_cq {
 
 	pthread_mutex_t lock; /* for the rest */
 	uint32_t produced[EFA_SUB_CQS], total;
+	int64_t demand[EFA_SUB_CQS]; /* how many completions its queues can leave unread */
 	uint32_t last_doorbell;
 	uint32_t events;
 	bool armed;
@@ -59,6 +60,9 @@ struct efa_cq {
 
 int efa_cq_start(struct efa_cq *cq);
 void efa_cq_stop(struct efa_cq *cq);
+
+/* A queue that holds so many requests joins the sub-CQ or, if they are negative, leaves it. */
+void efa_cq_add_demand(struct efa_cq *cq, unsigned int sub_cq, int64_t requests);
 
 /* Sets the entry's phase and writes it. */
 void efa_cq_write(struct efa_cq *cq, unsigned int sub_cq, struct efa_cqe *cqe);
@@ -98,6 +102,7 @@ struct efa_rq {
 	struct efa_rqe *entries; /* NULL if the QP cannot receive */
 	_Atomic uint32_t *doorbell;
 	uint32_t depth; /* in descriptors */
+	uint32_t max_requests;
 	struct efa_cq *cq;
 	unsigned int sub_cq;
 
