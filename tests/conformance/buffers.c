@@ -243,36 +243,47 @@ CASE(freeing_in_the_wrong_order_is_survived)
 struct inheritance {
 	struct ibv_pd *pd;
 	struct ibv_buf *buffer;
+	char *memory;
 };
+
+/* Linux maps downwards, into the highest gap. This takes those above an address. */
+static void fill_gaps_above(const char *address)
+{
+	for (size_t size = 1024 * MIB; size >= (size_t)getpagesize();) {
+		char *filler = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		check(filler != MAP_FAILED, "mmap: %m");
+		if (filler < address) {
+			munmap(filler, size);
+			size /= 2;
+		}
+	}
+}
 
 static void replace_inherited_buffer(struct peer *parent, void *argument)
 {
 	struct inheritance *inherited = argument;
 	struct ibv_buf *buffer;
-	void *memory[64]; /* enough to fill the gaps that the fork left */
+	void *memory;
 
-	for (size_t i = 0; i < ARRAY_SIZE(memory); i++) {
-		memory[i] = own_buffer(inherited->pd, MIB, &buffer);
-		fill_pattern(memory[i], KIB, i);
-	}
+	fill_gaps_above(inherited->memory + MIB);
+	memory = own_buffer(inherited->pd, MIB, &buffer);
+	fill_pattern(memory, MIB, 2);
 	ibv_free_buf(inherited->buffer);
-	for (size_t i = 0; i < ARRAY_SIZE(memory); i++)
-		expect_pattern(memory[i], KIB, i);
+	expect_pattern(memory, MIB, 2);
 }
 
 /* The child may lack the parent's buffer, and get its own at the same address. */
 CASE(child_that_frees_an_inherited_buffer_harms_no_other)
 {
 	struct inheritance shared = { own(ibv_alloc_pd(device_open())) };
-	void *memory = own_buffer(shared.pd, MIB, &shared.buffer);
-	struct ibv_buf *neighbour;
 	struct peer child;
 
-	own_buffer(shared.pd, MIB, &neighbour); /* so that the address is not at the gap's edge */
-	fill_pattern(memory, MIB, 1);
+	shared.memory = own_buffer(shared.pd, MIB, &shared.buffer);
+	fill_pattern(shared.memory, MIB, 1);
 	peer_fork(&child, replace_inherited_buffer, &shared);
 	peer_join(&child);
-	expect_pattern(memory, MIB, 1);
+	expect_pattern(shared.memory, MIB, 1);
 }
 
 CASE(buffers_leave_the_program_some_descriptors)
