@@ -13,6 +13,7 @@
 #include "softdev/fabric/queues.h"
 
 #define TICK_NS NS_PER_MS
+#define LONGEST_TICK_NS (8 * NS_PER_MS)
 #define CONTENDED_YIELD_NS (5 * NS_PER_US) /* a yield this slow gave the CPU to someone */
 
 enum {
@@ -35,6 +36,7 @@ static struct engine {
 	uint32_t polls_at_arming, polls_seen;
 	uint64_t polls_seen_at, next_tick;
 	uint64_t polling_since; /* with no pause, and no arming */
+	uint64_t polled_tick;
 	pthread_t responder;
 	sem_t started;
 } engine = { .timers = LIST_INITIALIZER(engine.timers) };
@@ -164,6 +166,8 @@ void fab_engine_expect_sleep(void)
 		return;
 	fab_peers_catch_up();
 	make_progress(FAB_WHOLE_LINK);
+	if (engine.polled_tick > TICK_NS)
+		fab_wake(fab.node);
 }
 
 static bool is_polled(uint64_t now)
@@ -171,26 +175,33 @@ static bool is_polled(uint64_t now)
 	uint32_t polls = engine.polls;
 
 	if (polls - engine.polls_seen >= POLLS_PER_TICK) {
-		if (now - engine.polls_seen_at > 2 * TICK_NS)
+		if (now - engine.polls_seen_at > engine.polled_tick + TICK_NS)
 			engine.polling_since = now;
 		engine.polls_seen = polls;
 		engine.polls_seen_at = now;
 	}
-	/* With a CQ armed, a thread can end a spin and sleep on its channel without a word to us.
-	 */
+	/* With a CQ armed, a thread can end a spin and sleep on its channel unannounced. */
 	if (fab_cqs_are_armed() && now - engine.polling_since < TICK_NS)
 		return false;
 	return now - engine.polls_seen_at < TICK_NS &&
 	       polls - engine.polls_at_arming >= POLLS_AFTER_ARMING;
 }
 
-/* One turn of the responder, under the lock. Returns how it should rest; FAB_AWAKE is not at all.
- */
+/* A tick takes the poller's CPU for a while, so one that has long been steady is left in peace. */
+static uint64_t polled_tick(uint64_t now)
+{
+	uint64_t share = fab_cqs_are_armed() ? 0 : (now - engine.polling_since) / 8;
+
+	return MIN(MAX(share, TICK_NS), LONGEST_TICK_NS);
+}
+
+/* One turn of the responder, under the lock. Returns how it rests; FAB_AWAKE is not at all. */
 static enum fab_attention take_turn(void)
 {
 	uint64_t now = monotonic_ns();
 	bool polled = is_polled(now);
 
+	engine.polled_tick = polled ? polled_tick(now) : TICK_NS;
 	if (now >= engine.next_tick) {
 		fab_peers_tick(now);
 		engine.next_tick = now + TICK_NS;
@@ -219,7 +230,9 @@ static uint64_t choose_timeout(enum fab_attention attention)
 		engine.parked = false;
 	if (engine.parked)
 		return FAB_FOREVER;
-	if (attention == FAB_POLLED || list_is_empty(&engine.timers))
+	if (attention == FAB_POLLED)
+		return engine.polled_tick;
+	if (list_is_empty(&engine.timers))
 		return TICK_NS;
 	now = monotonic_ns();
 	return engine.next_deadline > now ? MIN(engine.next_deadline - now, TICK_NS) : 1;

@@ -12,6 +12,7 @@
 
 #define ANNOUNCEMENT_WAIT_NS (2 * NS_PER_US)
 #define FIRST_NUDGE_NS (20 * NS_PER_US)
+#define DATAGRAM_NUDGE_NS NS_PER_MS
 #define MAX_NUDGE_NS (100 * NS_PER_MS)
 /* As a switch does, we hold datagrams for a full link, but only for so long. */
 #define DATAGRAM_LIFETIME_NS (200 * NS_PER_MS)
@@ -49,8 +50,7 @@ static inline bool serve_source(struct source *source, unsigned int batch)
 		source->streaming = false;
 		return false;
 	}
-	/* Looking for a second packet is a cache miss, which a poller's lone message can do
-	 * without. */
+	/* Looking for a second packet is a cache miss, which a lone message can do without. */
 	if (!source->streaming && batch < FAB_WHOLE_LINK)
 		batch = 1;
 	source->streaming = true;
@@ -301,9 +301,8 @@ static uint64_t nudge(struct fab_peer *peer, uint64_t now)
 	if (link->acknowledged != link->reaped)
 		return 0;
 	if (now >= peer->next_nudge) {
-		/* Datagrams can wait a tick for a poller: its responder would outrun its receives.
-		 */
-		if (oldest->transport == FAB_UD)
+		/* Datagrams can wait for a poller: its responder would outrun its receives. */
+		if (oldest->transport == FAB_UD && now - peer->still_since < DATAGRAM_NUDGE_NS)
 			fab_notify(peer->node);
 		else
 			fab_wake(peer->node);
