@@ -181,6 +181,7 @@ struct ibv_context *ibv_import_device(int cmd_fd)
 
 int ibv_close_device(struct ibv_context *context)
 {
+	data_path_remove(verbs_get_ctx(context));
 	stop_provider(context);
 	close(context->async_fd);
 	close(context->cmd_fd);

@@ -78,6 +78,8 @@ void buf_install(struct verbs_context *verbs);
 void counters_install(struct verbs_context *verbs);
 void cq_install(struct verbs_context *verbs);
 void data_path_install(struct verbs_context *verbs);
+/* The queues end with the context, so later posts and polls must not reach the provider. */
+void data_path_remove(struct verbs_context *verbs);
 void dm_install(struct verbs_context *verbs);
 void domain_install(struct verbs_context *verbs);
 void flow_install(struct verbs_context *verbs);

@@ -6,7 +6,7 @@ static int refuse(const char *name, struct ibv_context *context)
 {
 	struct call call = call_begin(name, context, NULL);
 
-	return call_end(&call, EOPNOTSUPP);
+	return call_end(&call, context->cmd_fd < 0 ? EBADF : EOPNOTSUPP);
 }
 
 static int no_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
@@ -51,9 +51,8 @@ static int plain_req_notify_cq(struct ibv_cq *cq, int solicited_only)
 	return call_end(&call, vb_cmd_req_notify_cq(cq, solicited_only));
 }
 
-void data_path_install(struct verbs_context *verbs)
+static void install(struct verbs_context *verbs, const struct vb_provider_ops *ops)
 {
-	const struct vb_provider_ops *ops = ops_of(&verbs->context);
 	struct ibv_context_ops *direct = &verbs->context.ops;
 
 	direct->post_send = ops->post_send ?: no_post_send;
@@ -63,4 +62,16 @@ void data_path_install(struct verbs_context *verbs)
 	direct->poll_cq = ops->poll_cq ?: no_poll_cq;
 	direct->req_notify_cq = ops->req_notify_cq ?: plain_req_notify_cq;
 	verbs->post_srq_ops = ops->post_srq_ops ?: no_post_srq_ops;
+}
+
+void data_path_install(struct verbs_context *verbs)
+{
+	install(verbs, ops_of(&verbs->context));
+}
+
+void data_path_remove(struct verbs_context *verbs)
+{
+	static const struct vb_provider_ops none;
+
+	install(verbs, &none);
 }

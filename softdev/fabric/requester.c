@@ -220,6 +220,16 @@ static bool must_wait(const struct fab_qp *qp, const struct fab_peer *peer,
 	       fab_direct_is_likely(qp, peer);
 }
 
+/* Devices disagree: some allow one at a time, as we do, and Soft-RoCE waits for ever. */
+static FAB_COLD_PATH void warn_of_no_reads(const struct fab_qp *qp)
+{
+	if (qp->init.transport != FAB_SRD)
+		vb_explain(qp->endpoint, "rd-atomic-zero",
+			   "QP %#x: max_rd_atomic is 0; on some devices a read or an atomic then "
+			   "never completes",
+			   qp->number);
+}
+
 static inline bool send_connected(struct fab_qp *qp, const struct fab_request *request)
 {
 	const struct fab_operation *operation = &fab_operations[request->opcode];
@@ -234,6 +244,8 @@ static inline bool send_connected(struct fab_qp *qp, const struct fab_request *r
 		qp->peer = peer;
 		qp->express.node = owner;
 	}
+	if (unlikely(!qp->attr.max_rd_atomic) && fab_expects_response(operation))
+		warn_of_no_reads(qp);
 	if (qp->in_flight && must_wait(qp, peer, request))
 		return is_quiet(qp);
 	if (operation->right && !qp->in_flight && !qp->sent_offset &&

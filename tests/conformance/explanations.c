@@ -181,6 +181,7 @@ CASE(object_used_after_its_context_was_closed)
 	context = device_open();
 	assert_non_null(cq = ibv_create_cq(context, 1, NULL, NULL, 0));
 	cleanup_now(context);
+	expect_rule(ibv_poll_cq(cq, 1, &(struct ibv_wc){ 0 }) == -EBADF, "context-closed");
 	diagnostics_mark();
 	expect_error(ibv_destroy_cq(cq), EBADF);
 	expect_diagnostic("ibv_destroy_cq", "ibv_close_device");

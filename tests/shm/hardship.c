@@ -234,6 +234,18 @@ static void stopped_newcomer_lets_others_leave(void **state)
 	device_open(); /* to remove what it had to leave behind */
 }
 
+static void read_without_resources_works_with_a_warning(void **state)
+{
+	struct endpoint *a = endpoint_open(NULL), *b = endpoint_open(NULL);
+
+	a->attr.max_rd_atomic = 0;
+	endpoint_connect(a, b);
+	diagnostics_mark();
+	post(a, IBV_WR_RDMA_READ, 1, 0, 8);
+	assert_string_equal(diagnostics_rule(), "rd-atomic-zero");
+	assert_int_equal(next_completion(a->send_cq).status, IBV_WC_SUCCESS);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -246,6 +258,7 @@ int main(void)
 		cmocka_unit_test_teardown(first_message_outlasts_a_shortage_of_descriptors,
 					  cleanup_all),
 		cmocka_unit_test_teardown(stopped_newcomer_lets_others_leave, cleanup_all),
+		cmocka_unit_test_teardown(read_without_resources_works_with_a_warning, cleanup_all),
 	};
 	int failures;
 
