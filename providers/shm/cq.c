@@ -50,14 +50,12 @@ static inline bool has_completions(const struct shm_cq *cq)
 	return produced(cq) != consumed(cq);
 }
 
-int shm_poll_cq(struct ibv_cq *ibv_cq, int num_entries, struct ibv_wc *wc)
+/* Apart from its caller, so that an empty poll saves no registers. */
+static __attribute__((noinline)) int take_completions(struct shm_cq *cq, int num_entries,
+						      struct ibv_wc *wc)
 {
-	struct shm_cq *cq = shm_cq_of(ibv_cq);
 	uint32_t first;
 	int count;
-
-	if (!has_completions(cq) || num_entries <= 0)
-		return 0;
 	queue_lock(&cq->lock);
 	first = consumed(cq);
 	count = MIN(produced(cq) - first, (uint32_t)num_entries);
@@ -70,6 +68,13 @@ int shm_poll_cq(struct ibv_cq *ibv_cq, int num_entries, struct ibv_wc *wc)
 	consume_until(cq, first + count);
 	queue_unlock(&cq->lock);
 	return count;
+}
+
+int shm_poll_cq(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc)
+{
+	if (!has_completions(shm_cq_of(cq)) || num_entries <= 0)
+		return 0;
+	return take_completions(shm_cq_of(cq), num_entries, wc);
 }
 
 static inline struct shm_cq *cq_of(struct ibv_cq_ex *cq)

@@ -25,20 +25,25 @@ int shm_reject_ah(const struct shm_qp *qp, const struct ibv_ah *ah, const char *
 void shm_request_bind(struct fab_request *request, const struct ibv_mw *mw, uint32_t rkey,
 		      const struct ibv_mw_bind_info *info, enum ibv_mw_type type);
 
+static inline bool shm_sq_has_room(const struct shm_sq *sq, uint32_t index)
+{
+	enum fab_gate gate = atomic_load_explicit(&sq->ring->gate, memory_order_relaxed);
+	/* Pairs with the release in return_slot(). */
+	uint32_t polled = atomic_load_explicit(&sq->polled, memory_order_acquire);
+
+	return (gate == FAB_GATE_OPEN || gate == FAB_GATE_FLUSHING) &&
+	       index - polled < sq->ring->ring.depth;
+}
+
 /* Starts the request at an index of the ring, with no data. opcodes are those allowed. */
 static inline int shm_request_start(const struct shm_qp *qp, uint32_t index, uint32_t opcodes,
 				    unsigned int opcode, const char *call,
 				    struct fab_request **result)
 {
-	const struct fab_send_ring *ring = qp->sq.ring;
-	enum fab_gate gate = atomic_load_explicit(&ring->gate, memory_order_relaxed);
-	/* Pairs with the release in return_slot(). */
-	uint32_t polled = atomic_load_explicit(&qp->sq.polled, memory_order_acquire);
-	struct fab_request *request = fab_ring_slot(&ring->ring, index);
+	struct fab_request *request = fab_ring_slot(&qp->sq.ring->ring, index);
 
 	*result = request;
-	if (unlikely((gate != FAB_GATE_OPEN && gate != FAB_GATE_FLUSHING) || opcode >= 32 ||
-		     !(opcodes >> opcode & 1) || index - polled >= ring->ring.depth))
+	if (unlikely(!shm_sq_has_room(&qp->sq, index) || opcode >= 32 || !(opcodes >> opcode & 1)))
 		return shm_reject_start(qp, index, opcode, call);
 	request->opcode = opcode;
 	request->num_sge = 0;
@@ -69,10 +74,7 @@ static inline int shm_request_inline(const struct shm_qp *qp, struct fab_request
 {
 	if (unlikely(length > qp->sq.max_inline - request->length))
 		return shm_reject_inline(qp, (uint64_t)request->length + length, call);
-	/* A word is common, and costs less to copy than a call does. */
-	if (length == sizeof(uint64_t))
-		memcpy((char *)request->sge + request->length, data, sizeof(uint64_t));
-	else if (length)
+	if (length)
 		memcpy((char *)request->sge + request->length, data, length);
 	request->length += length;
 	request->flags |= IBV_SEND_INLINE;

@@ -78,7 +78,8 @@ static int reject_queueless(const struct ibv_qp *qp, const char *call)
 			 call, qp->qp_num);
 }
 
-int shm_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+static __attribute__((noinline)) int post_list(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
+					       struct ibv_send_wr **bad_wr)
 {
 	struct shm_qp *qp = shm_qp_of(ibv_qp);
 	uint32_t index;
@@ -102,6 +103,50 @@ int shm_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr, struct ibv_send
 	}
 	queue_unlock(&qp->sq.lock);
 	return err;
+}
+
+/* Writes the commonest request in a straight line. Anything else, errors too, takes the list's way.
+ */
+static inline bool write_simple(const struct shm_qp *qp, const struct ibv_send_wr *wr)
+{
+	const struct shm_sq *sq = &qp->sq;
+	struct fab_request *request = fab_ring_slot(&sq->ring->ring, sq->posted);
+	const struct ibv_sge *sge = wr->sg_list;
+
+	if (unlikely(!shm_sq_has_room(sq, sq->posted)))
+		return false;
+	if (wr->send_flags & IBV_SEND_INLINE) {
+		if (sge->length != sizeof(uint64_t) || sge->length > sq->max_inline)
+			return false;
+		memcpy(request->sge, u64_to_pointer(sge->addr), sizeof(uint64_t));
+	} else {
+		shm_copy_sge(request->sge, sge);
+	}
+	request->wr_id = wr->wr_id;
+	request->opcode = wr->opcode;
+	request->flags = wr->send_flags & (SHM_SEND_FLAGS | IBV_SEND_INLINE);
+	request->num_sge = !(wr->send_flags & IBV_SEND_INLINE);
+	request->length = sge->length;
+	request->remote_addr = wr->wr.rdma.remote_addr;
+	request->rkey = wr->wr.rdma.rkey;
+	return true;
+}
+
+int shm_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+	struct shm_qp *qp = shm_qp_of(ibv_qp);
+	bool written;
+
+	if (!wr || wr->next || wr->num_sge != 1 || !qp->sq.max_sge ||
+	    ibv_qp->qp_type != IBV_QPT_RC ||
+	    (wr->opcode != IBV_WR_SEND && wr->opcode != IBV_WR_RDMA_WRITE))
+		return post_list(ibv_qp, wr, bad_wr);
+	queue_lock(&qp->sq.lock);
+	written = write_simple(qp, wr);
+	if (likely(written))
+		fab_qp_submit(qp->fabric, ++qp->sq.posted);
+	queue_unlock(&qp->sq.lock);
+	return likely(written) ? 0 : post_list(ibv_qp, wr, bad_wr);
 }
 
 int shm_bind_mw(struct ibv_qp *ibv_qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)

@@ -28,7 +28,6 @@ struct fab_request {
 	uint64_t remote_addr;	/* or the start of a window */
 	uint32_t remote_number; /* the target of UD and SRD, or an XRC SRQ */
 	uint32_t qkey;
-	uint32_t psn; /* the fabric's own */
 	union {
 		struct fab_address address; /* UD and SRD */
 		struct {

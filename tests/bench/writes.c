@@ -21,15 +21,18 @@ struct writer {
 	struct ibv_comp_cntr *counter;
 	uint32_t length;
 	uint64_t posted;
+	struct ibv_send_wr turn; /* made once, as perftest does, so that only the device is timed */
+	struct ibv_sge turn_sge;
 };
 
 static void say_turn(struct writer *writer, uint64_t turn)
 {
 	bool signaled = ++writer->posted % SIGNAL_EVERY == 0;
+	struct ibv_send_wr *bad;
 
 	memcpy(writer->end.buffer + OUTBOX, &turn, sizeof(turn));
-	link_write(&writer->end, OUTBOX, INBOX, sizeof(turn),
-		   IBV_SEND_INLINE | (signaled ? IBV_SEND_SIGNALED : 0));
+	writer->turn.send_flags = IBV_SEND_INLINE | (signaled ? IBV_SEND_SIGNALED : 0);
+	MUST(ibv_post_send(writer->end.qp, &writer->turn, &bad));
 	while (signaled && !link_poll(&writer->end))
 		;
 }
@@ -58,8 +61,16 @@ static void bounce(void *state, int batch)
 
 static double round_trip_seconds(const struct pair *pair, struct writer *writer)
 {
+	const struct link_end *end = &writer->end;
 	double seconds = 0;
 
+	writer->turn_sge = (struct ibv_sge){ (uintptr_t)end->buffer + OUTBOX, sizeof(uint64_t),
+					     end->mr->lkey };
+	writer->turn =
+		(struct ibv_send_wr){ .sg_list = &writer->turn_sge,
+				      .num_sge = 1,
+				      .opcode = IBV_WR_RDMA_WRITE,
+				      .wr.rdma = { end->peer.buffer + INBOX, end->peer.rkey } };
 	if (pair->leads) {
 		seconds = bench_time(bounce, writer, 1000);
 		say_turn(writer, LAST_TURN);
@@ -80,8 +91,7 @@ static void stream_with_cq(void *state, int batch)
 		batch -= link_poll(&writer->end);
 }
 
-/* A send queue's slots come free only with a polled completion, so one write a batch asks for it.
- */
+/* A send queue's slots come free only with a polled completion, so each batch asks for one. */
 static void stream_with_counter(void *state, int batch)
 {
 	struct writer *writer = state;
