@@ -21,6 +21,7 @@ HERE = Path(__file__).parent
 class Demand:
     least_passes: int
     must_pass: frozenset[str] = frozenset()
+    may_fail: frozenset[str] = frozenset()
 
 
 def read_names(name: str) -> frozenset[str]:
@@ -30,7 +31,10 @@ def read_names(name: str) -> frozenset[str]:
 DEMANDS = {
     "efa_0": Demand(50, must_pass=read_names("pyverbs-efa_0.txt")),
     "shm0": Demand(130),
-    "rxe0": Demand(86, must_pass=read_names("pyverbs-rxe0.txt")),
+    # The case expects completions without waiting for them, and Soft-RoCE writes them from a
+    # worker. It fails on rdma-core's own libraries too.
+    "rxe0": Demand(86, must_pass=read_names("pyverbs-rxe0.txt"),
+                   may_fail=frozenset({"test_cq.CQTest.test_resize_cq"})),
 }
 
 
@@ -52,7 +56,7 @@ def judge(record: str, demand: Demand) -> None:
     passed, failed, skipped = (set(re.findall(rf"^{outcome} (\S+)", record, re.M))
                                for outcome in ("passed", "failed", "skipped"))
     print(f"{len(passed)} passed, {len(failed)} failed, {len(skipped)} skipped")
-    if unexpected := failed | (demand.must_pass - passed):
+    if unexpected := (failed - demand.may_fail) | (demand.must_pass - passed):
         raise Failure("these did not pass: " + " ".join(sorted(unexpected)))
     if len(passed) < demand.least_passes:
         raise Failure(f"fewer than {demand.least_passes} passed")
