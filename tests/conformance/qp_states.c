@@ -281,6 +281,8 @@ CASE(sqd_announces_that_it_has_drained)
 	s->a->attr.retry_cnt = 2;
 	expect_ok(try_step(s->a, IBV_QPS_SQD, IBV_QP_STATE | IBV_QP_RETRY_CNT));
 	assert_int_equal(qp_attributes(s->a->qp, IBV_QP_RETRY_CNT).retry_cnt, 2);
+	/* a device may drain afresh on every move to SQD */
+	wait_until(!qp_attributes(s->a->qp, IBV_QP_STATE).sq_draining);
 	move_qp(s->a->qp, IBV_QPS_RTS);
 	expect_working(s);
 }
