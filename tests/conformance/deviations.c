@@ -66,6 +66,9 @@ static const struct deviation rxe_deviations[] = {
 	  "a fence waits only for earlier reads; on a retry rxe also waits for later ones, for "
 	  "ever" },
 
+	{ "ordering/last_byte_of_a_write_lands_last/*", NULL,
+	  "a write's last byte lands last; rxe's memcpy() stores a packet in any order" },
+
 	/* Checks and addressing */
 	{ "windows/window_grants_just_its_range/*", "ended with \"success",
 	  "a window grants only its range; rxe grants its whole region" },
