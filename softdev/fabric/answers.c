@@ -228,6 +228,10 @@ static bool place_response(const struct fab_qp *qp, const struct fab_request *re
 {
 	struct fab_sge_list list = { request->sge, request->num_sge, qp->init.pd };
 
+	if (unlikely(request->flags & FAB_SEND_SCATTER_TO_CQ)) {
+		fab_cq_scatter(qp->init.send_cq, fab_packet_payload(link, packet));
+		return true;
+	}
 	return fab_sge_copy(&list, fab_packet_offset(packet), fab_packet_payload(link, packet),
 			    packet->size, true, qp->number);
 }

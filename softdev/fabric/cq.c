@@ -114,8 +114,11 @@ static void overrun(struct fab_cq *cq)
 
 void fab_cq_divert(struct fab_cq *cq, bool solicited)
 {
-	if (cq->overrun || !cq->attr.deliver ||
-	    !cq->attr.deliver(cq->attr.events.cookie, &cq->spare))
+	bool delivered = !cq->overrun && cq->attr.deliver &&
+			 cq->attr.deliver(cq->attr.events.cookie, &cq->spare);
+
+	cq->spare.scattered = NULL;
+	if (!delivered)
 		overrun(cq);
 	else if (cq->arming)
 		fab_cq_consider_event(cq, solicited);

@@ -42,6 +42,12 @@ void fab_cq_divert(struct fab_cq *cq, bool solicited);
 void fab_cq_consider_event(struct fab_cq *cq, bool solicited);
 bool fab_cqs_are_armed(void);
 
+/* Hands data to a model with the next completion. */
+static inline void fab_cq_scatter(struct fab_cq *cq, const void *data)
+{
+	cq->spare.scattered = data;
+}
+
 /* Where to write the next completion. It is blank, but for its QP's number and its wr_id. */
 static inline struct fab_completion *fab_cq_reserve(struct fab_cq *cq, uint32_t qpn, uint64_t wr_id)
 {

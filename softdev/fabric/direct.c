@@ -114,7 +114,7 @@ FAB_HOT_PATH bool fab_direct_execute(struct fab_qp *qp, struct fab_peer *peer,
 	bool done;
 
 	if (fab.responder_only || !request->length || fab_lands_on_link(qp->init.transport) ||
-	    request->opcode == IBV_WR_ATOMIC_WRITE)
+	    request->opcode == IBV_WR_ATOMIC_WRITE || request->flags & FAB_SEND_SCATTER_TO_CQ)
 		return false;
 	fab_hold(request->rkey, qp->attr.dest_qp_num);
 	done = run_held(qp, peer, request);

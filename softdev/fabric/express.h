@@ -131,8 +131,8 @@ static inline bool fab_express_receive(const struct fab_packet *packet)
 	if (unlikely(!fab_is_receiving(endpoint) || !endpoint->established || !endpoint->answers ||
 		     endpoint->peer_qpn != packet->src_qpn || endpoint->next_psn != packet->psn ||
 		     endpoint->next_offset || qp->landing.rq || rq->limit ||
-		     atomic_load(&rq->ring.posted) == rq->taken || !receive->num_sge ||
-		     receive->sge[0].length < packet->length))
+		     qp->init.scatter_limit || atomic_load(&rq->ring.posted) == rq->taken ||
+		     !receive->num_sge || receive->sge[0].length < packet->length))
 		return false;
 	memory = fab_express_local(receive->sge, packet->length, rq->pd, IBV_ACCESS_LOCAL_WRITE);
 	if (unlikely(!memory))

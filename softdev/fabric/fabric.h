@@ -159,8 +159,9 @@ struct fab_srq_attr {
 	uint32_t pd;
 	uint32_t depth, max_sge;
 	struct fab_events events;
-	uint32_t xrcd;	   /* 0, or an XRC domain's id */
-	struct fab_cq *cq; /* with xrcd */
+	uint32_t xrcd;		      /* 0, or an XRC domain's id */
+	struct fab_cq *cq;	      /* with xrcd */
+	void (*refill)(void *cookie); /* as a QP's */
 };
 
 int fab_srq_create(const struct fab_srq_attr *attr, struct fab_rq **srq);
@@ -181,7 +182,23 @@ enum fab_transport {
 	 * gives IBV_WC_REM_INV_RD_REQ_ERR; an address elsewhere gives IBV_WC_RESP_TIMEOUT_ERR.
 	 */
 	FAB_SRD,
+	/*
+	 * Dynamic connection. An initiator behaves as an RC requester, but each request names its
+	 * target in remote_number and the target's key in qkey; `address` is not used. A target has
+	 * an SRQ and a recv_cq, works from RTR on, has its key in qkey, and outlives bad requests.
+	 */
+	FAB_DC_INITIATOR,
+	FAB_DC_TARGET,
 };
+
+/* The remote_number of a DC request whose address is not this port's. */
+#define FAB_UNREACHABLE UINT32_MAX
+
+/* A packet has room for 32 bits of a DC key, so it carries a digest. */
+static inline uint32_t fab_dc_key(uint64_t key)
+{
+	return (uint32_t)key + (uint32_t)(key >> 32) * UINT32_C(0x9e3779b1);
+}
 
 struct fab_qp_attr {
 	enum fab_transport transport;
@@ -194,6 +211,9 @@ struct fab_qp_attr {
 	bool block_self_multicast;
 	bool jumbo_datagrams;	 /* up to FAB_JUMBO_MTU bytes, not FAB_MTU */
 	bool unsolicited_writes; /* a write's immediate data completes with no receive */
+	/* With a recv_cq that has `deliver`: sends this short arrive in the completion. Not on UD.
+	 */
+	uint8_t scatter_limit;
 	struct fab_events events;
 	/* If set, lets a model advance `posted` when a message or a flush finds no receive. */
 	void (*refill)(void *cookie);

@@ -35,6 +35,7 @@ const char *const fab_reasons[] = {
 	[FAB_REASON_NO_ROUTE_BACK] = "its ah_attr's dlid or dgid is not this fabric's port",
 	[FAB_REASON_PSN] = "its rq_psn does not match the sender's sq_psn",
 	[FAB_REASON_QKEY] = "its Q_Key is not the request's",
+	[FAB_REASON_DC_KEY] = "its DC access key is not the request's",
 	[FAB_REASON_MTU] = "its path_mtu differs from the sender's",
 	[FAB_REASON_QP_RIGHTS] = "its qp_access_flags do not allow that",
 	[FAB_REASON_NO_RESOURCES] = "its max_dest_rd_atomic is 0",

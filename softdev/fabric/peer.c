@@ -365,15 +365,16 @@ void fab_peers_tick(uint64_t now)
 	}
 }
 
-void fab_peers_drop_receives(const struct fab_rq *rq, bool flush)
+void fab_peers_drop_receives(const struct fab_rq *rq, uint32_t qpn, bool flush)
 {
 	for (uint32_t i = 0; i < source_count; i++) {
 		struct fab_landing *landing = &open_sources[i]->landing;
 
-		if (landing->rq == rq && flush)
+		if (landing->rq != rq || (qpn && landing->qpn != qpn))
+			continue;
+		if (flush)
 			fab_landing_abort(landing);
-		else if (landing->rq == rq)
-			landing->rq = NULL;
+		landing->rq = NULL;
 	}
 }
 

@@ -92,8 +92,8 @@ void fab_peers_wake_busy(void);
 /* Notices peers that have died or stalled. */
 void fab_peers_tick(uint64_t now);
 
-/* Ends the receives that links hold of a queue, flushed or in silence. */
-void fab_peers_drop_receives(const struct fab_rq *rq, bool flush);
+/* Ends the receives that links hold of a queue for a QP (0 for any), flushed or in silence. */
+void fab_peers_drop_receives(const struct fab_rq *rq, uint32_t qpn, bool flush);
 
 void fab_peers_close(void);
 void fab_peers_forget(void); /* in a forked child */

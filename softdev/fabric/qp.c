@@ -106,13 +106,13 @@ void fab_qp_establish(struct fab_qp *qp)
 {
 	qp->endpoint->established = true;
 	update_direct(qp);
-	if (fab_state_of(qp->endpoint) == IBV_QPS_RTR && qp->init.transport != FAB_SRD)
+	if (fab_state_of(qp->endpoint) == IBV_QPS_RTR && !fab_is_connectionless(qp->init.transport))
 		fab_raise(&qp->init.events, IBV_EVENT_COMM_EST);
 }
 
 void fab_qp_flush_receives(struct fab_qp *qp)
 {
-	fab_peers_drop_receives(&qp->own_rq, true);
+	fab_peers_drop_receives(qp->rq, qp->number, true);
 	fab_landing_abort(&qp->landing);
 	while (qp->rq == &qp->own_rq && fab_rq_take(qp->rq, &qp->landing))
 		fab_landing_abort(&qp->landing);
@@ -125,7 +125,7 @@ static void reset(struct fab_qp *qp)
 	if (qp->init.srq)
 		fab_landing_abort(&qp->landing);
 	qp->landing.rq = NULL;
-	fab_peers_drop_receives(&qp->own_rq, false);
+	fab_peers_drop_receives(qp->rq, qp->number, qp->init.srq);
 	qp->own_rq.taken = qp->own_rq.ring.posted;
 	qp->endpoint->established = false;
 	qp->attr = (struct ibv_qp_attr){ 0 };
@@ -237,8 +237,8 @@ static struct fab_qp *alloc_qp(const struct fab_qp_attr *attr)
 {
 	const struct ibv_qp_cap *cap = &attr->cap;
 	size_t payload = MAX(cap->max_send_sge * sizeof(struct ibv_sge), cap->max_inline_data);
-	bool own_rq =
-		!attr->srq && attr->transport != FAB_XRC_SEND && attr->transport != FAB_XRC_RECV;
+	bool own_rq = !attr->srq && attr->transport != FAB_XRC_SEND &&
+		      attr->transport != FAB_XRC_RECV && attr->transport != FAB_DC_INITIATOR;
 	struct fab_qp *qp = calloc(1, sizeof(*qp));
 
 	if (!qp)
@@ -251,6 +251,8 @@ static struct fab_qp *alloc_qp(const struct fab_qp_attr *attr)
 	qp->init = *attr;
 	qp->rq = own_rq ? &qp->own_rq : attr->srq;
 	qp->own_rq.qp = qp;
+	qp->own_rq.events = attr->events;
+	qp->own_rq.refill = attr->refill;
 	qp->landing.cq = attr->recv_cq;
 	fab_requests_init(qp);
 	return qp;

@@ -50,10 +50,16 @@ static inline bool fab_is_reliable(enum fab_transport transport)
 	return transport != FAB_UC && transport != FAB_UD;
 }
 
+/* Whether each of a reliable QP's requests names its own target. */
+static inline bool fab_is_connectionless(enum fab_transport transport)
+{
+	return transport >= FAB_SRD;
+}
+
 /* Whether a target may hear from several QPs at once, so that a link holds its landing. */
 static inline bool fab_lands_on_link(enum fab_transport transport)
 {
-	return transport == FAB_XRC_SEND || transport == FAB_SRD;
+	return transport == FAB_XRC_SEND || fab_is_connectionless(transport);
 }
 
 static inline enum ibv_qp_state fab_state_of(const struct fab_endpoint *endpoint)

@@ -13,10 +13,15 @@
 
 #pragma GCC visibility push(default)
 
+enum {
+	/* With `deliver`: a signaled read or atomic of up to 64 bytes arrives in its completion. */
+	FAB_SEND_SCATTER_TO_CQ = 0x80
+};
+
 struct fab_request {
 	uint64_t wr_id;
 	uint8_t opcode; /* enum ibv_wr_opcode */
-	uint8_t flags;	/* enum ibv_send_flags */
+	uint8_t flags;	/* enum ibv_send_flags, and the one above */
 	uint8_t num_sge;
 	uint8_t refusal; /* if not 0, a model has explained why it must fail with LOC_QP_OP_ERR */
 	uint32_t length; /* of the gather list or the inline data */
@@ -26,7 +31,7 @@ struct fab_request {
 	};
 	uint32_t rkey;		/* or the key that a bind gives its window */
 	uint64_t remote_addr;	/* or the start of a window */
-	uint32_t remote_number; /* the target of UD and SRD, or an XRC SRQ */
+	uint32_t remote_number; /* the target of UD, SRD and DC, or an XRC SRQ */
 	uint32_t qkey;
 	union {
 		struct fab_address address; /* UD and SRD */
@@ -91,6 +96,7 @@ struct fab_completion {
 	void *driver;	     /* of the ring that held the request */
 	uint32_t send_index; /* a send's place in its ring */
 	bool is_send;
+	const void *scattered; /* for `deliver`: NULL, or wc.byte_len bytes that were not placed */
 };
 
 struct fab_completion_ring {

@@ -92,6 +92,8 @@ static bool has_valid_length(const struct fab_qp *qp, const struct fab_request *
 
 static bool has_route(const struct fab_qp *qp, const struct fab_request *request)
 {
+	if (qp->init.transport == FAB_DC_INITIATOR)
+		return request->remote_number != FAB_UNREACHABLE;
 	return qp->init.transport == FAB_SRD ? request->address.reachable : qp->path.reachable;
 }
 
@@ -136,7 +138,7 @@ static FAB_COLD_PATH bool find_nobody(struct fab_qp *qp, const struct fab_reques
 /* Descriptors or storage may be short for only a moment, so a QP that can retry does. */
 static FAB_COLD_PATH bool find_no_link(struct fab_qp *qp)
 {
-	if (qp->init.transport != FAB_RC && qp->init.transport != FAB_XRC_SEND)
+	if (!fab_is_reliable(qp->init.transport) || qp->init.transport == FAB_SRD)
 		return fail_in_turn(qp, IBV_WC_GENERAL_ERR);
 	fab_handle_silence(qp, FAB_REASON_NO_LINK);
 	return false;
@@ -205,7 +207,8 @@ static bool must_wait(const struct fab_qp *qp, const struct fab_peer *peer,
 {
 	const struct fab_operation *operation = &fab_operations[request->opcode];
 
-	if (peer != qp->peer)
+	/* DC retries, and has no PSN to keep out the packets that follow a refused one. */
+	if (peer != qp->peer || qp->init.transport == FAB_DC_INITIATOR)
 		return true;
 	if (qp->sent_offset)
 		return false;
@@ -223,7 +226,7 @@ static bool must_wait(const struct fab_qp *qp, const struct fab_peer *peer,
 /* Devices disagree: some allow one at a time, as we do, and Soft-RoCE waits for ever. */
 static FAB_COLD_PATH void warn_of_no_reads(const struct fab_qp *qp)
 {
-	if (qp->init.transport != FAB_SRD)
+	if (!fab_is_connectionless(qp->init.transport))
 		vb_explain(qp->endpoint, "rd-atomic-zero",
 			   "QP %#x: max_rd_atomic is 0; on some devices a read or an atomic then "
 			   "never completes",

@@ -16,13 +16,16 @@ static inline struct fab_request *fab_request_at(const struct fab_qp *qp, uint32
 static inline uint32_t fab_request_target(const struct fab_qp *qp,
 					  const struct fab_request *request)
 {
-	return qp->init.transport == FAB_SRD ? request->remote_number : qp->attr.dest_qp_num;
+	return fab_is_connectionless(qp->init.transport) ? request->remote_number
+							 : qp->attr.dest_qp_num;
 }
 
 /* A Q_Key with its top bit set stands for the QP's own. */
 static inline uint32_t fab_request_qkey(const struct fab_qp *qp, const struct fab_request *request)
 {
-	return request->qkey >> 31 ? qp->attr.qkey : request->qkey;
+	bool own = request->qkey >> 31 && qp->init.transport != FAB_DC_INITIATOR;
+
+	return own ? qp->attr.qkey : request->qkey;
 }
 
 static inline uint8_t fab_request_packet_flags(const struct fab_request *request)
@@ -34,7 +37,7 @@ static inline uint8_t fab_request_packet_flags(const struct fab_request *request
 static inline void fab_request_describe(const struct fab_qp *qp, const struct fab_request *request,
 					enum fab_transport transport, struct fab_packet *packet)
 {
-	bool connected = transport != FAB_SRD;
+	bool connected = !fab_is_connectionless(transport);
 
 	packet->opcode = request->opcode;
 	packet->transport = transport;

@@ -39,11 +39,14 @@ static inline bool find_target(struct arrival *arrival)
 		if (!endpoint || endpoint->owner != FAB_OWNER_SHARED)
 			return refuse(arrival, FAB_NO_ANSWER, FAB_REASON_NO_QP);
 	} else {
-		arrival->qp = fab_local_endpoint(packet->dest_qpn, packet->transport);
+		bool dc = packet->transport == FAB_DC_INITIATOR;
+
+		arrival->qp = fab_local_endpoint(packet->dest_qpn,
+						 dc ? FAB_DC_TARGET : packet->transport);
 		if (unlikely(!arrival->qp))
 			return refuse(arrival, FAB_NO_ANSWER, FAB_REASON_NO_QP);
 		arrival->rq = arrival->qp->rq;
-		if (likely(packet->transport != FAB_SRD))
+		if (likely(!fab_is_connectionless(packet->transport)))
 			arrival->landing = &arrival->qp->landing;
 		arrival->pd = arrival->qp->init.pd;
 	}
@@ -73,9 +76,10 @@ static inline bool is_expected(struct arrival *arrival)
 		return refuse(arrival, FAB_NO_ANSWER,
 			      fab_state_of(endpoint) == IBV_QPS_ERR ? FAB_REASON_QP_FAILED
 								    : FAB_REASON_NOT_READY);
-	if (unlikely(packet->transport == FAB_SRD))
+	if (unlikely(fab_is_connectionless(packet->transport)))
 		return packet->qkey == arrival->qp->attr.qkey ||
-		       refuse(arrival, FAB_NO_ANSWER, FAB_REASON_QKEY);
+		       refuse(arrival, FAB_NO_ANSWER,
+			      packet->transport == FAB_SRD ? FAB_REASON_QKEY : FAB_REASON_DC_KEY);
 	if (unlikely(endpoint->peer_qpn != packet->src_qpn))
 		return refuse(arrival, FAB_NO_ANSWER, FAB_REASON_OTHER_PEER);
 	if (packet->transport == FAB_UC && !offset) {
@@ -106,7 +110,7 @@ static inline bool fits_path(struct arrival *arrival)
 	const struct fab_packet *packet = arrival->packet;
 	uint8_t own = arrival->endpoint->path_mtu;
 
-	if (likely(packet->path_mtu == own) || packet->transport == FAB_SRD ||
+	if (likely(packet->path_mtu == own) || fab_is_connectionless(packet->transport) ||
 	    packet->length <= 128U << MIN(packet->path_mtu, own))
 		return true;
 	return refuse(arrival, FAB_INVALID_REQUEST, FAB_REASON_MTU);
@@ -170,19 +174,30 @@ enum ibv_wc_status fab_landing_too_short(const struct fab_landing *landing, uint
 	return IBV_WC_LOC_LEN_ERR;
 }
 
+static inline bool belongs_in_completion(const struct arrival *arrival)
+{
+	uint32_t length = arrival->packet->length;
+
+	return arrival->qp && unlikely(length - 1 < arrival->qp->init.scatter_limit) &&
+	       length <= arrival->landing->capacity;
+}
+
 static inline bool execute_send(struct arrival *arrival)
 {
 	const struct fab_packet *packet = arrival->packet;
 	uint32_t offset = fab_packet_offset(packet);
-	enum ibv_wc_status status;
+	enum ibv_wc_status status = IBV_WC_SUCCESS;
+	bool scattered;
 
 	if (!offset && !take_receive(arrival))
 		return false;
 	if (unlikely(arrival->landing->rq != arrival->rq ||
 		     arrival->landing->qpn != packet->dest_qpn))
 		return refuse(arrival, FAB_NO_ANSWER, FAB_REASON_PSN);
-	status = fab_landing_fill(arrival->landing, packet->length, offset, arrival->payload,
-				  packet->size);
+	scattered = belongs_in_completion(arrival);
+	if (!scattered)
+		status = fab_landing_fill(arrival->landing, packet->length, offset,
+					  arrival->payload, packet->size);
 	if (unlikely(status == IBV_WC_LOC_LEN_ERR))
 		return fail_receive(arrival, status, FAB_INVALID_REQUEST, FAB_REASON_TOO_LONG);
 	if (unlikely(status))
@@ -193,6 +208,8 @@ static inline bool execute_send(struct arrival *arrival)
 	    fab_window_invalidate(packet->immediate, arrival->pd, packet->dest_qpn))
 		return fail_receive(arrival, IBV_WC_REM_INV_REQ_ERR, FAB_INVALID_REQUEST,
 				    FAB_REASON_INVALIDATE);
+	if (scattered)
+		fab_cq_scatter(arrival->landing->cq, arrival->payload);
 	complete_receive(arrival, IBV_WC_RECV);
 	return true;
 }
@@ -205,7 +222,8 @@ static bool is_allowed(struct arrival *arrival, const struct fab_access *access)
 		return true; /* its keys alone decide */
 	if (access->rights & ~endpoint->access)
 		return refuse(arrival, FAB_INVALID_REQUEST, FAB_REASON_QP_RIGHTS);
-	if (fab_expects_response(arrival->operation) && !endpoint->responder_resources)
+	if (fab_expects_response(arrival->operation) && !endpoint->responder_resources &&
+	    endpoint->kind != FAB_DC_TARGET)
 		return refuse(arrival, FAB_INVALID_REQUEST, FAB_REASON_NO_RESOURCES);
 	return true;
 }
@@ -321,7 +339,7 @@ static void fail_target(const struct arrival *arrival)
 		return;
 	}
 	fab_count(qp->counters[arrival->operation->counted_remotely], false, 0);
-	if (packet->transport == FAB_SRD)
+	if (fab_is_connectionless(packet->transport))
 		return;
 	if (!arrival->reported)
 		fab_raise(&qp->init.events,

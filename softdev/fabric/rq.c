@@ -32,8 +32,8 @@ void fab_rq_check_limit(struct fab_rq *rq, uint32_t waiting)
 
 uint32_t fab_rq_refill(struct fab_rq *rq)
 {
-	if (rq->qp && rq->qp->init.refill && rq->ring.gate != FAB_GATE_CLOSED)
-		rq->qp->init.refill(rq->qp->init.events.cookie);
+	if (rq->refill && rq->ring.gate != FAB_GATE_CLOSED)
+		rq->refill(rq->events.cookie);
 	return rq->ring.posted;
 }
 
@@ -74,6 +74,7 @@ int fab_srq_create(const struct fab_srq_attr *attr, struct fab_rq **result)
 		return err;
 	}
 	srq->events = attr->events;
+	srq->refill = attr->refill;
 	srq->cq = attr->cq;
 	srq->ring.gate = FAB_GATE_OPEN;
 
@@ -95,7 +96,7 @@ void fab_srq_destroy(struct fab_rq *srq)
 	fab_lock();
 	list_remove(&srq->entry);
 	if (srq->number) {
-		fab_peers_drop_receives(srq, false);
+		fab_peers_drop_receives(srq, 0, false);
 		fab_endpoint_release(srq->number);
 	}
 	fab_unlock();

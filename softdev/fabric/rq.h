@@ -10,10 +10,11 @@ struct fab_rq {
 	uint32_t taken;
 	uint32_t pd;
 	struct fab_qp *qp; /* NULL if shared */
+	struct fab_events events;
+	void (*refill)(void *cookie);
 
 	/* Of an SRQ */
 	uint32_t limit;
-	struct fab_events events;
 	uint32_t number; /* 0 unless XRC */
 	struct fab_cq *cq;
 	struct list entry;
@@ -45,7 +46,7 @@ static inline bool fab_rq_take(struct fab_rq *rq, struct fab_landing *landing)
 	uint32_t posted = atomic_load(&rq->ring.posted);
 	const struct fab_receive *receive = fab_ring_slot(&rq->ring.ring, rq->taken);
 
-	if (unlikely(posted == rq->taken))
+	if (unlikely(posted == rq->taken || rq->limit))
 		posted = fab_rq_refill(rq);
 	if (posted == rq->taken)
 		return false;
