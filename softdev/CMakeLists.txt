@@ -6,7 +6,7 @@ anyverbs_add_library(softdev NAME anyverbs-softdev SUBDIR ${ANYVERBS_PRIVATE_DIR
   uverbs/device.c uverbs/dm.c uverbs/events.c uverbs/interfaces.c uverbs/memory.c uverbs/method.c
   uverbs/mr.c uverbs/multicast.c uverbs/mw.c uverbs/object.c uverbs/odp.c uverbs/pd.c uverbs/qp.c
   uverbs/qp_state.c uverbs/srq.c uverbs/xrcd.c
-  devices/port.c devices/registry.c devices/sysfs.c devices/shm/shm.c
+  devices/poller.c devices/port.c devices/registry.c devices/sysfs.c devices/shm/shm.c
   ${PROJECT_SOURCE_DIR}/common/qp_rules.c)
 target_link_libraries(softdev PRIVATE fabric diagnostics Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(softdev PROPERTIES C_VISIBILITY_PRESET hidden)

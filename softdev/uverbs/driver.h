@@ -80,6 +80,7 @@ struct uverbs_driver {
 
 	/* Its own kinds of object and methods, and its attributes for common methods. */
 	struct uverbs_interface interface;
+	const struct uverbs_interface *const *extensions; /* more of them, ending with NULL */
 
 	/* ---- Required, for each kind that is on. They make and end the fabric's object. ---- */
 	int (*create_cq)(struct uverbs_call *call, struct uverbs_cq *cq, struct fab_cq_attr *attr);

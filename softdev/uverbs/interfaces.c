@@ -22,6 +22,8 @@ const struct uverbs_kind *uverbs_kind_of(const struct uverbs_driver *driver, uin
 {
 	const struct uverbs_kind *kind = find_kind(&driver->interface, type);
 
+	for (size_t i = 0; !kind && driver->extensions && driver->extensions[i]; i++)
+		kind = find_kind(driver->extensions[i], type);
 	for (size_t i = 0; !kind && i < ARRAY_SIZE(interfaces); i++)
 		kind = find_kind(interfaces[i], type);
 	return kind;
@@ -42,6 +44,8 @@ const struct uverbs_method *uverbs_method_of(const struct uverbs_driver *driver,
 {
 	const struct uverbs_method *method = find_method(&driver->interface, object, id);
 
+	for (size_t i = 0; !method && driver->extensions && driver->extensions[i]; i++)
+		method = find_method(driver->extensions[i], object, id);
 	*driver_part = NULL;
 	if (method && method->handler)
 		return method;

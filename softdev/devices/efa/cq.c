@@ -110,7 +110,7 @@ void efa_cq_write(struct efa_cq *cq, unsigned int sub_cq, struct efa_cqe *cqe)
 	if (cq->notify)
 		announce_entry(cq);
 	pthread_mutex_unlock(&cq->lock);
-	efa_poller_alert();
+	poller_alert();
 }
 
 static enum efa_status status_of(enum ibv_wc_status status)

@@ -23,7 +23,7 @@ static void sq_doorbell_trapped(struct trace_doorbell *trap, uint64_t value)
 			   qp->number, batch, EFA_MAX_BATCH * EFA_WQE_SMALL / qp->sq.entry_size);
 	efa_describe_sq_doorbell(qp, value);
 	*qp->sq.doorbell = htole32(value);
-	efa_poller_alert();
+	poller_alert();
 }
 
 static void rq_doorbell_trapped(struct trace_doorbell *trap, uint64_t value)
@@ -32,6 +32,18 @@ static void rq_doorbell_trapped(struct trace_doorbell *trap, uint64_t value)
 
 	efa_describe_rq_doorbell(qp, value);
 	*qp->rq.doorbell = htole32(value);
+}
+
+static bool look(struct poller_item *item, uint64_t now)
+{
+	struct efa_qp *qp = container_of(item, struct efa_qp, polled);
+	bool worked = efa_sq_poll(qp, now);
+
+	worked |= efa_rq_poll(qp);
+	efa_cq_check_arming(qp->sq.cq);
+	if (qp->rq.cq != qp->sq.cq)
+		efa_cq_check_arming(qp->rq.cq);
+	return worked;
 }
 
 static int join_fabric(struct efa_qp *qp)
@@ -84,7 +96,8 @@ int efa_qp_start(struct efa_qp *qp)
 	err = join_fabric(qp);
 	if (err)
 		goto free_shuffle;
-	err = efa_poller_add(qp);
+	qp->polled.look = look;
+	err = poller_add(&qp->polled);
 	if (err)
 		goto leave_fabric;
 	add_demand(qp, 1);
@@ -101,7 +114,7 @@ void efa_qp_stop(struct efa_qp *qp)
 {
 	trace_doorbell_forget(&qp->sq.trap);
 	trace_doorbell_forget(&qp->rq.trap);
-	efa_poller_remove(qp);
+	poller_remove(&qp->polled);
 	fab_qp_destroy(qp->fabric);
 	add_demand(qp, -1);
 	free(qp->sq.shuffle);
@@ -119,7 +132,7 @@ int efa_qp_modify(struct efa_qp *qp, const struct ibv_qp_attr *wanted, int mask)
 		attr.rnr_retry = RNR_RETRY_FOREVER;
 		mask |= IBV_QP_ACCESS_FLAGS | IBV_QP_MIN_RNR_TIMER | IBV_QP_RNR_RETRY;
 	}
-	efa_poller_lock();
+	poller_lock();
 	/* The device would have seen a doorbell that rang before this command. */
 	efa_sq_poll(qp, monotonic_ns());
 	err = fab_qp_modify(qp->fabric, &attr, mask, NULL);
@@ -128,6 +141,6 @@ int efa_qp_modify(struct efa_qp *qp, const struct ibv_qp_attr *wanted, int mask)
 		efa_rq_reset(&qp->rq);
 		vb_forget(qp);
 	}
-	efa_poller_unlock();
+	poller_unlock();
 	return err;
 }

@@ -11,6 +11,7 @@
 
 #include "common/list.h"
 #include "softdev/devices/efa/formats.h"
+#include "softdev/devices/poller.h"
 #include "softdev/fabric/queues.h"
 #include "softdev/trace/doorbell.h"
 
@@ -125,7 +126,7 @@ struct efa_qp {
 
 	uint32_t number;
 	struct fab_qp *fabric;
-	struct list entry; /* in the poller's list */
+	struct poller_item polled;
 };
 
 int efa_qp_start(struct efa_qp *qp);
@@ -171,16 +172,6 @@ void efa_ah_put(uint16_t number);
 bool efa_ah_resolve(uint32_t pd, uint16_t number, struct fab_address *address);
 uint16_t efa_ah_of_source(uint32_t pd); /* or EFA_NO_AH */
 union ibv_gid efa_own_gid(void);
-
-/* ---- poller.c: one thread, while the process has a QP ---- */
-
-int efa_poller_add(struct efa_qp *qp);
-void efa_poller_remove(struct efa_qp *qp);
-void efa_poller_lock(void);
-void efa_poller_unlock(void);
-
-/* Something has happened that a doorbell often follows. Takes no lock. */
-void efa_poller_alert(void);
 
 /* ---- describe.c: the model's lines in a trace ---- */
 

@@ -4,13 +4,17 @@
  * longer the less has happened: a thread that spins would wait a whole time slice behind the
  * program's.
  */
+#include "softdev/devices/poller.h"
+
 #include <anyverbs/diagnostics.h>
+#include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "softdev/devices/efa/queues.h"
+#include "common/util.h"
 
 #define SHORTEST_REST_NS (10 * NS_PER_US)
 #define ALERT_REST_NS (40 * NS_PER_US) /* a shorter rest is not worth interrupting */
@@ -19,7 +23,7 @@
 static struct poller {
 	pthread_mutex_t life; /* held while the thread starts or stops */
 	pthread_mutex_t lock; /* for the list and its send queues */
-	struct list qps;
+	struct list items;
 	pthread_t thread;
 	sem_t wake;
 	_Atomic bool alerted, sleeps_long;
@@ -30,30 +34,30 @@ static void initialise(void)
 {
 	poller = (struct poller){ .life = PTHREAD_MUTEX_INITIALIZER,
 				  .lock = PTHREAD_MUTEX_INITIALIZER,
-				  .qps = LIST_INITIALIZER(poller.qps) };
+				  .items = LIST_INITIALIZER(poller.items) };
 	sem_init(&poller.wake, 0, 0);
 }
 
-/* A forked child has neither the thread nor the QPs. */
+/* A forked child has neither the thread nor the queues. */
 __attribute__((constructor)) static void watch_forks(void)
 {
 	initialise();
 	pthread_atfork(NULL, NULL, initialise);
 }
 
-void efa_poller_lock(void)
+void poller_lock(void)
 {
 	poller.waiters++;
 	pthread_mutex_lock(&poller.lock);
 	poller.waiters--;
 }
 
-void efa_poller_unlock(void)
+void poller_unlock(void)
 {
 	pthread_mutex_unlock(&poller.lock);
 }
 
-void efa_poller_alert(void)
+void poller_alert(void)
 {
 	poller.alerted = true;
 	if (atomic_exchange(&poller.sleeps_long, false))
@@ -64,13 +68,8 @@ static bool look(uint64_t now)
 {
 	bool worked = false;
 
-	list_for_each(struct efa_qp, qp, &poller.qps, entry) {
-		worked |= efa_sq_poll(qp, now);
-		worked |= efa_rq_poll(qp);
-		efa_cq_check_arming(qp->sq.cq);
-		if (qp->rq.cq != qp->sq.cq)
-			efa_cq_check_arming(qp->rq.cq);
-	}
+	list_for_each(struct poller_item, item, &poller.items, entry)
+		worked |= item->look(item, now);
 	return worked;
 }
 
@@ -79,7 +78,7 @@ static void rest(uint64_t idle_ns)
 	uint64_t span = MIN(MAX(idle_ns / 4, SHORTEST_REST_NS), LONGEST_REST_NS);
 	struct timespec until = ns_to_timespec(monotonic_ns() + span);
 
-	/* Pairs with efa_poller_alert(): it sees that we sleep, or we see its alert. */
+	/* Pairs with poller_alert(): it sees that we sleep, or we see its alert. */
 	poller.sleeps_long = span > ALERT_REST_NS;
 	if (!poller.sleeps_long || !poller.alerted)
 		sem_clockwait(&poller.wake, CLOCK_MONOTONIC, &until);
@@ -92,7 +91,7 @@ static void *run(void *unused)
 
 	prctl(PR_SET_TIMERSLACK, NS_PER_US);
 	pthread_mutex_lock(&poller.lock);
-	while (!list_is_empty(&poller.qps)) {
+	while (!list_is_empty(&poller.items)) {
 		uint64_t now = monotonic_ns();
 		bool worked = look(now);
 
@@ -121,38 +120,39 @@ static int start_thread(void)
 	err = pthread_create(&poller.thread, NULL, run, NULL);
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	if (err)
-		return vb_reject(NULL, err, "efa-thread",
-				 "ibv_create_qp: cannot start the thread that polls doorbells: %s",
-				 strerror(err));
-	pthread_setname_np(poller.thread, "anyverbs-efa");
+		return vb_reject(
+			NULL, err, "model-thread",
+			"creating a queue: cannot start the thread that polls doorbells: %s",
+			strerror(err));
+	pthread_setname_np(poller.thread, "anyverbs-poller");
 	return 0;
 }
 
-int efa_poller_add(struct efa_qp *qp)
+int poller_add(struct poller_item *item)
 {
 	int err;
 
 	pthread_mutex_lock(&poller.life);
-	efa_poller_lock();
-	err = list_is_empty(&poller.qps) ? start_thread() : 0;
+	poller_lock();
+	err = list_is_empty(&poller.items) ? start_thread() : 0;
 	if (!err)
-		list_append(&poller.qps, &qp->entry);
-	efa_poller_unlock();
+		list_append(&poller.items, &item->entry);
+	poller_unlock();
 	pthread_mutex_unlock(&poller.life);
 	return err;
 }
 
-void efa_poller_remove(struct efa_qp *qp)
+void poller_remove(struct poller_item *item)
 {
 	bool last;
 
 	pthread_mutex_lock(&poller.life);
-	efa_poller_lock();
-	list_remove(&qp->entry);
-	last = list_is_empty(&poller.qps);
-	efa_poller_unlock();
+	poller_lock();
+	list_remove(&item->entry);
+	last = list_is_empty(&poller.items);
+	poller_unlock();
 	if (last) {
-		efa_poller_alert();
+		poller_alert();
 		pthread_join(poller.thread, NULL);
 	}
 	pthread_mutex_unlock(&poller.life);
