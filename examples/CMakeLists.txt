@@ -1,3 +1,7 @@
+add_executable(example-first first.c)
+target_link_libraries(example-first PRIVATE ibverbs)
+set_target_properties(example-first PROPERTIES OUTPUT_NAME first)
+
 add_executable(example-multicast multicast.c)
 target_link_libraries(example-multicast PRIVATE rdmacm ibverbs)
 set_target_properties(example-multicast PROPERTIES OUTPUT_NAME multicast)

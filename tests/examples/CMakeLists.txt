@@ -9,3 +9,17 @@ endfunction()
 add_example_test(buffers "the inbox holds: hello from a provider's buffer")
 add_example_test(counters "100 writes arrived, and their sum is 5050")
 add_example_test(sharing "the owner's memory holds: hello from the importer")
+
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+set(guides first-program)
+# The distribution's programs are not built for a sanitizer's runtime.
+if(NOT ANYVERBS_SANITIZE)
+  list(APPEND guides ci-and-containers)
+endif()
+foreach(guide ${guides})
+  add_test(NAME examples/guide-${guide}
+           COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/guide.py
+                   --bin=${ANYVERBS_BIN_DIR} --lib=${ANYVERBS_LIB_DIR} --cc=${CMAKE_C_COMPILER}
+                   --sanitize=${ANYVERBS_SANITIZE} ${PROJECT_SOURCE_DIR}/docs/${guide}.md)
+  set_tests_properties(examples/guide-${guide} PROPERTIES TIMEOUT 120)
+endforeach()
