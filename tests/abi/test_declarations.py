@@ -45,6 +45,7 @@ class Declarations(unittest.TestCase):
         names = [path.relative_to(OURS) for path in sorted(OURS.rglob("*.h"))]
         shared = [str(name) for name in names if (REFERENCE / name).exists()]
         self.assertIn("infiniband/verbs.h", shared)
+        self.assertIn("infiniband/mlx5dv.h", shared)
         for name in shared:
             with self.subTest(name):
                 facts, differences = compare(CLANG, name, OURS, REFERENCE)

@@ -42,7 +42,9 @@ class Headers(unittest.TestCase):
         self.assert_compiles(C, including(*reversed(HEADERS)))
 
     def test_libibverbs_headers_as_strict_c(self):
-        headers = [header for header in HEADERS if header.startswith("infiniband/")]
+        # mlx5dv.h's interface needs extensions: htobe32(), and enumerators beyond int.
+        headers = [header for header in HEADERS
+                   if header.startswith("infiniband/") and "mlx5dv" not in header]
         for standard in "-std=c99", "-std=c11":
             self.assert_compiles([*C, standard, "-pedantic", "-Wshadow"], including(*headers))
 
@@ -55,6 +57,10 @@ class Headers(unittest.TestCase):
     def test_verbs_before_and_after_the_kernels_headers(self):
         self.assert_compiles(C, including("infiniband/verbs.h", *KERNEL_HEADERS))
         self.assert_compiles(C, including(*KERNEL_HEADERS, "infiniband/verbs.h"))
+
+    def test_mlx5dv_before_and_after_the_kernels_headers(self):
+        self.assert_compiles(C, including("infiniband/mlx5dv.h", "rdma/mlx5_user_ioctl_verbs.h"))
+        self.assert_compiles(C, including("rdma/mlx5_user_ioctl_verbs.h", "infiniband/mlx5dv.h"))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@
 #include <infiniband/tm_types.h>
 #include <infiniband/verbs.h>
 
-#define MLX5DV_ALWAYS_INLINE inline __attribute__((always_inline))
+#define MLX5DV_ALWAYS_INLINE __attribute__((always_inline)) inline
 
 struct mlx5_wqe_av;
 struct mlx5dv_dek;

@@ -4,71 +4,16 @@
 #define INFINIBAND_MLX5DV_OBJECTS_H
 
 #include <infiniband/mlx5dv/base.h>
+#include <infiniband/mlx5dv/queues.h>
 
 __VERBS_BEGIN_DECLS
 
 /* Where a struct here has masks, its comp_mask asks for fields and returns those filled in. */
 
-enum mlx5dv_qp_comp_mask {
-	MLX5DV_QP_MASK_UAR_MMAP_OFFSET = 0x1,
-	MLX5DV_QP_MASK_RAW_QP_HANDLES = 0x2, /* tirn, tisn, rqn and sqn */
-	MLX5DV_QP_MASK_RAW_QP_TIR_ADDR = 0x4,
-};
-
 /* The commands in a uar_mmap_offset from before Linux 5.7. */
 enum {
 	MLX5_MMAP_GET_REGULAR_PAGES_CMD = 0,
 	MLX5_MMAP_GET_NC_PAGES_CMD = 3,
-};
-
-struct mlx5dv_qp {
-	__be32 *dbrec; /* indexed by MLX5_RCV_DBR and MLX5_SND_DBR */
-	struct {
-		void *buf;
-		uint32_t wqe_cnt, stride;
-	} sq; /* counted in basic blocks */
-	struct {
-		void *buf;
-		uint32_t wqe_cnt, stride;
-	} rq;
-	struct {
-		void *reg;
-		uint32_t size; /* 0 if the register takes only doorbells */
-	} bf;
-	uint64_t comp_mask;
-	off_t uar_mmap_offset;
-	uint32_t tirn, tisn, rqn, sqn;
-	uint64_t tir_icm_addr;
-};
-
-/* Once it has asked for this, the program keeps the CQ's consumer index itself. */
-struct mlx5dv_cq {
-	void *buf;
-	__be32 *dbrec;
-	uint32_t cqe_cnt, cqe_size;
-	void *cq_uar; /* arm at MLX5_CQ_DOORBELL in this page */
-	uint32_t cqn;
-	uint64_t comp_mask;
-};
-
-enum mlx5dv_srq_comp_mask {
-	MLX5DV_SRQ_MASK_SRQN = 0x1,
-};
-
-struct mlx5dv_srq {
-	void *buf;
-	__be32 *dbrec;
-	uint32_t stride;
-	uint32_t head, tail; /* of the list of free WQEs */
-	uint64_t comp_mask;
-	uint32_t srqn;
-};
-
-struct mlx5dv_rwq {
-	void *buf;
-	__be32 *dbrec;
-	uint32_t wqe_cnt, stride;
-	uint64_t comp_mask;
 };
 
 enum mlx5dv_dm_comp_mask {

@@ -25,6 +25,9 @@ int mlx5dv_modify_qp_udp_sport(struct ibv_qp *qp, uint16_t source_port);
 /* Sends through the AH use the congestion control that the QP negotiated. */
 int mlx5dv_map_ah_to_qp(struct ibv_ah *ah, uint32_t qpn);
 
+/* Lets a DCI use a stream again after an error on it. */
+int mlx5dv_dci_stream_id_reset(struct ibv_qp *qp, uint16_t stream);
+
 /* A number that no QP will have, for connection managers that want one. */
 int mlx5dv_reserved_qpn_alloc(struct ibv_context *context, uint32_t *qpn);
 int mlx5dv_reserved_qpn_dealloc(struct ibv_context *context, uint32_t qpn);
