@@ -7,7 +7,7 @@ include(cmake/Libraries.cmake)
 include(cmake/Providers.cmake)
 
 foreach(part include diagnostics libibverbs librdmacm softdev/fabric softdev providers/rxe
-             providers/shm providers/efa providers/mlx5 tools examples)
+             providers/shm providers/efa providers/mlx5 pyverbs tools examples)
   add_subdirectory(${part})
 endforeach()
 

@@ -1,0 +1,199 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""The base classes: Resource for the library's objects, Attributes for its plain structs."""
+
+import logging
+from types import GetSetDescriptorType
+from typing import Any, Callable, Generic, Iterator, NoReturn, TypeVar
+
+from pyverbs import _c as c
+from pyverbs._ownership import Node
+from pyverbs.pyverbs_error import PyverbsError, PyverbsRDMAError, PyverbsUserError
+
+_Handle = TypeVar("_Handle", bound=c.Struct, covariant=True)
+_Self = TypeVar("_Self")
+_Value = TypeVar("_Value")
+
+
+def PyverbsRDMAErrno(msg: str) -> PyverbsRDMAError:
+    """An exception for this thread's errno."""
+    return PyverbsRDMAError(msg, c.last_errno())
+
+
+def inc_rkey(rkey: int) -> int:
+    """The next key of a memory window: the low byte counts, and the rest stays."""
+    return rkey & ~0xff | (rkey + 1) & 0xff
+
+
+def expect(value: object, kind: type[_Value], name: str) -> _Value:
+    """Returns an argument, if it is of the right class."""
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be {kind.__name__}, not {type(value).__name__}")
+    return value
+
+
+class Member(property, Generic[_Value]):
+    """A public name for a member that lies at another: `max_wr = Member[int]("attr.max_wr")`."""
+
+    def __init__(self, path: str, writable: bool = True) -> None:
+        *self._steps, self._name = path.split(".")
+        self._writable = writable
+
+    def _container(self, instance: object) -> object:
+        for step in self._steps:
+            instance = getattr(instance, step)
+        return instance
+
+    def __get__(self, instance: Any, owner: type | None = None) -> _Value:
+        value: Any = self if instance is None else getattr(self._container(instance), self._name)
+        return value  # type: ignore[no-any-return]
+
+    def __set__(self, instance: Any, value: _Value) -> None:
+        if not self._writable:
+            raise AttributeError(f"{self._name.lstrip('_')} is read-only")
+        setattr(self._container(instance), self._name, value)
+
+
+class PyverbsObject:
+    """The base of every class. repr() and str() show the public properties."""
+
+    __slots__ = ()
+
+    @property
+    def logger(self) -> logging.Logger:
+        return logging.getLogger(type(self).__name__)
+
+    def set_log_level(self, val: int | str) -> None:
+        self.logger.setLevel(val)
+
+    def _properties(self) -> Iterator[tuple[str, object]]:
+        names = {name: None for cls in reversed(type(self).__mro__) if cls is not PyverbsObject
+                 for name, member in vars(cls).items()
+                 if isinstance(member, (property, GetSetDescriptorType)) and name[0] != "_"}
+        for name in names:
+            try:
+                value = getattr(self, name)
+            except (PyverbsError, AttributeError):
+                continue
+            # Other objects appear by class alone, since they can lead back here.
+            plain = value is None or isinstance(value, (int, str, bytes))
+            yield name, value if plain else _Elided(type(value).__name__)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value!r}" for name, value in self._properties())
+        return f"{type(self).__name__}({shown})"
+
+    def __str__(self) -> str:
+        return "".join(f"{name:22}: {value}\n" for name, value in self._properties()) or repr(self)
+
+
+class _Elided(str):
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+
+class _StructClass(type):
+    """Gives our struct classes no __dict__, so that a misspelt member raises."""
+
+    def __new__(mcs, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> "_StructClass":
+        ours = body.get("__module__", "").startswith("pyverbs.")
+        if ours:
+            body.setdefault("__slots__", ())
+        cls = super().__new__(mcs, name, bases, body)
+        if ours and issubclass(cls, c.Struct):
+            cls._publish()
+        return cls
+
+
+class Attributes(PyverbsObject, metaclass=_StructClass):
+    """Makes a C struct public: `class QPCap(c.ibv_qp_cap, Attributes)` has its members."""
+
+    def _set(self, **members: object) -> None:
+        for name, value in members.items():
+            setattr(self, name, value)
+
+
+class PyverbsCM(PyverbsObject):
+    """Something to close, which a `with` statement does."""
+
+    __slots__ = ()
+
+    def close(self) -> None:
+        """Releases what this holds. It may be called again."""
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Resource(c.Holder[_Handle], PyverbsCM):
+    """An object of the library. It lasts until it is closed, or until nothing needs it."""
+
+    __node: Node | None = None
+    _parents: tuple["Resource[c.Struct]", ...] = ()
+
+    def _open(self, handle: c.Struct, destroy: Callable[[Any], object] | None,
+              *parents: "Resource[c.Struct] | None", keep: object = None) -> None:
+        """Takes charge of handle, which destroy(handle) will end before any of the parents.
+
+        keep lives until that has succeeded. Neither it nor destroy may refer to self.
+        """
+        handle = type(handle)._at(handle._address)
+        node, earlier = Node(type(self).__name__, handle, destroy, keep), self.__node
+        self._hold(handle)
+        self.__node, self._parents = node, ()
+        if earlier:
+            earlier.drop()
+        try:
+            self._depend_on(*parents)
+        except PyverbsUserError:  # another thread closed a parent, so destroying is not safe
+            handle._end()
+            raise
+
+    def _depend_on(self, *parents: "Resource[c.Struct] | None") -> None:
+        """Keeps the parents alive, and closes this before any of them."""
+        for parent in parents:
+            if parent is not None:
+                self._node.depend_on(parent._node)
+                self._parents += (parent,)
+
+    def _leave(self, parent: "Resource[c.Struct]") -> None:
+        """Undoes _depend_on()."""
+        self._node.leave(parent._node)
+        self._parents = tuple(other for other in self._parents if other is not parent)
+
+    def _close_with(self, destroy: Callable[[Any], object] | None) -> None:
+        """As close(), but ends the handle in another way."""
+        if self.__node:
+            self.__node.close(destroy)
+        self._parents = ()
+
+    @property
+    def _node(self) -> Node:
+        if self.__node is None or not self.__node.handle._alive:
+            raise PyverbsUserError(f"the {type(self).__name__} is closed")
+        return self.__node
+
+    @property
+    def closed(self) -> bool:
+        return self.__node is None or not self.__node.handle._alive
+
+    def close(self) -> None:
+        """Closes whatever depends on this, newest first, and then this. It may be called again.
+
+        If the library refuses, the object stays open and usable.
+        """
+        self._close_with(None)
+
+    def __del__(self) -> None:
+        if self.__node:
+            self.__node.drop()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} cannot be copied or pickled")
+
+    def _properties(self) -> Iterator[tuple[str, object]]:
+        if self.closed:
+            return iter([("closed", True)])
+        return (entry for entry in super()._properties() if entry[0] != "closed")
