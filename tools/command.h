@@ -17,7 +17,8 @@ struct command {
 	int (*main)(int argc, char **argv); /* argv[0] is name; returns the exit status */
 };
 
-extern const struct command command_run, command_devices, command_ping, command_mcast;
+extern const struct command command_run, command_devices, command_ping, command_mcast,
+	command_status, command_fault;
 
 /* Runs command as the subject of the calls below. */
 int command_start(const struct command *command, int argc, char **argv);

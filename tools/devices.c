@@ -9,6 +9,7 @@
 #include "common/util.h"
 #include "tools/command.h"
 #include "tools/discovery.h"
+#include "tools/json.h"
 
 #define NAME_OF(table, index)                                                                      \
 	((size_t)(index) < ARRAY_SIZE(table) && (table)[index] ? (table)[index] : "unknown")
@@ -80,14 +81,6 @@ static void table_gid(const struct gid_row *gid, int position)
 {
 	printf("    gid %-3u %-8s %-*s%s\n", gid->index, gid->type, *gid->interface ? 40 : 0,
 	       gid->text, gid->interface);
-}
-
-static void json_string(const char *text)
-{
-	putchar('"');
-	for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-		printf(*at < ' ' || *at > '~' || *at == '"' || *at == '\\' ? "\\u%04x" : "%c", *at);
-	putchar('"');
 }
 
 static void json_device(const struct device_row *device, int position)

@@ -9,10 +9,8 @@
 #include "tools/command.h"
 
 static const struct command *const commands[] = {
-	&command_run,
-	&command_devices,
-	&command_ping,
-	&command_mcast,
+	&command_run,	&command_devices, &command_ping,
+	&command_mcast, &command_status,  &command_fault,
 };
 
 static void print_help(void)

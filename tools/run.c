@@ -24,12 +24,26 @@ static const struct run_device devices[] = {
 	{ .option = "kernel", .built = true, .has_rdma_core_provider = true },
 };
 
-static const struct run_device *find_device(const char *option)
+const struct run_device *run_find_device(const char *option)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(devices); i++)
 		if (!strcmp(option, devices[i].option))
 			return &devices[i];
 	die_of_usage("--device is '%s'; it takes shm, efa, mlx5 or kernel", option);
+}
+
+void run_check_link(const char *link)
+{
+	if (strcmp(link, "infiniband") != 0 && strcmp(link, "ethernet") != 0)
+		die_of_usage("--link is '%s'; it takes infiniband or ethernet", link);
+}
+
+void run_check_fabric(const char *name)
+{
+	if (!fab_name_is_valid(name))
+		die_of_usage("--fabric is '%s'; it takes 1 to 48 letters, digits, '_', '-' or '.', "
+			     "not starting with '.'",
+			     name);
 }
 
 static struct run_choices parse_options(int argc, char **argv)
@@ -43,6 +57,7 @@ static struct run_choices parse_options(int argc, char **argv)
 		{ "stats", no_argument, NULL, 's' },
 		{ "trace", required_argument, NULL, 't' },
 		{ "reorder", required_argument, NULL, 'r' },
+		{ "limit", required_argument, NULL, 'm' },
 		OPTIONS_END,
 	};
 	struct run_choices choices = { .device = &devices[0] };
@@ -50,7 +65,7 @@ static struct run_choices parse_options(int argc, char **argv)
 	for (;;) {
 		switch (next_option(argc, argv, options)) {
 		case 'd':
-			choices.device = find_device(optarg);
+			choices.device = run_find_device(optarg);
 			break;
 		case 'l':
 			choices.link = optarg;
@@ -74,6 +89,9 @@ static struct run_choices parse_options(int argc, char **argv)
 			parse_number("--reorder", optarg, 0, UINT32_MAX);
 			choices.reorder_seed = optarg;
 			break;
+		case 'm':
+			run_add_limit(&choices, optarg);
+			break;
 		default:
 			return choices;
 		}
@@ -85,14 +103,14 @@ static void check_choices(const struct run_choices *choices)
 	const struct run_device *device = choices->device;
 	const char *link = choices->link;
 
-	if (link && strcmp(link, "infiniband") != 0 && strcmp(link, "ethernet") != 0)
-		die_of_usage("--link is '%s'; it takes infiniband or ethernet", link);
+	if (link)
+		run_check_link(link);
 	if (link && !device->has_link_choice)
 		die_of_usage("--link does not apply to --device %s", device->option);
-	if (choices->fabric && !fab_name_is_valid(choices->fabric))
-		die_of_usage("--fabric is '%s'; it takes 1 to 48 letters, digits, '_', '-' or '.', "
-			     "not starting with '.'",
-			     choices->fabric);
+	if (choices->fabric)
+		run_check_fabric(choices->fabric);
+	if (choices->limits && !device->name)
+		die_of_usage("--limit does not apply to --device %s", device->option);
 	if (choices->fabric && !device->name)
 		die_of_usage("--fabric does not apply to --device %s", device->option);
 	if (choices->trace && !device->name)
@@ -159,6 +177,8 @@ const struct command command_run = {
 		"  --stats          end with a line on stderr that counts the traffic\n"
 		"  --trace FILE     record the commands, queue entries and doorbells in FILE\n"
 		"  --reorder SEED   with efa, execute SRD requests in an order drawn from SEED\n"
+		"  --limit NAME=N   lower one of the device's limits, such as max_qp_wr=64, or\n"
+		"                   enforce a limit on pinned memory, such as memlock=64K\n"
 		"\n"
 		"The exit status is COMMAND's; or 2 for a bad option, 125 if set-up failed, 126 "
 		"if\n"

@@ -27,10 +27,19 @@ struct run_choices {
 	const char *fabric;
 	const char *trace;
 	const char *reorder_seed;
+	char *limits; /* the value of ANYVERBS_LIMITS */
 	bool system_libs;
 	bool system_python;
 	bool stats;
 };
+
+/* run.c: each dies of a bad value. */
+const struct run_device *run_find_device(const char *option);
+void run_check_link(const char *link);
+void run_check_fabric(const char *name);
+
+/* run_limits.c: takes one --limit. */
+void run_add_limit(struct run_choices *choices, const char *setting);
 
 /* run_environment.c: makes this process's environment the one that the command gets. */
 void run_set_environment(const struct run_choices *choices);

@@ -215,6 +215,7 @@ void run_set_environment(const struct run_choices *choices)
 	set_variable("ANYVERBS_FABRIC", software ? choices->fabric ?: "default" : NULL);
 	set_variable("ANYVERBS_LINK",
 		     choices->device->has_link_choice ? choices->link ?: "infiniband" : NULL);
+	set_variable("ANYVERBS_LIMITS", choices->limits);
 	set_variable("ANYVERBS_REORDER", choices->reorder_seed);
 	set_variable("ANYVERBS_TRACE", NULL);
 	if (choices->trace)

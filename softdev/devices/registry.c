@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "softdev/devices/efa/efa.h"
+#include "softdev/devices/lowered.h"
 #include "softdev/devices/shm/shm.h"
 #include "softdev/ucma/ucma.h"
 #include "softdev/uverbs/driver.h"
@@ -27,16 +28,21 @@ static const struct uverbs_driver *chosen;
 
 static void choose(void)
 {
+	static struct uverbs_driver lowered;
 	const char *name = getenv("ANYVERBS_DEVICE");
 
-	for (size_t i = 0; i < ARRAY_SIZE(drivers) && !chosen; i++)
-		if (!name || !*name || !strcmp(name, drivers[i]->name))
-			chosen = drivers[i];
-	if (!chosen)
-		vb_explain(NULL, "device-model-unknown",
-			   "ibv_get_device_list: ANYVERBS_DEVICE is \"%s\"; this build has no such "
-			   "software device",
-			   name);
+	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++) {
+		if (name && *name && strcmp(name, drivers[i]->name) != 0)
+			continue;
+		lowered = *drivers[i];
+		lowered_apply(&lowered);
+		chosen = &lowered;
+		return;
+	}
+	vb_explain(NULL, "device-model-unknown",
+		   "ibv_get_device_list: ANYVERBS_DEVICE is \"%s\"; this build has no such "
+		   "software device",
+		   name);
 }
 
 const struct uverbs_driver *registry_driver(void)

@@ -66,6 +66,20 @@ static int show_drops(unsigned int kind, char *text)
 	return 0;
 }
 
+static int show_state(unsigned int physical, char *text)
+{
+	static const char *const states[2][2] = { { "4: ACTIVE", "1: DOWN" },
+						  { "5: LinkUp", "2: Polling" } };
+
+	sprintf(text, "%s", states[physical][fab_device_state().port_down]);
+	return 0;
+}
+
+bool view_is_unplugged(void)
+{
+	return fab_device_state().removed;
+}
+
 /* Every CPU is near. */
 static int show_cpu_mask(unsigned int index, char *text)
 {
@@ -99,9 +113,8 @@ static void add_port(struct vnode *folder, const struct uverbs_driver *driver)
 {
 	static const char *const link_layers[] = { "Unknown", "InfiniBand", "Ethernet" };
 	static const char *const drop_names[FAB_DROP_KINDS] = {
-		[FAB_DROP_NO_RECEIVE] = "out_of_buffer",
-		[FAB_DROP_STALLED] = "target_stalled",
-		[FAB_DROP_BAD_QKEY] = "qkey_violations",
+		[FAB_DROP_NO_RECEIVE] = "out_of_buffer", [FAB_DROP_STALLED] = "target_stalled",
+		[FAB_DROP_BAD_QKEY] = "qkey_violations", [FAB_DROP_INJECTED] = "injected_drops",
 		[FAB_DROP_OTHER] = "other_drops",
 	};
 	struct vnode *attributes = view_add_folder(folder, "gid_attrs");
@@ -109,8 +122,8 @@ static void add_port(struct vnode *folder, const struct uverbs_driver *driver)
 	struct ib_uverbs_query_port_resp port;
 
 	uverbs_describe_port(driver, &port);
-	view_add_file(folder, "state", "4: ACTIVE");
-	view_add_file(folder, "phys_state", "5: LinkUp");
+	view_add_live_file(folder, "state", show_state, false);
+	view_add_live_file(folder, "phys_state", show_state, true);
 	view_add_file(folder, "rate", "%d Gb/sec (4X EDR)", PORT_GIGABITS);
 	view_add_file(folder, "link_layer", "%s", link_layers[port.link_layer]);
 	view_add_file(folder, "cap_mask", "0x%08x", port.port_cap_flags);
@@ -187,6 +200,7 @@ static struct vnode *add_class_member(struct vnode *class, struct vnode *parent,
 	struct vnode *member = view_add_folder(view_add_folder(parent, class->name), name);
 
 	view_add_link(class, name, member);
+	class->pluggable = true;
 	view_add_link(member, "device", parent);
 	view_add_link(member, "subsystem", class);
 	return member;

@@ -124,8 +124,9 @@ void fab_handle_silence(struct fab_qp *qp, enum fab_reason reason)
 	if (qp->init.transport == FAB_SRD) {
 		vb_explain(qp->endpoint, "srd-target", "QP %#x: cannot reach QP %#x: %s",
 			   qp->number, target, fab_reasons[reason]);
-		fab_request_fail(qp, reason == FAB_REASON_NO_ROUTE ? IBV_WC_RESP_TIMEOUT_ERR
-								   : IBV_WC_REM_INV_RD_REQ_ERR);
+		fab_request_fail(qp, reason == FAB_REASON_NO_ROUTE || reason == FAB_REASON_PORT_DOWN
+					     ? IBV_WC_RESP_TIMEOUT_ERR
+					     : IBV_WC_REM_INV_RD_REQ_ERR);
 		return;
 	}
 	if (waited >= patience_ns(qp, reason)) {

@@ -92,29 +92,33 @@ void fab_cq_arm(struct fab_cq *cq, bool solicited_only)
 
 static void fail_users(struct fab_timer *timer)
 {
-	fab_qps_fail_on(container_of(timer, struct fab_cq, overrun_timer));
+	fab_qps_fail_on(container_of(timer, struct fab_cq, failure_timer));
+}
+
+void fab_cq_fail(struct fab_cq *cq)
+{
+	if (!cq->failed)
+		fab_raise(&cq->attr.events, IBV_EVENT_CQ_ERR);
+	cq->failed = true;
+	/* Not now: we are in the middle of some QP's work. */
+	if (!fab_timer_is_pending(&cq->failure_timer))
+		fab_timer_start(&cq->failure_timer, 0);
 }
 
 static void overrun(struct fab_cq *cq)
 {
-	if (!cq->overrun)
+	if (!cq->failed)
 		vb_explain(cq, "cq-overrun",
 			   "a completion was lost: its CQ holds %u and is full; %s", cq->attr.depth,
 			   cq->attr.ignore_overrun ? "poll it sooner"
 						   : "the CQ and its QPs are now in error");
-	if (cq->attr.ignore_overrun)
-		return;
-	if (!cq->overrun)
-		fab_raise(&cq->attr.events, IBV_EVENT_CQ_ERR);
-	cq->overrun = true;
-	/* Not now: we are in the middle of some QP's work. */
-	if (!fab_timer_is_pending(&cq->overrun_timer))
-		fab_timer_start(&cq->overrun_timer, 0);
+	if (!cq->attr.ignore_overrun)
+		fab_cq_fail(cq);
 }
 
 void fab_cq_divert(struct fab_cq *cq, bool solicited)
 {
-	bool delivered = !cq->overrun && cq->attr.deliver &&
+	bool delivered = !cq->failed && cq->attr.deliver &&
 			 cq->attr.deliver(cq->attr.events.cookie, &cq->spare);
 
 	cq->spare.scattered = NULL;
@@ -135,7 +139,7 @@ int fab_cq_create(const struct fab_cq_attr *attr, struct fab_cq **result)
 	}
 	cq->attr = *attr;
 	fab_timer_init(&cq->moderation_timer, end_moderation);
-	fab_timer_init(&cq->overrun_timer, fail_users);
+	fab_timer_init(&cq->failure_timer, fail_users);
 	*result = cq;
 	return 0;
 }
@@ -144,7 +148,7 @@ void fab_cq_destroy(struct fab_cq *cq)
 {
 	fab_lock();
 	fab_timer_cancel(&cq->moderation_timer);
-	fab_timer_cancel(&cq->overrun_timer);
+	fab_timer_cancel(&cq->failure_timer);
 	set_arming(cq, FAB_UNARMED);
 	fab_unlock();
 	vb_forget(cq);

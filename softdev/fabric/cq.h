@@ -16,10 +16,10 @@ struct fab_cq {
 	struct fab_completion_ring ring;
 	struct fab_cq_attr attr;
 	enum fab_arming arming;
-	bool overrun;
+	bool failed;
 	uint16_t moderation_count, moderation_period_us;
 	uint16_t moderated; /* completions that the pending event stands for */
-	struct fab_timer moderation_timer, overrun_timer;
+	struct fab_timer moderation_timer, failure_timer;
 	struct fab_completion spare; /* for one that the ring cannot take */
 };
 
@@ -39,6 +39,7 @@ void fab_raise(const struct fab_events *events, enum ibv_event_type event);
 
 /* Gives the spare completion to a device model, or else the CQ has overrun. */
 void fab_cq_divert(struct fab_cq *cq, bool solicited);
+void fab_cq_fail(struct fab_cq *cq); /* and soon its QPs */
 void fab_cq_consider_event(struct fab_cq *cq, bool solicited);
 bool fab_cqs_are_armed(void);
 
@@ -56,7 +57,7 @@ static inline struct fab_completion *fab_cq_reserve(struct fab_cq *cq, uint32_t 
 	uint32_t consumed = atomic_load_explicit(&cq->ring.consumed, memory_order_acquire);
 	struct fab_completion *completion = fab_ring_slot(&cq->ring.ring, produced);
 
-	if (unlikely(produced - consumed >= cq->ring.ring.depth || cq->overrun))
+	if (unlikely(produced - consumed >= cq->ring.ring.depth || cq->failed))
 		completion = &cq->spare;
 	completion->wc = (struct ibv_wc){ .wr_id = wr_id, .qp_num = qpn };
 	return completion;
@@ -78,14 +79,6 @@ static inline void fab_cq_publish(struct fab_cq *cq, struct fab_completion *comp
 	atomic_store_explicit(&cq->ring.produced, produced + 1, memory_order_release);
 	if (unlikely(cq->arming))
 		fab_cq_consider_event(cq, solicited);
-}
-
-/* The lock makes us the only writer. */
-static inline void fab_counter_advance(_Atomic uint64_t *word, uint64_t amount)
-{
-	/* Pairs with the acquire in the driver's read: counted data is in place. */
-	atomic_store_explicit(word, atomic_load_explicit(word, memory_order_relaxed) + amount,
-			      memory_order_release);
 }
 
 static inline void fab_count(const struct fab_counter *counter, bool succeeded, uint32_t bytes)

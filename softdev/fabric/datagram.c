@@ -227,7 +227,7 @@ static void complete_receive(struct fab_landing *landing, const struct fab_packe
 	if (address && fab.identity.ethernet)
 		wc->sl = is_roce_ipv4(address) ? ROCE_TYPE_IPV4 : ROCE_TYPE_IPV6;
 	fab_landing_complete(landing, completion, packet->flags & FAB_PACKET_SOLICITED);
-	fab_count_traffic(fab.stats, packet->length);
+	fab_count_traffic(FAB_RECEIVED, packet->length);
 }
 
 static void deliver(struct fab_qp *qp, const struct fab_packet *packet,

@@ -9,6 +9,7 @@
 
 #include "softdev/fabric/cq.h"
 #include "softdev/fabric/errand.h"
+#include "softdev/fabric/faults.h"
 #include "softdev/fabric/peer.h"
 #include "softdev/fabric/queues.h"
 
@@ -251,6 +252,7 @@ static void *run_responder(void *unused)
 
 		fab_errands_serve();
 		fab_lock();
+		fab_faults_notice();
 		attention = take_turn();
 		timeout = choose_timeout(attention);
 		stopping = engine.stopping;

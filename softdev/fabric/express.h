@@ -89,7 +89,7 @@ static inline bool fab_express_write(struct fab_qp *qp, struct fab_peer *peer,
 	fab_unhold();
 	if (unlikely(!target))
 		return false;
-	fab_count_traffic(peer->stats, request->length);
+	fab_count_in_stats(peer->stats, request->length);
 	qp->sent++;
 	fab_request_retire(qp, IBV_WC_SUCCESS);
 	return true;
@@ -148,7 +148,7 @@ static inline bool fab_express_receive(const struct fab_packet *packet)
 	completion->wc.src_qp = packet->src_qpn;
 	completion->wc.slid = fab.identity.lid;
 	fab_landing_complete(&qp->landing, completion, packet->flags & FAB_PACKET_SOLICITED);
-	fab_count_traffic(fab.stats, packet->length);
+	fab_count_traffic(FAB_RECEIVED, packet->length);
 	return true;
 }
 

@@ -15,6 +15,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/list.h"
+
 #pragma GCC visibility push(default)
 
 enum {
@@ -49,6 +51,14 @@ bool fab_name_is_valid(const char *name);
 /* Removes what this user's killed processes left of fabrics that nobody uses now. */
 void fab_sweep(void);
 
+/* What `anyverbs fault` has done to the device. */
+struct fab_device_state {
+	bool port_down, removed; /* removal takes the port down too */
+	uint32_t removals;
+};
+
+struct fab_device_state fab_device_state(void);
+
 /* ---- Membership. Everything below needs an attached process. ---- */
 
 /*
@@ -77,6 +87,7 @@ enum fab_drop {
 	FAB_DROP_NO_RECEIVE, /* an unreliable message found no posted receive */
 	FAB_DROP_STALLED,    /* its target process was not taking messages */
 	FAB_DROP_BAD_QKEY,
+	FAB_DROP_INJECTED,
 	FAB_DROP_OTHER, /* no such QP, a QP not ready, a bad key */
 	FAB_DROP_KINDS
 };
@@ -132,6 +143,15 @@ struct fab_events {
 	void (*raise)(void *cookie, enum ibv_event_type event);
 	void *cookie;
 };
+
+/* Hears IBV_EVENT_PORT_ERR, _PORT_ACTIVE and _DEVICE_FATAL. A forked child has no watchers. */
+struct fab_watcher {
+	struct fab_events events;
+	struct list entry;
+};
+
+void fab_watch(struct fab_watcher *watcher);
+void fab_unwatch(struct fab_watcher *watcher);
 
 struct fab_completion;
 struct fab_cq;

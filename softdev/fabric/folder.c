@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "softdev/fabric/fabric.h"
+#include "softdev/fabric/control.h"
 #include "softdev/fabric/lock.h"
 #include "softdev/fabric/sanitizer.h"
 
@@ -87,6 +87,12 @@ static void remove_if_abandoned(int root, const char *name, void *unused)
 static void root_path(char path[PATH_SIZE])
 {
 	snprintf(path, PATH_SIZE, "%s/anyverbs-%u", fab_runtime_dir(), geteuid());
+}
+
+static void folder_path(char path[PATH_SIZE])
+{
+	snprintf(path, PATH_SIZE, "%s/anyverbs-%u/%s.%s.%s", fab_runtime_dir(), geteuid(),
+		 fab_name(), fab_device_name(), fab_identity()->ethernet ? "eth" : "ib");
 }
 
 /* A holder needs a moment, unless it has been stopped. Only a newcomer must outwait that. */
@@ -197,8 +203,7 @@ int fab_folder_enter(int *lock)
 		return fab_file_explain(err, "joining the fabric");
 
 	list_folder(*lock, remove_if_abandoned, NULL);
-	snprintf(folder, sizeof(folder), "%.400s/%s.%s.%s", root, fab_name(), fab_device_name(),
-		 fab_identity()->ethernet ? "eth" : "ib");
+	folder_path(folder);
 	if (mkdir(folder, 0700) && errno != EEXIST) {
 		err = fab_file_explain(errno, "joining the fabric");
 		fab_folder_unlock(*lock);
@@ -229,6 +234,45 @@ void fab_sweep(void)
 static void visit_name(int fd, const char *name, void *visit)
 {
 	((void (*)(const char *))visit)(name);
+}
+
+static void visit_folder(int root, const char *name, void *visit)
+{
+	struct stat status;
+
+	if (!fstatat(root, name, &status, AT_SYMLINK_NOFOLLOW) && S_ISDIR(status.st_mode))
+		visit_name(root, name, visit);
+}
+
+void fab_list_running(void (*visit)(const char *folder))
+{
+	int lock;
+
+	fab_sweep();
+	if (fab_folder_lock(&lock))
+		return;
+	list_folder(lock, visit_folder, visit);
+	fab_folder_unlock(lock);
+}
+
+bool fab_folder_peek(void *start, size_t size)
+{
+	char path[PATH_SIZE + sizeof("/nodes")];
+	int fd, saved_errno = errno;
+	bool running = false;
+	struct stat status;
+
+	folder_path(path);
+	memcpy(path + strlen(path), "/nodes", sizeof("/nodes"));
+	fd = open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+	if (fd >= 0) {
+		running = examine(fd, &status) && status.st_uid == geteuid() &&
+			  flock(fd, LOCK_EX | LOCK_NB) &&
+			  syscall(SYS_read, fd, start, size) == (long)size;
+		close_quietly(fd);
+	}
+	errno = saved_errno;
+	return running;
 }
 
 int fab_folder_list(void (*visit)(const char *name))

@@ -18,6 +18,9 @@ int fab_folder_lock(int *lock); /* gives up on a holder that is stopped */
 void fab_folder_unlock(int lock);
 void fab_folder_remove(void);
 
+/* Reads the start of the file "nodes" without joining. False unless the fabric has a member. */
+bool fab_folder_peek(void *start, size_t size);
+
 /* Calls visit with each file's name, without allocating. */
 int fab_folder_list(void (*visit)(const char *name));
 

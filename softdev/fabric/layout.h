@@ -9,11 +9,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "softdev/fabric/fabric.h"
+#include "softdev/fabric/control.h"
 #include "softdev/fabric/stats.h"
 
 enum {
-	FAB_LAYOUT_VERSION = 1 << 8 | sizeof(void *),
+	FAB_LAYOUT_VERSION = 2 << 8 | sizeof(void *),
 	FAB_LINE = 64,
 	FAB_LINE_PAIR = 128, /* CPUs fetch lines in pairs, so this keeps two writers apart */
 	FAB_NODE_SIZE = 4096,
@@ -49,12 +49,18 @@ struct fab_errand {
 	uint64_t data[FAB_ERRAND_BYTES / sizeof(uint64_t)];
 };
 
+enum fab_direction {
+	FAB_SENT,
+	FAB_RECEIVED
+};
+
 struct fab_node {
 	_Alignas(FAB_NODE_SIZE) pthread_mutex_t life; /* robust; the responder holds it */
 	_Atomic fab_node_id id;
 	uint32_t generation;
 	atomic_bool exiting;
 	pid_t pid;
+	char name[16];
 	uint64_t cookie, cookie_address; /* whoever reads it there has found the right process */
 
 	_Alignas(FAB_LINE_PAIR) _Atomic uint32_t attention;
@@ -63,6 +69,9 @@ struct fab_node {
 	/* What this process is using of another's: a key's index << 32 | a QP number. */
 	_Alignas(FAB_LINE_PAIR) _Atomic uint64_t holding;
 	_Atomic uint32_t rounds; /* times that the responder has been through the lock */
+	_Atomic uint32_t faults_seen;
+
+	_Alignas(FAB_LINE_PAIR) struct fab_stats_stripe traffic[2]; /* by enum fab_direction */
 
 	_Alignas(FAB_LINE_PAIR) char stats_path[FAB_STATS_PATH_MAX];
 	struct fab_errand errand;
@@ -73,11 +82,20 @@ struct fab_table_header {
 	_Atomic uint32_t cursor;
 };
 
+/* What `anyverbs fault` has set. A count of changes is odd while the fault stands. */
+struct fab_faults {
+	_Atomic uint32_t generation; /* moves on after every injection */
+	_Atomic uint32_t port_changes, device_changes;
+	_Atomic uint32_t loss_ppm, loss_seed, loss_changes;
+	_Atomic uint32_t delay_us;
+};
+
 struct fab_shared {
 	uint32_t version;	     /* first in every layout */
 	_Atomic uint32_t node_count; /* slots that have storage */
 	_Atomic uint32_t claims_generation;
 	struct fab_table_header endpoints, keys, claims;
+	struct fab_faults faults;
 	_Alignas(FAB_LINE_PAIR) pthread_mutex_t claims_lock; /* robust */
 	_Atomic uint32_t last_id;
 	_Atomic uint64_t dropped[FAB_DROP_KINDS];
@@ -93,8 +111,9 @@ enum {
 /* The file "endpoints": what peers need to know of a QP or an XRC SRQ, indexed by its number. */
 struct fab_endpoint {
 	_Alignas(FAB_LINE_PAIR) _Atomic fab_node_id owner;
-	uint8_t kind;	       /* enum fab_transport, or FAB_XRC_SRQ */
-	_Atomic uint8_t state; /* enum ibv_qp_state */
+	uint8_t kind;		  /* enum fab_transport, or FAB_XRC_SRQ */
+	_Atomic uint8_t state;	  /* enum ibv_qp_state */
+	_Atomic uint8_t injected; /* enum fab_injection, until the owner has acted */
 
 	bool answers; /* its own path leads back to this port */
 	uint8_t path_mtu, min_rnr_timer, responder_resources;

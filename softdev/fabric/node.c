@@ -14,6 +14,7 @@
 #include "softdev/fabric/claims.h"
 #include "softdev/fabric/engine.h"
 #include "softdev/fabric/errand.h"
+#include "softdev/fabric/faults.h"
 #include "softdev/fabric/folder.h"
 #include "softdev/fabric/groups.h"
 #include "softdev/fabric/inherit.h"
@@ -254,6 +255,8 @@ static void take_slot(uint32_t slot)
 	init_robust_mutex(&node->life);
 	node->exiting = false;
 	node->pid = member_pid = getpid();
+	snprintf(node->name, sizeof(node->name), "%s", program_invocation_short_name);
+	memset(node->traffic, 0, sizeof(node->traffic));
 	node->cookie = fab.cookie;
 	node->cookie_address = (uintptr_t)&fab.cookie;
 	node->attention = FAB_AWAKE;
@@ -284,6 +287,7 @@ static int join(void)
 	err = map_shared() ?: find_slot(&slot);
 	if (!err) {
 		take_slot(slot);
+		fab_faults_adopt();
 		fab_links_sweep();
 		err = fab_engine_start();
 	}
@@ -389,6 +393,7 @@ static void after_fork_in_child(void)
 		fab = (struct fab_member){ 0 };
 		attachments = 0;
 	}
+	fab_faults_forget();
 	fab_the_lock = (struct fab_lock){ 0 };
 	pthread_mutex_unlock(&membership_lock);
 }

@@ -21,6 +21,7 @@ extern struct fab_member {
 	struct fab_stats *stats; /* NULL unless asked for */
 	struct fab_identity identity;
 	bool responder_only; /* never copy to or from another process directly */
+	bool impaired;	     /* an injected fault decides what becomes of each request */
 	uint64_t cookie;
 } fab __attribute__((visibility("hidden")));
 
@@ -55,7 +56,7 @@ static inline void fab_count_drop(enum fab_drop kind)
 	atomic_fetch_add_explicit(&fab.shared->dropped[kind], 1, memory_order_relaxed);
 }
 
-static inline void fab_count_traffic(struct fab_stats *stats, uint32_t bytes)
+static inline void fab_count_in_stats(struct fab_stats *stats, uint32_t bytes)
 {
 	if (unlikely(stats)) {
 		struct fab_stats_stripe *stripe = &stats->stripes[fab.id % FAB_STATS_STRIPES];
@@ -63,6 +64,21 @@ static inline void fab_count_traffic(struct fab_stats *stats, uint32_t bytes)
 		atomic_fetch_add_explicit(&stripe->messages, 1, memory_order_relaxed);
 		atomic_fetch_add_explicit(&stripe->bytes, bytes, memory_order_relaxed);
 	}
+}
+
+/* The lock makes us the only writer. */
+static inline void fab_counter_advance(_Atomic uint64_t *word, uint64_t amount)
+{
+	/* Pairs with the acquire in the driver's read: counted data is in place. */
+	atomic_store_explicit(word, atomic_load_explicit(word, memory_order_relaxed) + amount,
+			      memory_order_release);
+}
+
+static inline void fab_count_traffic(enum fab_direction direction, uint32_t bytes)
+{
+	fab_counter_advance(&fab.node->traffic[direction].messages, 1);
+	fab_counter_advance(&fab.node->traffic[direction].bytes, bytes);
+	fab_count_in_stats(fab.stats, bytes);
 }
 
 /* The --stats file that a node counts in, or NULL. */

@@ -44,4 +44,5 @@ const char *const fab_reasons[] = {
 	[FAB_REASON_NO_SRQ] = "its XRC domain has no SRQ numbered remote_srqn",
 	[FAB_REASON_INVALIDATE] = "invalidate_rkey is not a type 2 window bound through it",
 	[FAB_REASON_NO_LINK] = "a link to its process could not be made",
+	[FAB_REASON_PORT_DOWN] = "`anyverbs fault` has taken the port down",
 };

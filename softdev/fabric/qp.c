@@ -73,6 +73,8 @@ int fab_endpoint_take(uint8_t kind, uint32_t domain, void *local, uint32_t *numb
 	endpoint = fab_endpoint_of(index);
 	endpoint->established = false;
 	endpoint->path_mtu = endpoint->min_rnr_timer = 0;
+	endpoint->injected = 0;
+	endpoint->peer_qpn = 0;
 	issue_ticket(endpoint, false);
 	endpoint->state = IBV_QPS_RESET;
 	endpoint->kind = kind;
@@ -354,6 +356,13 @@ struct fab_qp *fab_xrc_handle(uint32_t number)
 		if (qp->number == number)
 			return qp;
 	return NULL;
+}
+
+struct fab_qp *fab_qp_next(const struct fab_qp *after)
+{
+	struct list *next = after ? after->entry.next : qps.next;
+
+	return next == &qps ? NULL : container_of(next, struct fab_qp, entry);
 }
 
 void fab_qps_fail_on(const struct fab_cq *cq)

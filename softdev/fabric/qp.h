@@ -40,6 +40,10 @@ struct fab_qp {
 	struct fab_rq own_rq;
 	struct fab_landing landing;
 
+	/* For faults.c */
+	uint32_t undelayed;	    /* the first request that has not had its delay */
+	uint32_t datagrams, spared; /* how many have drawn for loss; the last one's index + 1 */
+
 	uint32_t groups; /* that it is attached to */
 	fab_claim xrc_claim;
 	struct list entry;
@@ -87,6 +91,9 @@ void fab_endpoint_release(uint32_t number);
 
 /* The handle that this process has to an XRC receive QP, or NULL. */
 struct fab_qp *fab_xrc_handle(uint32_t number);
+
+/* This process's QP that follows `after`, or the first if that is NULL. */
+struct fab_qp *fab_qp_next(const struct fab_qp *after);
 
 /* Moves to a state and does what entering it means. */
 void fab_qp_enter(struct fab_qp *qp, enum ibv_qp_state state);

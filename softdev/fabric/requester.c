@@ -6,6 +6,7 @@
 
 #include "softdev/fabric/datagram.h"
 #include "softdev/fabric/express.h"
+#include "softdev/fabric/faults.h"
 
 #define SHORT_PAUSE_NS (100 * NS_PER_US)
 
@@ -242,7 +243,7 @@ static inline bool send_connected(struct fab_qp *qp, const struct fab_request *r
 
 	if (unlikely(!peer))
 		return find_nobody(qp, request, owner);
-	if (qp->init.transport == FAB_RC && !qp->in_flight &&
+	if (qp->init.transport == FAB_RC && !qp->in_flight && !fab.impaired &&
 	    fab_state_of(qp->endpoint) == IBV_QPS_RTS) {
 		qp->peer = peer;
 		qp->express.node = owner;
@@ -255,7 +256,7 @@ static inline bool send_connected(struct fab_qp *qp, const struct fab_request *r
 	    (!operation->immediate || request->length >= DIRECT_THRESHOLD)) {
 		placed = fab_direct_execute(qp, peer, request);
 		if (placed && !operation->immediate) {
-			fab_count_traffic(peer->stats, request->length);
+			fab_count_in_stats(peer->stats, request->length);
 			return finish_here(qp);
 		}
 	}
@@ -270,6 +271,22 @@ static inline bool send_connected(struct fab_qp *qp, const struct fab_request *r
 	return send_packet(qp, peer, request, placed);
 }
 
+static FAB_COLD_PATH bool suffer(struct fab_qp *qp, enum fab_fate fate)
+{
+	if (fate == FAB_FATE_DELAYED)
+		return false;
+	if (fab_is_reliable(qp->init.transport)) {
+		if (is_quiet(qp))
+			fab_handle_silence(qp, FAB_REASON_PORT_DOWN);
+		return false;
+	}
+	fab_count_drop(FAB_DROP_INJECTED);
+	vb_explain(qp->endpoint, "fault-loss", "QP %#x: a message was lost: %s", qp->number,
+		   fate == FAB_FATE_LOST ? "`anyverbs fault` has set a loss rate"
+					 : fab_reasons[FAB_REASON_PORT_DOWN]);
+	return finish_here(qp);
+}
+
 static inline bool take_step(struct fab_qp *qp)
 {
 	const struct fab_request *request = fab_request_at(qp, qp->sent);
@@ -280,6 +297,12 @@ static inline bool take_step(struct fab_qp *qp)
 		return run_locally(qp, request);
 	if (unlikely(!has_valid_length(qp, request)))
 		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR);
+	if (unlikely(fab.impaired)) {
+		enum fab_fate fate = fab_faults_decide(qp);
+
+		if (fate != FAB_FATE_SENT)
+			return suffer(qp, fate);
+	}
 	if (qp->init.transport == FAB_UD)
 		return fab_datagram_send(qp, request) && finish_here(qp);
 	return send_connected(qp, request);

@@ -74,7 +74,7 @@ static inline void fab_request_retire(struct fab_qp *qp, enum ibv_wc_status stat
 
 	fab_count(qp->counters[operation->counted], succeeded, request->length);
 	if (succeeded && operation->kind != FAB_OP_LOCAL)
-		fab_count_traffic(fab.stats, request->length);
+		fab_count_traffic(FAB_SENT, request->length);
 	if (request->flags & IBV_SEND_SIGNALED || qp->init.signal_all || !succeeded) {
 		completion = fab_cq_reserve(qp->init.send_cq, qp->number, request->wr_id);
 		completion->wc.status = status;

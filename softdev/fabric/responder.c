@@ -370,7 +370,7 @@ FAB_HOT_PATH void fab_respond(struct fab_packet *packet, void *payload,
 	if (likely(accepted && packet->flags & FAB_PACKET_LAST)) {
 		arrival.endpoint->next_psn = (packet->psn + 1) & FAB_PSN_MASK;
 		arrival.endpoint->next_offset = 0;
-		fab_count_traffic(fab.stats, packet->length);
+		fab_count_traffic(FAB_RECEIVED, packet->length);
 	} else if (accepted) {
 		arrival.endpoint->next_offset += packet->size;
 	} else if (packet->transport == FAB_UC && !arrival.reported) {

@@ -47,7 +47,7 @@ static bool describe_entry(const struct vnode *folder, long position, struct dir
 	struct stat status;
 
 	if (position >= 2) {
-		node = folder->children;
+		node = view_children(folder);
 		for (long i = 2; node && i < position; i++)
 			node = node->next;
 		if (!node)
@@ -176,7 +176,7 @@ static int scan_found(const struct view_lookup *lookup, struct dirent ***result,
 
 	if (!lookup->node || lookup->node->type != VNODE_FOLDER)
 		return libc_result(lookup->error ?: ENOTDIR);
-	for (const struct vnode *child = lookup->node->children; child; child = child->next)
+	for (const struct vnode *child = view_children(lookup->node); child; child = child->next)
 		total++;
 	list = calloc(total, sizeof(*list));
 	if (!list)

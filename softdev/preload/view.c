@@ -236,7 +236,7 @@ static int walk(const struct vnode **node, const char **path, bool follow, bool 
 		if (length == 2 && starts_with(name, ".."))
 			next = next->parent;
 		else if (length > 1 || (length && *name != '.'))
-			next = find_child(next, name, length);
+			next = view_children(next) ? find_child(next, name, length) : NULL;
 		if (!next)
 			return (*node)->type == VNODE_REAL ? 0 : ENOENT;
 

@@ -36,13 +36,15 @@ struct vnode {
 	char text[96]; /* a link's target, or a file's contents unless it has show */
 	vnode_show *show;
 	unsigned int index;
+	bool pluggable; /* a folder that is empty while the device is removed */
 	const struct chardev *device;
 	struct vnode *parent, *children, *next;
 };
 
-/* ---- Building. The view calls view_populate() once; devices/sysfs.c defines it. ---- */
+/* ---- Building. The view calls view_populate() once; devices/sysfs.c defines these two. ---- */
 
 void view_populate(void);
+bool view_is_unplugged(void);
 
 /* A real folder, by absolute path. What is added to it hides the kernel's entry of that name. */
 struct vnode *view_real_folder(const char *path);
@@ -70,6 +72,11 @@ bool view_lookup(struct view_lookup *lookup, int folder, const char *path, int f
 
 /* The device whose descriptor this is, even if the table has not seen it; or NULL. */
 const struct vnode *view_recognise(int fd, const struct stat *status);
+
+static inline const struct vnode *view_children(const struct vnode *folder)
+{
+	return folder->pluggable && view_is_unplugged() ? NULL : folder->children;
+}
 
 void view_path(const struct vnode *node, char path[VIEW_PATH_MAX]);
 void view_stat(const struct vnode *node, struct stat *status);

@@ -73,6 +73,9 @@ static int check_local(const struct ucma_call *call, union ucma_address *address
 		return vb_reject(NULL, EADDRNOTAVAIL, "cm-address-not-local",
 				 "%s: %s is not an address of this machine", call->name,
 				 ucma_address_format(address).text);
+	if (fab_device_state().removed)
+		return vb_reject(NULL, ENODEV, "cm-device-removed", "%s: %s has been removed",
+				 call->name, port->device_name);
 	if (!port->has_cm)
 		return vb_reject(NULL, ENODEV, "cm-device-unsupported",
 				 "%s: rdma_cm does not serve %s", call->name, port->device_name);
@@ -219,6 +222,10 @@ static int resolve(const struct ucma_call *call, union ucma_address *source,
 	id->destination = *destination;
 	if (!port->has_cm)
 		return ucma_raise(id, UCMA_EVENT_ADDR_ERROR, -ENODEV, UCMA_DEVICE_WITHOUT_CM);
+	if (fab_device_state().port_down)
+		return ucma_raise(id, UCMA_EVENT_ADDR_ERROR,
+				  fab_device_state().removed ? -ENODEV : -ETIMEDOUT,
+				  UCMA_PORT_DOWN);
 	if (port->ethernet && id->space == RDMA_PS_IPOIB)
 		return ucma_raise(id, UCMA_EVENT_ADDR_ERROR, -EINVAL, UCMA_IPOIB_ON_ETHERNET);
 	if (destination->family == AF_IB)

@@ -40,6 +40,13 @@ static void watch_forks(void)
 	pthread_atfork(ucma_lock, ucma_unlock, after_fork_in_child);
 }
 
+void ucma_channels_visit_ids(void (*visit)(struct ucma_id *id))
+{
+	list_for_each(struct ucma_channel, channel, &channels, in_process)
+		list_for_each(struct ucma_id, id, &channel->ids, in_channel)
+			visit(id);
+}
+
 static void close_channel(struct ucma_channel *channel)
 {
 	ucma_lock();
@@ -87,6 +94,8 @@ static int join_channel(struct ucma_channel *channel, int *fd)
 
 	if (err)
 		return err;
+	if (!attached)
+		ucma_outage_watch();
 	attached = true;
 	err = open_socket_pair(ends);
 	if (err)

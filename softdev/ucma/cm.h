@@ -28,6 +28,7 @@ enum ucma_event_type {
 	UCMA_EVENT_REJECTED = 8,
 	UCMA_EVENT_ESTABLISHED = 9,
 	UCMA_EVENT_DISCONNECTED = 10,
+	UCMA_EVENT_DEVICE_REMOVAL = 11,
 	UCMA_EVENT_MULTICAST_JOIN = 12,
 	UCMA_EVENT_MULTICAST_ERROR = 13,
 	UCMA_EVENT_TIMEWAIT_EXIT = 15,
@@ -99,6 +100,7 @@ struct ucma_id {
 	uint16_t space;
 	uint8_t qp_type;
 	bool has_device, has_path;
+	bool removed; /* with its device; it can only be destroyed */
 	union ucma_address source, destination;
 	union ibv_gid sgid, dgid;
 	struct ibv_path_record path;
@@ -119,6 +121,7 @@ struct ucma_group {
 	struct ucma_id *id;
 	struct list in_id;
 	union ucma_address address;
+	uint64_t uid;
 	uint32_t events_reported;
 	bool claimed;
 	fab_claim claim;
@@ -217,7 +220,15 @@ void ucma_request_receive(struct ucma_link *link, const struct ucma_message *req
 
 void ucma_group_leave(struct ucma_group *group);
 
+/* ---- outage.c ---- */
+
+void ucma_outage_watch(void);
+bool ucma_outage_is_unreported(void); /* needs no lock */
+void ucma_outage_report(void);
+
 /* ---- channel.c ---- */
+
+void ucma_channels_visit_ids(void (*visit)(struct ucma_id *id));
 
 extern const struct vfile_ops ucma_channel_ops;
 

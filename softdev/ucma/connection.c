@@ -66,6 +66,10 @@ static int find_listener(struct ucma_message *request, struct ucma_link **link,
 	union ucma_address source, destination = { .ib.sib_family = AF_IB };
 	int err;
 
+	if (fab_device_state().port_down) {
+		*cause = UCMA_PORT_DOWN;
+		return 0;
+	}
 	/* A request from AF_IB reaches an IP listener if the program wrote the header itself. */
 	ucma_request_read_header(request, &source, &destination);
 	err = ucma_port_find_listener(be64toh(request->path.service_id), &destination,
@@ -117,7 +121,7 @@ static void dispatch(struct ucma_id *id, struct ucma_message *request, struct uc
 	if (link) {
 		ucma_connection_open(id, link, ++last_connection);
 		ucma_connection_send(id, request);
-	} else if (cause == UCMA_PEER_STALLED) {
+	} else if (cause == UCMA_PEER_STALLED || cause == UCMA_PORT_DOWN) {
 		ucma_connection_enter(id, UCMA_CLOSED);
 		ucma_raise(id, UCMA_EVENT_UNREACHABLE, -ETIMEDOUT, cause);
 	} else {

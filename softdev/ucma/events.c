@@ -55,7 +55,7 @@ void ucma_event_post(struct ucma_event *event)
 	if (event->newcomer && !id->backlog) {
 		/* A real requester would repeat itself until there was room. */
 		list_append(&id->overflow, &event->in_queue);
-	} else if (event->newcomer || id->uid) {
+	} else if (event->newcomer || (id->uid && !id->removed)) {
 		id->backlog -= !!event->newcomer;
 		event->posted = true;
 		enqueue(id->channel, event);
@@ -205,6 +205,12 @@ static void explain(const struct ucma_event *event)
 	case UCMA_MGID_NOT_MULTICAST:
 		vb_explain(NULL, "cm-mgid-not-multicast",
 			   "rdma_join_multicast: addr is %s; an MGID starts with ff", peer);
+		break;
+	case UCMA_PORT_DOWN:
+		vb_explain(NULL, "cm-port-down",
+			   "rdma_get_cm_event: %s is out of reach, for `anyverbs fault` has taken "
+			   "the port of %s down",
+			   peer, device);
 		break;
 	}
 }

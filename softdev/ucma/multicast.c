@@ -31,6 +31,14 @@ static int check_join(const struct ucma_call *call, const union ucma_address *ad
 	return 0;
 }
 
+static int fail_join(struct ucma_event *event, int error, enum ucma_cause cause)
+{
+	event->response.event = UCMA_EVENT_MULTICAST_ERROR;
+	event->response.status = -error;
+	event->cause = cause;
+	return 0;
+}
+
 /* Enters the group, and makes event say how that went. */
 static int enter_group(struct ucma_group *group, struct ucma_event *event)
 {
@@ -45,13 +53,10 @@ static int enter_group(struct ucma_group *group, struct ucma_event *event)
 		int err;
 
 		mgid = ucma_mgid_on_infiniband(&group->address, id->space, PORT_PKEY);
-		if (mgid.raw[0] != 0xff &&
-		    (mgid.global.subnet_prefix || mgid.global.interface_id)) {
-			event->response.event = UCMA_EVENT_MULTICAST_ERROR;
-			event->response.status = -EINVAL;
-			event->cause = UCMA_MGID_NOT_MULTICAST;
-			return 0;
-		}
+		if (mgid.raw[0] != 0xff && (mgid.global.subnet_prefix || mgid.global.interface_id))
+			return fail_join(event, EINVAL, UCMA_MGID_NOT_MULTICAST);
+		if (fab_device_state().port_down)
+			return fail_join(event, ETIMEDOUT, UCMA_PORT_DOWN);
 		err = fab_group_join(&mgid, &result->ah_attr.dlid, &group->claim);
 		if (err)
 			return err;
@@ -82,6 +87,7 @@ static int join(const struct ucma_call *call, const union ucma_address *address,
 		return ENOMEM;
 	group->id = call->id;
 	group->address = *address;
+	group->uid = uid;
 	list_append(&call->id->groups, &group->in_id);
 	ucma_index_add_next(&ucma_indexes.groups, &group->entry, &next_handle);
 

@@ -9,7 +9,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "softdev/preload/vfile.h"
+#include "softdev/ucma/cm.h"
 
 #define NEVER UINT64_MAX
 #define LONG_DELAY (10 * NS_PER_SEC)
@@ -34,6 +34,10 @@ void ucma_lock(void)
 void ucma_unlock(void)
 {
 	pthread_mutex_unlock(&lock);
+	while (ucma_outage_is_unreported() && ucma_try_lock()) {
+		ucma_outage_report();
+		pthread_mutex_unlock(&lock);
+	}
 }
 
 bool ucma_try_lock(void)

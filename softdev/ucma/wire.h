@@ -64,6 +64,7 @@ enum ucma_cause {
 	UCMA_DISCONNECT_UNANSWERED,
 	UCMA_QKEY_MISMATCH,
 	UCMA_MGID_NOT_MULTICAST,
+	UCMA_PORT_DOWN,
 };
 
 /* Starts the private data of a request between IP addresses (IBTA annex A11). */

@@ -19,6 +19,15 @@ int uverbs_check_limit(struct uverbs_call *call, const char *rule, const char *f
 			     field, value, call->context->driver->device_name, limit);
 }
 
+int uverbs_require_device(struct uverbs_call *call)
+{
+	if (!uverbs_context_is_removed(call->context))
+		return 0;
+	return uverbs_reject(call, EIO, "device-removed",
+			     "%s has been removed; destroy the context's objects and close it",
+			     call->context->driver->device_name);
+}
+
 int uverbs_require_context(struct uverbs_call *call)
 {
 	if (call->context->shared->created)

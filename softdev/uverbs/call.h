@@ -147,6 +147,9 @@ int uverbs_check_limit(struct uverbs_call *call, const char *rule, const char *f
 		       uint64_t value, uint64_t limit);
 int uverbs_require_context(struct uverbs_call *call);
 
+/* EIO once the device has been removed. As in the kernel, destroying objects still works. */
+int uverbs_require_device(struct uverbs_call *call);
+
 /* An absent attribute gives NULL, 0, or zeros. */
 const struct uverbs_attr *uverbs_attr(const struct uverbs_call *call, uint16_t id);
 const void *uverbs_attr_data(const struct uverbs_attr *attr);

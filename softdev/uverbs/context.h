@@ -37,6 +37,7 @@ struct uverbs_shared {
 	struct uverbs_signature signature;
 	pthread_mutex_t lock; /* robust */
 	bool created;	      /* by GET_CONTEXT */
+	uint32_t removals;    /* that the device had seen by then */
 	uint32_t slots_used;
 	uint32_t first_free; /* a handle plus one */
 	uint32_t counts[UVERBS_MAX_KINDS];
@@ -63,6 +64,15 @@ extern const struct chardev uverbs_chardev;
 /* Takes the lock, first joining the fabric if this process has not. */
 int uverbs_context_lock(struct uverbs_context *context);
 void uverbs_context_unlock(struct uverbs_context *context);
+
+/* A context stays dead even if the device comes back. */
+static inline bool uverbs_context_is_removed(const struct uverbs_context *context)
+{
+	struct fab_device_state state = fab_device_state();
+
+	return state.removed ||
+	       (context->shared->created && state.removals != context->shared->removals);
+}
 
 /* Makes every used slot accessible. */
 int uverbs_context_reach_slots(struct uverbs_context *context);

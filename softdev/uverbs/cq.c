@@ -61,6 +61,9 @@ static int create_cq(struct uverbs_call *call, const struct cq_request *request,
 				    driver->device_name, driver->cq_create_flags);
 	err = err ?: check_depth(call, request->depth);
 	err = err ?: uverbs_object_create(call, &kind, driver->attr.base.max_cq);
+	err = err
+		      ?: uverbs_lock_memory(call, call->created, 0,
+					    (uint64_t)request->depth * UVERBS_LOCKED_ENTRY);
 	if (err)
 		return err;
 
@@ -143,6 +146,9 @@ static int resize_cq(struct uverbs_call *call, const void *in, void *out)
 		return uverbs_unsupported(call);
 	err = uverbs_object_find(call, kind.type, request->cq_handle, &object);
 	err = err ?: check_depth(call, request->cqe);
+	err = err
+		      ?: uverbs_lock_memory(call, object, 0,
+					    (uint64_t)request->cqe * UVERBS_LOCKED_ENTRY);
 	err = err ?: driver->resize_cq(call, object->local, request->cqe);
 	if (!err)
 		response->cqe = ((struct uverbs_cq *)object->local)->depth;

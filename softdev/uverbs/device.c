@@ -7,6 +7,7 @@
 enum {
 	WIDTH_4X = 2,
 	SPEED_EDR = 32,
+	PHYSICAL_POLLING = 2,
 	PHYSICAL_LINK_UP = 5,
 	SUBNET_TIMEOUT = 18,
 };
@@ -14,13 +15,16 @@ enum {
 static int create_context(struct uverbs_call *call)
 {
 	struct uverbs_context *context = call->context;
-	int err = 0;
+	int err = uverbs_require_device(call);
 
+	if (err)
+		return err;
 	if (context->shared->created)
 		return uverbs_reject(call, EINVAL, "context-exists",
 				     "the descriptor already has a context; import it instead");
 	if (context->driver->open_context)
 		err = context->driver->open_context(call);
+	context->shared->removals = fab_device_state().removals;
 	context->shared->created = !err && !call->output_error;
 	return err;
 }
@@ -101,7 +105,7 @@ static void describe_device(const struct uverbs_driver *driver,
 static int query_device(struct uverbs_call *call, const void *in, void *out)
 {
 	describe_device(call->context->driver, out);
-	return 0;
+	return uverbs_require_device(call);
 }
 
 static int query_device_extended(struct uverbs_call *call, const void *in, void *out)
@@ -116,7 +120,9 @@ static int query_device_extended(struct uverbs_call *call, const void *in, void 
 	*response = driver->attr;
 	describe_device(driver, &response->base);
 	response->response_length = call->response_length;
-	return driver->query_device ? driver->query_device(call, response) : 0;
+	return uverbs_require_device(call)
+		       ?: driver->query_device ? driver->query_device(call, response)
+					       : 0;
 }
 
 void uverbs_describe_port(const struct uverbs_driver *driver,
@@ -156,7 +162,11 @@ static int query_port(struct uverbs_call *call, uint64_t number,
 {
 	uverbs_describe_port(call->context->driver, attr);
 	attr->qkey_viol_cntr = MIN(fab_dropped(FAB_DROP_BAD_QKEY), UINT16_MAX);
-	return port_check(call->name, "port_num", number);
+	if (fab_device_state().port_down) {
+		attr->state = IBV_PORT_DOWN;
+		attr->phys_state = PHYSICAL_POLLING;
+	}
+	return uverbs_require_device(call) ?: port_check(call->name, "port_num", number);
 }
 
 static int query_port_command(struct uverbs_call *call, const void *in, void *out)

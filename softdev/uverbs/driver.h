@@ -132,6 +132,16 @@ void uverbs_describe_port(const struct uverbs_driver *driver,
 /* Checks a range as pinning it would, and faults it in. */
 int uverbs_pin(struct uverbs_call *call, uint64_t address, uint64_t length, bool writable);
 
+/* Counts a range against the memlock limit, in place of whatever the object had counted. */
+int uverbs_lock_memory(struct uverbs_call *call, struct uverbs_object *object, uint64_t address,
+		       uint64_t length);
+void uverbs_unlock_memory(struct uverbs_object *object);
+
+/* What a queue's entry counts for, as on most adapters. */
+enum {
+	UVERBS_LOCKED_ENTRY = 64
+};
+
 struct uverbs_dmabuf {
 	void *mapping;
 	size_t size;

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 
+#include "softdev/devices/port.h"
 #include "softdev/preload/libc.h"
 
 struct uverbs_events {
@@ -17,6 +18,9 @@ struct uverbs_events {
 	int socket; /* our own duplicate: the program may close its descriptor at any time */
 	pthread_mutex_t lock;
 	struct list queue;
+	struct fab_watcher watcher;
+	struct uverbs_source port, device;
+	bool closed; /* by the device's removal; the socket then stays readable */
 };
 
 /* Raw calls, because the raiser must not be cancelled while it holds the fabric's lock. */
@@ -29,7 +33,8 @@ static void signal_empty(struct uverbs_events *events)
 {
 	char byte;
 
-	syscall(SYS_recvfrom, events->socket, &byte, 1, MSG_DONTWAIT, NULL, NULL);
+	if (!events->closed)
+		syscall(SYS_recvfrom, events->socket, &byte, 1, MSG_DONTWAIT, NULL, NULL);
 }
 
 void uverbs_source_raise(void *cookie, enum ibv_event_type type)
@@ -55,6 +60,23 @@ void uverbs_source_raise(void *cookie, enum ibv_event_type type)
 	errno = saved_errno;
 }
 
+static void hear_of_device(void *cookie, enum ibv_event_type type)
+{
+	struct uverbs_events *events = cookie;
+	bool fatal = type == IBV_EVENT_DEVICE_FATAL;
+
+	if (events->closed)
+		return;
+	if (events->kind == UVERBS_ASYNC_EVENTS)
+		uverbs_source_raise(fatal ? &events->device : &events->port, type);
+	if (!fatal)
+		return;
+	pthread_mutex_lock(&events->lock);
+	events->closed = true;
+	signal_readable(events);
+	pthread_mutex_unlock(&events->lock);
+}
+
 /* A completion event is the first field of an async one. EAGAIN if there is none. */
 static int deliver(struct uverbs_events *events, void *buffer, size_t size)
 {
@@ -63,7 +85,7 @@ static int deliver(struct uverbs_events *events, void *buffer, size_t size)
 	int err;
 
 	if (list_is_empty(&events->queue))
-		return EAGAIN;
+		return events->closed ? EIO : EAGAIN;
 	pending = container_of(events->queue.next, struct uverbs_pending, link);
 	event = (struct ib_uverbs_async_event_desc){ pending->source->user_handle, pending->type };
 	err = copy_to_user((uintptr_t)buffer, &event, size);
@@ -101,6 +123,9 @@ static int read_event(struct vfile *file, int fd, void *buffer, size_t size, siz
 		err = deliver(events, buffer, *done);
 		pthread_mutex_unlock(&events->lock);
 	} while (err == EAGAIN && !(err = vfile_wait(fd)));
+	if (err == EIO)
+		vb_explain(events, "device-removed",
+			   "%s: the device has been removed, so no more events come", call);
 	return err;
 }
 
@@ -109,6 +134,7 @@ static void release(struct vfile *file)
 	struct uverbs_events *events = container_of(file, struct uverbs_events, file);
 	struct stat status;
 
+	fab_unwatch(&events->watcher);
 	/* A program that closes every descriptor has closed this one too. */
 	if (!REAL(fstat)(events->socket, &status) && status.st_ino == file->inode &&
 	    status.st_dev == file->device)
@@ -157,6 +183,10 @@ int uverbs_events_create(struct uverbs_call *call, enum uverbs_events_kind kind)
 	events->process = getpid();
 	pthread_mutex_init(&events->lock, NULL);
 	list_init(&events->queue);
+	list_init(&events->watcher.entry);
+	events->watcher.events = (struct fab_events){ hear_of_device, events };
+	events->port = (struct uverbs_source){ events, PORT_NUMBER };
+	events->device = (struct uverbs_source){ events };
 	err = open_socket(&fd, &events->socket);
 	if (err) {
 		free(events);
@@ -173,6 +203,7 @@ int uverbs_events_create(struct uverbs_call *call, enum uverbs_events_kind kind)
 		events->file.references++;
 		call->context->default_events = events;
 	}
+	fab_watch(&events->watcher);
 	call->created_fd = fd;
 	return 0;
 }

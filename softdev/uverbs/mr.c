@@ -104,14 +104,18 @@ static int check_memory(struct uverbs_call *call, const struct fab_region_attr *
 }
 
 /* Lets the driver see attr, checks its memory, and works out what to ask of the fabric. */
-static int prepare_region(struct uverbs_call *call, enum uverbs_mr_backing backing,
-			  struct fab_region_attr *attr, struct fab_region_attr *region)
+static int prepare_region(struct uverbs_call *call, struct uverbs_object *mr,
+			  enum uverbs_mr_backing backing, struct fab_region_attr *attr,
+			  struct fab_region_attr *region)
 {
 	const struct uverbs_driver *driver = call->context->driver;
 	int err = driver->prepare_region ? driver->prepare_region(call, attr) : 0;
 
 	if (!err && backing == UVERBS_MR_MEMORY && !attr->null)
-		err = check_memory(call, attr);
+		err = check_memory(call, attr)
+			      ?: uverbs_lock_memory(
+					 call, mr, (uintptr_t)attr->memory,
+					 attr->access & IBV_ACCESS_ON_DEMAND ? 0 : attr->length);
 	*region = *attr;
 	region->access &= ~IBV_ACCESS_OPTIONAL_RANGE;
 	if (region->access & IBV_ACCESS_ZERO_BASED)
@@ -124,7 +128,8 @@ static int register_region(struct uverbs_call *call, enum uverbs_mr_backing back
 {
 	const struct uverbs_driver *driver = call->context->driver;
 	struct fab_region_attr region;
-	int err = prepare_region(call, backing, attr, &region) ?: fab_region_register(&region, key);
+	int err = prepare_region(call, call->created, backing, attr, &region)
+			  ?: fab_region_register(&region, key);
 
 	if (!err && driver->max_key && *key > driver->max_key) {
 		fab_region_deregister(*key);
@@ -320,7 +325,7 @@ static int replace_region(struct uverbs_call *call, struct uverbs_object *mr,
 	int err;
 
 	attr->pd = pd->id;
-	err = prepare_region(call, UVERBS_MR_MEMORY, attr, &region);
+	err = prepare_region(call, mr, UVERBS_MR_MEMORY, attr, &region);
 	err = err ?: fab_region_replace(mr->id, &region);
 	if (err)
 		return err;

@@ -89,7 +89,7 @@ int uverbs_object_create(struct uverbs_call *call, const struct uverbs_kind *kin
 		return uverbs_reject(call, ENOMEM, "object-limit",
 				     "the context has %u of kind %s; %s allows no more", *count,
 				     kind->name, context->driver->device_name);
-	err = take_slot(call, &handle);
+	err = uverbs_require_device(call) ?: take_slot(call, &handle);
 	if (err)
 		return err;
 	in_order();
@@ -142,7 +142,7 @@ int uverbs_object_find(struct uverbs_call *call, uint16_t type, uint64_t handle,
 {
 	const struct uverbs_kind *kind = uverbs_kind_of(call->context->driver, type);
 
-	return find_live(call, kind, handle, object) ?: check_owner(call, kind, *object);
+	return uverbs_require_device(call) ?: find_live(call, kind, handle, object) ?: check_owner(call, kind, *object);
 }
 
 void uverbs_object_use(struct uverbs_object *object, struct uverbs_object *parent)
@@ -166,6 +166,7 @@ static void disown(struct uverbs_context *context, const struct uverbs_kind *kin
 {
 	if (kind->disown)
 		kind->disown(context, object);
+	uverbs_unlock_memory(object);
 	free_local(object);
 	object->owner = 0;
 }

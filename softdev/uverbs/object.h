@@ -40,7 +40,8 @@ struct uverbs_object {
 	uint32_t parents[UVERBS_MAX_PARENTS];
 	uint32_t next; /* a handle plus one: in the free list, or in the index of ODP keys */
 	uint32_t id;   /* on the fabric: the id of a PD or an XRCD, the key of an MR or a window */
-	void *local;   /* in the owner's memory */
+	uint32_t locked_pages; /* that count against its owner's memlock limit */
+	void *local;	       /* in the owner's memory */
 	union {
 		struct {
 			uint64_t address, length, iova;

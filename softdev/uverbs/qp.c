@@ -25,7 +25,7 @@ static int destroy_qp(struct uverbs_context *context, struct uverbs_object *obje
 {
 	struct uverbs_qp *qp = object->local;
 
-	if (!removal->forced && !list_is_empty(&qp->groups))
+	if (!removal->forced && !list_is_empty(&qp->groups) && !uverbs_context_is_removed(context))
 		return vb_reject(object, EBUSY, "object-busy",
 				 "%s: QP %#x is attached to a multicast group; detach it first",
 				 removal->call, fab_qp_number(qp->fabric));
@@ -188,8 +188,11 @@ static int start_qp(struct uverbs_call *call, const struct qp_request *request)
 		qp->recv_cq = local_of(request->recv_cq);
 		qp->srq = local_of(request->srq);
 	}
-	return uverbs_source_connect(call, &qp->async, UVERBS_ASYNC_EVENTS, request->async_fd,
-				     request->user_handle);
+	return uverbs_lock_memory(call, call->created, 0,
+				  ((uint64_t)qp->cap.max_send_wr + qp->cap.max_recv_wr) *
+					  UVERBS_LOCKED_ENTRY)
+		       ?: uverbs_source_connect(call, &qp->async, UVERBS_ASYNC_EVENTS,
+						request->async_fd, request->user_handle);
 }
 
 static void describe_qp(const struct uverbs_object *object, struct ib_uverbs_create_qp_resp *out)

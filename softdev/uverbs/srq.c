@@ -58,6 +58,9 @@ static int create_srq(struct uverbs_call *call, const struct srq_request *reques
 	struct uverbs_srq *srq;
 
 	err = err ?: check_request(call, request);
+	err = err
+		      ?: uverbs_lock_memory(call, call->created, 0,
+					    (uint64_t)request->depth * UVERBS_LOCKED_ENTRY);
 	if (err)
 		return err;
 	srq = call->created->local;

@@ -1,0 +1,18 @@
+add_executable(faults injection.c)
+target_link_libraries(faults PRIVATE cm_fixture)
+add_executable(faults_limits limits.c)
+target_link_libraries(faults_limits PRIVATE test_verbs)
+
+string(MD5 tree ${PROJECT_BINARY_DIR})
+foreach(device shm)
+  add_test(NAME faults/${device}
+           COMMAND anyverbs run --device ${device} --fabric faults-${tree} --
+                   $<TARGET_FILE:faults> $<TARGET_FILE:anyverbs>)
+  set_tests_properties(faults/${device} PROPERTIES TIMEOUT 180)
+endforeach()
+
+add_test(NAME faults/limits
+         COMMAND anyverbs run --fabric limits-${tree} --limit max_pd=2 --limit max_qp_wr=64
+                 --limit max_inline_data=0 --limit max_cqe=1G --limit memlock=64K --
+                 $<TARGET_FILE:faults_limits>)
+set_tests_properties(faults/limits PROPERTIES TIMEOUT 60)

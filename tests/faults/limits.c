@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The limits that CMakeLists.txt lowers with `anyverbs run --limit`. */
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "tests/support/diagnostics.h"
+#include "tests/support/traffic.h"
+
+#define TEST(function) cmocka_unit_test_teardown(function, cleanup_all)
+
+enum {
+	MEMLOCK = 64 << 10
+};
+
+static _Alignas(MEMLOCK) char memory[2 * MEMLOCK];
+
+static void limits_are_reported_and_never_raised(void **state)
+{
+	struct ibv_device_attr attr = device_attributes(device_open()).orig_attr;
+	struct rlimit limit;
+
+	assert_int_equal(attr.max_pd, 2);
+	assert_int_equal(attr.max_qp_wr, 64);
+	assert_int_equal(attr.max_cqe, (1 << 22) - 1);
+	expect_ok(getrlimit(RLIMIT_MEMLOCK, &limit));
+	assert_true(limit.rlim_cur <= MEMLOCK);
+}
+
+static void limits_are_enforced(void **state)
+{
+	struct ibv_context *context = device_open();
+	struct ibv_pd *pd = own(ibv_alloc_pd(context));
+	struct ibv_cq *cq = own(ibv_create_cq(context, 1, NULL, NULL, 0));
+	struct ibv_qp_init_attr attr = { .send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_RC };
+
+	own(ibv_alloc_pd(context));
+	expect_null(ibv_alloc_pd(context), ENOMEM);
+	attr.cap = (struct ibv_qp_cap){ .max_send_wr = 65 };
+	expect_null(ibv_create_qp(pd, &attr), EINVAL);
+	expect_diagnostic("max_send_wr", "65", "64");
+	attr.cap = (struct ibv_qp_cap){ .max_inline_data = 1 };
+	expect_null(ibv_create_qp(pd, &attr), EINVAL);
+	attr.cap = (struct ibv_qp_cap){ .max_send_wr = 64 };
+	own(ibv_create_qp(pd, &attr));
+}
+
+static void memlock_counts_pages_of_regions_and_queues(void **state)
+{
+	struct ibv_context *context = device_open();
+	struct ibv_pd *pd = own(ibv_alloc_pd(context));
+	struct ibv_mr *mr;
+
+	expect_null(ibv_reg_mr(pd, memory + 1, MEMLOCK, 0), ENOMEM);
+	expect_diagnostic("RLIMIT_MEMLOCK", "65536", "ulimit -l");
+	expect_null(ibv_create_cq(context, 2000, NULL, NULL, 0), ENOMEM);
+	expect_diagnostic("ibv_create_cq", "RLIMIT_MEMLOCK");
+
+	mr = ibv_reg_mr(pd, memory, MEMLOCK, 0);
+	assert_non_null(mr);
+	expect_null(ibv_reg_mr(pd, memory, 1, 0), ENOMEM);
+	expect_null(ibv_create_cq(device_open(), 1, NULL, NULL, 0), ENOMEM);
+	own(ibv_reg_mr(pd, memory, sizeof(memory), IBV_ACCESS_ON_DEMAND));
+	expect_ok(ibv_dereg_mr(mr));
+	own(ibv_reg_mr(pd, memory, MEMLOCK, 0));
+}
+
+static void pin_everything(struct peer *test, void *unused)
+{
+	own(ibv_reg_mr(own(ibv_alloc_pd(device_open())), memory, MEMLOCK, 0));
+}
+
+static void each_process_has_its_own_allowance(void **state)
+{
+	struct peer peer;
+
+	pin_everything(NULL, NULL);
+	peer_fork(&peer, pin_everything, NULL);
+	peer_join(&peer);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(limits_are_reported_and_never_raised),
+		TEST(limits_are_enforced),
+		TEST(memlock_counts_pages_of_regions_and_queues),
+		TEST(each_process_has_its_own_allowance),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
