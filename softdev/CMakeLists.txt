@@ -2,7 +2,8 @@
 anyverbs_add_library(softdev NAME anyverbs-softdev SUBDIR ${ANYVERBS_PRIVATE_DIR} SOURCES
   preload/copies.c preload/descriptors.c preload/folders.c preload/libc.c preload/links.c
   preload/open.c preload/status.c preload/user.c preload/vfile.c preload/view.c
-  uverbs/ah.c uverbs/call.c uverbs/command.c uverbs/context.c uverbs/counter.c uverbs/cq.c
+  uverbs/ah.c uverbs/bell.c
+  uverbs/call.c uverbs/command.c uverbs/context.c uverbs/counter.c uverbs/cq.c
   uverbs/device.c uverbs/dm.c uverbs/events.c uverbs/interfaces.c uverbs/memlock.c uverbs/memory.c
   uverbs/method.c uverbs/mr.c uverbs/multicast.c uverbs/mw.c uverbs/object.c uverbs/odp.c uverbs/pd.c uverbs/qp.c
   uverbs/qp_state.c uverbs/srq.c uverbs/xrcd.c

@@ -109,6 +109,9 @@ struct fab_region_attr {
 /* The key serves as lkey and rkey. */
 int fab_region_register(const struct fab_region_attr *attr, uint32_t *key);
 
+/* For a caller that chooses the key's low byte. */
+int fab_region_register_tagged(const struct fab_region_attr *attr, uint8_t tag, uint32_t *key);
+
 /* Any process may call. On return nothing touches the memory. EBUSY while a window is bound. */
 int fab_region_deregister(uint32_t key);
 

@@ -69,6 +69,18 @@ int fab_region_register(const struct fab_region_attr *attr, uint32_t *key)
 	return err;
 }
 
+int fab_region_register_tagged(const struct fab_region_attr *attr, uint8_t tag, uint32_t *key)
+{
+	int err = take_entry(FAB_REGION, attr->pd, key);
+
+	if (err)
+		return err;
+	entry_of(*key)->tag = tag;
+	*key = (*key & ~0xffU) | tag;
+	publish_region(*key, attr);
+	return 0;
+}
+
 /* A region whose owner has died is as good as deregistered. */
 static int revoke_region(uint32_t key, fab_node_id *owner)
 {

@@ -86,6 +86,8 @@ static void release(struct vfile *file)
 	struct uverbs_context *context = context_of(file);
 
 	if (has_joined(context) && !uverbs_context_lock(context)) {
+		if (context->driver->leave_context)
+			context->driver->leave_context(context);
 		uverbs_objects_leave(context);
 		if (context->driver->close_context)
 			context->driver->close_context(context);

@@ -94,6 +94,8 @@ struct uverbs_driver {
 
 	/* ---- Optional. Without one, the verb does only its common part. ---- */
 	int (*open_context)(struct uverbs_call *call);
+	void (*leave_context)(
+		struct uverbs_context *context); /* before that process's objects go */
 	void (*close_context)(struct uverbs_context *context); /* in each process that used it */
 	int (*query_device)(struct uverbs_call *call, struct ib_uverbs_ex_query_device_resp *attr);
 	void (*describe_port)(struct ib_uverbs_query_port_resp *port);

@@ -1,40 +1,28 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/*
- * Events wait in memory, where a destroyed object's can be withdrawn. The descriptor is a socket,
- * connected to itself, that holds one byte exactly while there is an event to read.
- */
+/* Events wait in memory, where a destroyed object's can be withdrawn. */
 #include "softdev/uverbs/events.h"
 
-#include <sys/syscall.h>
-#include <sys/un.h>
+#include <unistd.h>
 
 #include "softdev/devices/port.h"
-#include "softdev/preload/libc.h"
+#include "softdev/uverbs/bell.h"
 
 struct uverbs_events {
 	struct vfile file;
 	enum uverbs_events_kind kind;
 	pid_t process;
-	int socket; /* our own duplicate: the program may close its descriptor at any time */
+	struct uverbs_bell bell;
 	pthread_mutex_t lock;
 	struct list queue;
 	struct fab_watcher watcher;
 	struct uverbs_source port, device;
-	bool closed; /* by the device's removal; the socket then stays readable */
+	bool closed; /* by the device's removal; the descriptor then stays readable */
 };
-
-/* Raw calls, because the raiser must not be cancelled while it holds the fabric's lock. */
-static void signal_readable(struct uverbs_events *events)
-{
-	syscall(SYS_sendto, events->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0);
-}
 
 static void signal_empty(struct uverbs_events *events)
 {
-	char byte;
-
 	if (!events->closed)
-		syscall(SYS_recvfrom, events->socket, &byte, 1, MSG_DONTWAIT, NULL, NULL);
+		uverbs_bell_silence(&events->bell);
 }
 
 void uverbs_source_raise(void *cookie, enum ibv_event_type type)
@@ -53,7 +41,7 @@ void uverbs_source_raise(void *cookie, enum ibv_event_type type)
 	pending->source = source;
 	pending->type = type;
 	if (list_is_empty(&events->queue))
-		signal_readable(events);
+		uverbs_bell_ring(&events->bell);
 	if (!pending->count++)
 		list_append(&events->queue, &pending->link);
 	pthread_mutex_unlock(&events->lock);
@@ -73,7 +61,7 @@ static void hear_of_device(void *cookie, enum ibv_event_type type)
 		return;
 	pthread_mutex_lock(&events->lock);
 	events->closed = true;
-	signal_readable(events);
+	uverbs_bell_ring(&events->bell);
 	pthread_mutex_unlock(&events->lock);
 }
 
@@ -132,49 +120,19 @@ static int read_event(struct vfile *file, int fd, void *buffer, size_t size, siz
 static void release(struct vfile *file)
 {
 	struct uverbs_events *events = container_of(file, struct uverbs_events, file);
-	struct stat status;
 
 	fab_unwatch(&events->watcher);
-	/* A program that closes every descriptor has closed this one too. */
-	if (!REAL(fstat)(events->socket, &status) && status.st_ino == file->inode &&
-	    status.st_dev == file->device)
-		close(events->socket);
+	uverbs_bell_close(&events->bell, file);
 	vb_forget(events);
 	free(events);
 }
 
 static const struct vfile_ops events_ops = { .read = read_event, .release = release };
 
-/* A connected socket takes datagrams from its peer alone, so nobody else can write to it. */
-static int open_socket(int *fd, int *copy)
-{
-	struct sockaddr_un name = { .sun_family = AF_UNIX };
-	struct sockaddr *address = (struct sockaddr *)&name;
-	socklen_t length = sizeof(name);
-	char byte;
-	int err;
-
-	*fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	err = *fd < 0 ? errno : vfile_leave_stdio(fd);
-	if (err)
-		return err;
-	if (!bind(*fd, address, sizeof(name.sun_family)) && !getsockname(*fd, address, &length) &&
-	    !connect(*fd, address, length)) {
-		while (recv(*fd, &byte, 1, MSG_DONTWAIT) >= 0)
-			; /* whatever arrived before connect() */
-		*copy = fcntl(*fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-		if (*copy >= 0)
-			return 0;
-	}
-	err = errno;
-	close(*fd);
-	return err;
-}
-
 int uverbs_events_create(struct uverbs_call *call, enum uverbs_events_kind kind)
 {
 	struct uverbs_events *events = calloc(1, sizeof(*events));
-	int err, fd;
+	int err;
 
 	if (!events)
 		return ENOMEM;
@@ -187,16 +145,9 @@ int uverbs_events_create(struct uverbs_call *call, enum uverbs_events_kind kind)
 	events->watcher.events = (struct fab_events){ hear_of_device, events };
 	events->port = (struct uverbs_source){ events, PORT_NUMBER };
 	events->device = (struct uverbs_source){ events };
-	err = open_socket(&fd, &events->socket);
+	err = uverbs_bell_open(call, &events->bell, &events->file);
 	if (err) {
 		free(events);
-		return uverbs_reject(call, err, "event-file-failed",
-				     "an event file takes two descriptors: %s", strerror(err));
-	}
-	err = vfile_install(&events->file, fd);
-	if (err) {
-		close(fd);
-		release(&events->file);
 		return err;
 	}
 	if (kind == UVERBS_ASYNC_EVENTS && !call->context->default_events) {
@@ -204,7 +155,6 @@ int uverbs_events_create(struct uverbs_call *call, enum uverbs_events_kind kind)
 		call->context->default_events = events;
 	}
 	fab_watch(&events->watcher);
-	call->created_fd = fd;
 	return 0;
 }
 

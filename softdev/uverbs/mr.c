@@ -40,6 +40,7 @@ static void disown_mr(struct uverbs_context *context, struct uverbs_object *mr)
 static const struct uverbs_kind kind = {
 	.type = UVERBS_OBJECT_MR,
 	.name = "MR",
+	.user_names = "DevX MKEYs",
 	.shared = true,
 	.destroy = destroy_mr,
 	.disown = disown_mr,
@@ -309,6 +310,9 @@ static int check_rereg(struct uverbs_call *call, const struct uverbs_object *mr,
 		return uverbs_reject(call, mr->mr.backing == UVERBS_MR_DMABUF ? EOPNOTSUPP : EINVAL,
 				     "rereg-wrong-kind", "MR %u is not of ordinary memory",
 				     mr->handle);
+	if (mr->users)
+		return uverbs_reject(call, EBUSY, "object-busy", "MR %u is still in use by %s",
+				     mr->handle, kind.user_names);
 	if (has_memory(mr) && mr->owner != call->context->node)
 		return uverbs_reject(call, EACCES, "rereg-other-process",
 				     "MR %u can be changed only by the process that registered it",
