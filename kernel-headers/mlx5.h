@@ -12,12 +12,12 @@
 union kabi_mlx5_device_resp {
 	struct mlx5_ib_query_device_resp caps;
 	struct {
-		__u8 up_to_linux_6_1[96];
+		__u8 up_to_linux_6_1[104];
 		__u32 reg_c0_value;
 		__u32 reg_c0_mask;
 	};
 };
-static_assert(offsetof(struct mlx5_ib_query_device_resp, reserved) == 94, "kernel ABI");
+static_assert(offsetof(struct mlx5_ib_query_device_resp, reserved) == 102, "kernel ABI");
 
 /* In its flags. Newer than Linux 6.12. */
 #define KABI_MLX5_DEVICE_OOO_DP (1 << 4)

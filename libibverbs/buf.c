@@ -11,8 +11,10 @@ static int back(struct buf *buf, struct ibv_pd *pd, size_t size)
 {
 	const struct vb_provider_ops *ops = ops_of(pd->context);
 	struct vb_memory *memory = &buf->vb.memory;
-	int err = vb_memory_from_domain(memory, pd, size, page_size(), 0);
+	int err = ops->check_buf ? ops->check_buf(pd, size) : 0;
 
+	if (!err)
+		err = vb_memory_from_domain(memory, pd, size, page_size(), 0);
 	if (err)
 		return err;
 	/* No bytes need no special backing. */

@@ -310,6 +310,9 @@ struct vb_provider_ops {
 
 	/* [kernel] */
 	int (*alloc_dmah)(struct ibv_dmah *dmah, const struct ibv_dmah_init_attr *attr);
+
+	/* [none] May refuse any ibv_alloc_buf(), whatever would have backed it. */
+	int (*check_buf)(struct ibv_pd *pd, size_t size);
 };
 
 /*

@@ -6,6 +6,8 @@
 #ifndef PROVIDERS_MLX5_MLX5_H
 #define PROVIDERS_MLX5_MLX5_H
 
+#include <stdlib.h>
+
 #include <anyverbs/provider.h>
 #include <infiniband/mlx5dv.h>
 
@@ -23,6 +25,13 @@ struct mlx5_uar {
 	bool is_write_combining;
 };
 
+enum mlx5_bf_role {
+	MLX5_BF_OWNED, /* by a thread domain, or by a caller of mlx5dv_devx_alloc_uar() */
+	MLX5_BF_QP_DEDICATED,
+	MLX5_BF_QP_SHARED,
+	MLX5_BF_PLAIN, /* the context's uncached one */
+};
+
 /* Where a send queue rings. With BlueFlame, a whole WQE may be written in place of a doorbell. */
 struct mlx5_bf {
 	uint8_t *reg;
@@ -36,23 +45,22 @@ struct mlx5_bf {
 	/* uar.c's, under the context's lock. */
 	struct list link;
 	uint32_t users;
-	enum {
-		MLX5_BF_OWNED,
-		MLX5_BF_QP_DEDICATED,
-		MLX5_BF_QP_SHARED,
-		MLX5_BF_PLAIN
-	} role;
+	enum mlx5_bf_role role;
+	/* Set when mlx5dv_devx_alloc_uar() first hands it out. */
+	struct ibv_context *context;
+	struct mlx5dv_devx_uar dv;
 } __attribute__((aligned(64)));
+
+enum mlx5_memory_source {
+	MLX5_FROM_CORE,
+	MLX5_FROM_CALLBACKS,
+	MLX5_FROM_MAPPING,
+};
 
 /* A ring or a buffer. */
 struct mlx5_memory {
 	struct vb_memory vb; /* addr, length and dmabuf_fd */
-	/* How to free what the core did not give. */
-	enum {
-		MLX5_FROM_CORE,
-		MLX5_FROM_CALLBACKS,
-		MLX5_FROM_MAPPING
-	} source;
+	enum mlx5_memory_source source;
 	struct mlx5dv_ctx_allocators callbacks;
 };
 
@@ -91,7 +99,7 @@ struct mlx5_context {
 	pthread_mutex_t lock; /* for the rest, all of which is made when first needed */
 	struct list uars, free_bfs, qp_bfs;
 	struct mlx5_bf *plain_bf;
-	bool lacks_write_combining;
+	bool knows_device;
 	struct list dbrec_pages;
 	struct mlx5dv_ctx_allocators allocators;
 	void *_Atomic clock_page, *_Atomic clock_info_page;
@@ -121,7 +129,7 @@ struct mlx5_dm {
 	size_t length;
 	uint64_t device_address;
 	struct mlx5_dm_mapping {
-		void *pages;
+		uint8_t *pages, *start;
 		size_t length;
 		uint64_t mmap_offset;
 	} mapping, operations[2];
@@ -136,8 +144,17 @@ extern const struct vb_provider_ops vb_provider_mlx5;
 int mlx5_check_device(const char *call, struct ibv_context *context);
 int mlx5_check_bits(const char *call, struct ibv_context *context, int error, const char *field,
 		    uint64_t value, uint64_t known);
-/* Passes on what the kernel answered to one of the driver's own methods, which may be 0. */
-int mlx5_kernel_result(const char *call, struct ibv_context *context, int err);
+int mlx5_check_given(const char *call, const char *name, const void *argument);
+/* Passes on a command's result. serial is vb_last_diagnostic()'s from before it was sent. */
+int mlx5_explain(const char *call, struct ibv_context *context, uint64_t serial, int err);
+void mlx5_explain_stale(const char *call, struct ibv_context *context, uint64_t serial,
+			uint32_t handle);
+/* vb_cmd_method(), and the destruction of one of the driver's own kinds of object. */
+int mlx5_method(const char *call, struct ibv_context *context, uint16_t object, uint16_t method,
+		struct vb_attrs *attrs);
+int mlx5_destroy(const char *call, struct ibv_context *context, uint16_t object, uint32_t handle);
+/* Zeroed memory for an object that the core knows nothing of; or NULL. */
+void *mlx5_new(const char *call, size_t size);
 
 /* context.c */
 int mlx5_context_open(struct ibv_context *context, const void *driver_attr);
@@ -145,6 +162,8 @@ int mlx5_context_import(struct ibv_context *context);
 void mlx5_context_close(struct ibv_context *context);
 /* The offset at which the driver maps what one of enum mlx5_ib_mmap_cmd names. */
 off_t mlx5_mmap_offset(unsigned int command, uint32_t index);
+/* Maps part of cmd_fd. NULL and errno on failure. */
+void *mlx5_map(struct ibv_context *context, off_t offset, size_t length, int protection);
 
 /* device.c */
 int mlx5_device_query(struct ibv_context *context, struct ibv_device_attr_ex *attr);
@@ -187,6 +206,7 @@ struct mlx5_buf {
 	struct mlx5_memory memory;
 };
 
+int mlx5_buf_check(struct ibv_pd *pd, size_t size);
 int mlx5_buf_alloc(struct vb_buf *buf, struct ibv_pd *pd, size_t size);
 void mlx5_buf_free(struct vb_buf *buf);
 
@@ -204,7 +224,6 @@ int mlx5_parent_domain_alloc(struct ibv_pd *pd, const struct ibv_parent_domain_i
 /* mr.c */
 int mlx5_mr_register(struct ibv_mr *mr, const struct ibv_mr_init_attr *attr,
 		     const void *driver_attr);
-int mlx5_mr_register_dm(struct ibv_mr *mr, struct ibv_dm *dm, uint64_t offset, unsigned int access);
 int mlx5_mr_alloc_null(struct ibv_mr *mr);
 int mlx5_dmah_alloc(struct ibv_dmah *dmah, const struct ibv_dmah_init_attr *attr);
 

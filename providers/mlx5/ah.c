@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Address handles: the address vector that each datagram's WQE carries. */
+#include "providers/mlx5/mlx5.h"
+
+#define AV_HAS_GRH (1U << 30)
+#define AV_GID_INDEX_SHIFT 20
+
+/* The adapter's code for a rate. It sends as fast as the port can for 0, and for those left out. */
+static uint8_t rate_code(uint8_t rate)
+{
+	static const uint8_t codes[] = {
+		[IBV_RATE_56_GBPS] = 1,	 [IBV_RATE_25_GBPS] = 2,  [IBV_RATE_100_GBPS] = 3,
+		[IBV_RATE_200_GBPS] = 4, [IBV_RATE_50_GBPS] = 5,  [IBV_RATE_400_GBPS] = 6,
+		[IBV_RATE_2_5_GBPS] = 7, [IBV_RATE_10_GBPS] = 8,  [IBV_RATE_30_GBPS] = 9,
+		[IBV_RATE_5_GBPS] = 10,	 [IBV_RATE_20_GBPS] = 11, [IBV_RATE_40_GBPS] = 12,
+		[IBV_RATE_60_GBPS] = 13, [IBV_RATE_80_GBPS] = 14, [IBV_RATE_120_GBPS] = 15,
+	};
+
+	return rate < ARRAY_SIZE(codes) ? codes[rate] : 0;
+}
+
+static void set_route(struct mlx5_wqe_av *av, const struct ibv_global_route *route, uint32_t flags)
+{
+	av->tclass = route->traffic_class;
+	av->hop_limit = route->hop_limit;
+	av->grh_gid_fl = htobe32(flags | route->sgid_index << AV_GID_INDEX_SHIFT |
+				 (route->flow_label & IB_GRH_FLOWLABEL_MASK));
+	memcpy(av->rgid, route->dgid.raw, sizeof(av->rgid));
+}
+
+static void set_infiniband(struct mlx5_wqe_av *av, const struct ibv_ah_attr *attr)
+{
+	av->stat_rate_sl |= attr->sl & 0xf;
+	av->fl_mlid = attr->src_path_bits & 0x7f;
+	av->rlid = htobe16(attr->dlid);
+	if (attr->is_global)
+		set_route(av, &attr->grh, AV_HAS_GRH);
+}
+
+/* Switches spread flows by this port. Without a label, each handle takes a path by chance. */
+static uint16_t udp_source_port(uint32_t flow_label)
+{
+	flow_label &= IB_GRH_FLOWLABEL_MASK;
+	return ibv_flow_label_to_udp_sport(flow_label ?: monotonic_ns() & IB_GRH_FLOWLABEL_MASK);
+}
+
+/* Only the kernel can find the MAC address, and it does so by creating a handle of its own. */
+static int set_ethernet(struct mlx5_ah *ah, const struct ibv_ah_attr *attr)
+{
+	struct mlx5_ib_create_ah_resp resp = { 0 };
+	struct vb_attrs extra = { 0 };
+	struct ibv_ah *ibv = &ah->base.ibv;
+	struct ibv_gid_entry source;
+	int err = vb_cmd_create_ah(ibv, attr,
+				   vb_attrs_driver_data(&extra, NULL, 0, &resp, sizeof(resp)));
+
+	if (err)
+		return err;
+	err = ibv_query_gid_ex(ibv->context, attr->port_num, attr->grh.sgid_index, &source, 0);
+	if (err) {
+		vb_cmd_destroy_ah(ibv);
+		return err;
+	}
+	ah->is_in_kernel = true;
+	ah->av.stat_rate_sl |= (attr->sl & 0x7) << 1;
+	if (source.gid_type == IBV_GID_TYPE_ROCE_V2)
+		ah->av.rlid = htobe16(udp_source_port(attr->grh.flow_label));
+	memcpy(ah->av.rmac, resp.dmac, sizeof(ah->av.rmac));
+	set_route(&ah->av, &attr->grh, 0);
+	return 0;
+}
+
+/* The core explains both refusals. */
+int mlx5_ah_create(struct ibv_ah *ibv, struct ibv_ah_attr *attr)
+{
+	const struct mlx5_port *port = mlx5_port_of(ibv->context, attr->port_num);
+	struct mlx5_ah *ah = MLX5_OF(ah, ibv);
+	bool is_ethernet;
+
+	if (!port)
+		return errno;
+	is_ethernet = port->link_layer == IBV_LINK_LAYER_ETHERNET;
+	if (!attr->is_global && (is_ethernet || port->flags & IBV_QPF_GRH_REQUIRED))
+		return EINVAL;
+	ah->av.stat_rate_sl = rate_code(attr->static_rate) << 4;
+	if (is_ethernet)
+		return set_ethernet(ah, attr);
+	set_infiniband(&ah->av, attr);
+	return 0;
+}
+
+int mlx5_ah_destroy(struct ibv_ah *ah)
+{
+	return MLX5_OF(ah, ah)->is_in_kernel ? vb_cmd_destroy_ah(ah) : 0;
+}

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The checks that the mlx5dv_ calls share, and the explanation of what the kernel refuses them. */
+#include <inttypes.h>
+
+#include "providers/mlx5/mlx5.h"
+
+int mlx5_check_device(const char *call, struct ibv_context *context)
+{
+	if (vb_context_provider(context) == &vb_provider_mlx5)
+		return 0;
+	return errno = vb_reject(context, EOPNOTSUPP, "wrong-vendor",
+				 "%s: %s is not an mlx5 device", call,
+				 context ? context->device->name : "NULL");
+}
+
+int mlx5_check_bits(const char *call, struct ibv_context *context, int error, const char *field,
+		    uint64_t value, uint64_t known)
+{
+	if (!(value & ~known))
+		return 0;
+	return errno = vb_reject(context, error, "mlx5-unsupported-bits",
+				 "%s: %s is %#" PRIx64 "; %s accepts only %#" PRIx64 " here", call,
+				 field, value, context->device->name, known);
+}
+
+int mlx5_check_given(const char *call, const char *name, const void *argument)
+{
+	if (argument)
+		return 0;
+	return errno = vb_reject(NULL, EINVAL, "missing-argument", "%s: %s is NULL", call, name);
+}
+
+int mlx5_explain(const char *call, struct ibv_context *context, uint64_t serial, int err)
+{
+	const char *device = context->device->name;
+
+	if (!err || vb_last_diagnostic()->serial != serial)
+		return err ? errno = err : 0;
+	if (err == EPROTONOSUPPORT)
+		vb_explain(context, "kernel-lacks-command",
+			   "%s: the driver of %s does not have this command", call, device);
+	else
+		vb_explain(context, "mlx5-kernel-refused", "%s: the driver of %s answers: %s", call,
+			   device, strerror(err));
+	return errno = err;
+}
+
+int mlx5_method(const char *call, struct ibv_context *context, uint16_t object, uint16_t method,
+		struct vb_attrs *attrs)
+{
+	uint64_t serial = vb_last_diagnostic()->serial;
+
+	return mlx5_explain(call, context, serial, vb_cmd_method(context, object, method, attrs));
+}
+
+/* Each of the driver's objects gives its handle the first attribute and destroy the second method.
+ */
+int mlx5_destroy(const char *call, struct ibv_context *context, uint16_t object, uint32_t handle)
+{
+	uint64_t serial = vb_last_diagnostic()->serial;
+	int err = vb_cmd_destroy(context, object, MLX5_IB_METHOD_DEVX_OBJ_DESTROY,
+				 MLX5_IB_ATTR_DEVX_OBJ_DESTROY_HANDLE, handle);
+
+	if (err == ENOENT)
+		mlx5_explain_stale(call, context, serial, handle);
+	return mlx5_explain(call, context, serial, err);
+}
+
+void mlx5_explain_stale(const char *call, struct ibv_context *context, uint64_t serial,
+			uint32_t handle)
+{
+	if (vb_last_diagnostic()->serial == serial)
+		vb_explain(context, "mlx5-stale-handle",
+			   "%s: this context of %s has no such object with handle %u; it was "
+			   "destroyed, or its blob is another context's",
+			   call, context->device->name, handle);
+}
+
+void *mlx5_new(const char *call, size_t size)
+{
+	void *object = calloc(1, size);
+
+	if (!object)
+		errno = vb_reject(NULL, ENOMEM, "out-of-memory", "%s: no room for %zu bytes", call,
+				  size);
+	return object;
+}

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Firmware commands: those that stand alone, and those on DevX objects and on verbs objects. */
+#include "providers/mlx5/devx.h"
+
+struct command {
+	const char *call;
+	const void *in;
+	size_t in_size;
+	void *out;
+	size_t out_size;
+};
+
+/* For the calls whose parameters have these names. */
+#define THIS_COMMAND (&(struct command){ __func__, in, in_size, out, out_size })
+
+int mlx5_devx_check_command(const char *call, const void *in, size_t in_size, size_t out_size)
+{
+	if (MIN(in_size, out_size) >= MLX5_DEVX_HEADER_SIZE && MAX(in_size, out_size) <= UINT16_MAX)
+		return mlx5_check_given(call, "in", in);
+	return errno = vb_reject(NULL, EINVAL, "mlx5-command-size",
+				 "%s: in has %zu bytes and out has %zu; each takes %d to %d", call,
+				 in_size, out_size, MLX5_DEVX_HEADER_SIZE, UINT16_MAX);
+}
+
+static int explain(const char *call, struct ibv_context *context, uint64_t serial, int err)
+{
+	if (err && !MLX5_OF(context, context)->may_have_devx &&
+	    vb_last_diagnostic()->serial == serial)
+		vb_explain(context, "mlx5-no-devx",
+			   "%s: the driver of %s refused this context DevX", call,
+			   context->device->name);
+	return mlx5_explain(call, context, serial, err);
+}
+
+int mlx5_devx_method(const char *call, struct ibv_context *context, uint16_t object,
+		     uint16_t method, struct vb_attrs *attrs)
+{
+	uint64_t serial = vb_last_diagnostic()->serial;
+
+	return explain(call, context, serial, vb_cmd_method(context, object, method, attrs));
+}
+
+/* attrs has the handle, if the method takes one. The command and its answer get the next ids. */
+static int execute(const struct command *command, struct ibv_context *context, uint16_t object,
+		   uint16_t method, struct vb_attrs *attrs)
+{
+	const uint16_t id = MLX5_IB_ATTR_DEVX_OTHER_CMD_IN + attrs->count;
+	const uint64_t serial = vb_last_diagnostic()->serial;
+	const char *call = command->call;
+	int err = mlx5_check_device(call, context);
+
+	if (!err)
+		err = mlx5_devx_check_command(call, command->in, command->in_size,
+					      command->out_size)
+			      ?: mlx5_check_given(call, "out", command->out);
+	if (err)
+		return err;
+	vb_attrs_in(attrs, id, command->in, command->in_size);
+	vb_attrs_out(attrs, id + 1, command->out, command->out_size);
+	err = vb_cmd_method(context, object, method, attrs);
+
+	if (err == EREMOTEIO && vb_last_diagnostic()->serial == serial)
+		vb_explain(context, "mlx5-firmware-refused",
+			   "%s: the firmware answers opcode %#x with status %#x, syndrome %#x",
+			   call, _devx_get(command->in, 0, 16), _devx_get(command->out, 0, 8),
+			   _devx_get(command->out, 32, 32));
+	if (err == ENOENT && object == MLX5_IB_OBJECT_DEVX_OBJ &&
+	    method != MLX5_IB_METHOD_DEVX_OBJ_CREATE)
+		mlx5_explain_stale(call, context, serial, attrs->attr[0].data);
+	return explain(call, context, serial, err);
+}
+
+int mlx5dv_devx_general_cmd(struct ibv_context *context, const void *in, size_t in_size, void *out,
+			    size_t out_size)
+{
+	struct vb_attrs attrs = { 0 };
+
+	return execute(THIS_COMMAND, context, MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_OTHER,
+		       &attrs);
+}
+
+struct mlx5dv_devx_obj *mlx5dv_devx_obj_create(struct ibv_context *context, const void *in,
+					       size_t in_size, void *out, size_t out_size)
+{
+	struct mlx5dv_devx_obj *obj = mlx5_new(__func__, sizeof(*obj));
+	struct vb_attrs attrs = { 0 };
+	const struct ib_uverbs_attr *handle =
+		vb_attrs_new(&attrs, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE);
+
+	if (!obj || execute(THIS_COMMAND, context, MLX5_IB_OBJECT_DEVX_OBJ,
+			    MLX5_IB_METHOD_DEVX_OBJ_CREATE, &attrs)) {
+		free(obj);
+		return NULL;
+	}
+	obj->context = context;
+	obj->blob.handle = handle->data;
+	mlx5_obj_blob_fill(&obj->blob, in, in_size, out);
+	return obj;
+}
+
+int mlx5dv_devx_obj_destroy(struct mlx5dv_devx_obj *obj)
+{
+	int err = mlx5_check_given(__func__, "obj", obj)
+			  ?: mlx5_destroy(__func__, obj->context, MLX5_IB_OBJECT_DEVX_OBJ,
+					  obj->blob.handle);
+
+	if (!err)
+		free(obj);
+	return err;
+}
+
+uint32_t mlx5_devx_handle(const struct mlx5dv_devx_obj *obj)
+{
+	return obj->blob.handle;
+}
+
+/* The kernel takes any kind of object here, and checks that the command names it. */
+static int on_object(const struct command *command, uint16_t method, struct ibv_context *context,
+		     uint32_t handle)
+{
+	struct vb_attrs attrs = { 0 };
+
+	vb_attrs_handle(&attrs, MLX5_IB_ATTR_DEVX_OBJ_QUERY_HANDLE, handle);
+	return execute(command, context, MLX5_IB_OBJECT_DEVX_OBJ, method, &attrs);
+}
+
+#define ON_OBJECT(method, object, handle)                                                          \
+	(mlx5_check_given(__func__, #object, object)                                               \
+		 ?: on_object(THIS_COMMAND, MLX5_IB_METHOD_DEVX_OBJ_##method, (object)->context,   \
+			      (object)->handle))
+
+int mlx5dv_devx_obj_query(struct mlx5dv_devx_obj *obj, const void *in, size_t in_size, void *out,
+			  size_t out_size)
+{
+	return ON_OBJECT(QUERY, obj, blob.handle);
+}
+
+int mlx5dv_devx_obj_modify(struct mlx5dv_devx_obj *obj, const void *in, size_t in_size, void *out,
+			   size_t out_size)
+{
+	return ON_OBJECT(MODIFY, obj, blob.handle);
+}
+
+int mlx5dv_devx_cq_query(struct ibv_cq *cq, const void *in, size_t in_size, void *out,
+			 size_t out_size)
+{
+	return ON_OBJECT(QUERY, cq, handle);
+}
+
+int mlx5dv_devx_cq_modify(struct ibv_cq *cq, const void *in, size_t in_size, void *out,
+			  size_t out_size)
+{
+	return ON_OBJECT(MODIFY, cq, handle);
+}
+
+int mlx5dv_devx_srq_query(struct ibv_srq *srq, const void *in, size_t in_size, void *out,
+			  size_t out_size)
+{
+	return ON_OBJECT(QUERY, srq, handle);
+}
+
+int mlx5dv_devx_srq_modify(struct ibv_srq *srq, const void *in, size_t in_size, void *out,
+			   size_t out_size)
+{
+	return ON_OBJECT(MODIFY, srq, handle);
+}
+
+int mlx5dv_devx_wq_query(struct ibv_wq *wq, const void *in, size_t in_size, void *out,
+			 size_t out_size)
+{
+	return ON_OBJECT(QUERY, wq, handle);
+}
+
+int mlx5dv_devx_wq_modify(struct ibv_wq *wq, const void *in, size_t in_size, void *out,
+			  size_t out_size)
+{
+	return ON_OBJECT(MODIFY, wq, handle);
+}
+
+int mlx5dv_devx_ind_tbl_query(struct ibv_rwq_ind_table *table, const void *in, size_t in_size,
+			      void *out, size_t out_size)
+{
+	return ON_OBJECT(QUERY, table, ind_tbl_handle);
+}
+
+int mlx5dv_devx_ind_tbl_modify(struct ibv_rwq_ind_table *table, const void *in, size_t in_size,
+			       void *out, size_t out_size)
+{
+	return ON_OBJECT(MODIFY, table, ind_tbl_handle);
+}
+
+int mlx5dv_devx_qp_query(struct ibv_qp *qp, const void *in, size_t in_size, void *out,
+			 size_t out_size)
+{
+	return ON_OBJECT(QUERY, qp, handle);
+}
+
+int mlx5dv_devx_qp_modify(struct ibv_qp *qp, const void *in, size_t in_size, void *out,
+			  size_t out_size)
+{
+	return ON_OBJECT(MODIFY, qp, handle);
+}
+
+int mlx5dv_devx_query_eqn(struct ibv_context *context, uint32_t vector, uint32_t *eqn)
+{
+	struct vb_attrs attrs = { 0 };
+
+	vb_attrs_u32(&attrs, MLX5_IB_ATTR_DEVX_QUERY_EQN_USER_VEC, vector);
+	vb_attrs_out(&attrs, MLX5_IB_ATTR_DEVX_QUERY_EQN_DEV_EQN, eqn, sizeof(*eqn));
+	return mlx5_check_device(__func__, context)
+		       ?: mlx5_devx_method(__func__, context, MLX5_IB_OBJECT_DEVX,
+					   MLX5_IB_METHOD_DEVX_QUERY_EQN, &attrs);
+}
