@@ -27,6 +27,17 @@ add_custom_target(update-unsupported-list COMMAND_EXPAND_LISTS VERBATIM DEPENDS 
 set_tests_properties(abi-dispatch abi-vendor-stubs abi-headers abi-unsupported-list PROPERTIES
                      TIMEOUT 180 ENVIRONMENT "${environment}")
 
+# The baseline is what gcc makes for x86-64, and prototypes come from the debug information.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND CMAKE_C_COMPILER_ID STREQUAL GNU AND
+   CMAKE_BUILD_TYPE MATCHES Deb AND NOT ANYVERBS_SANITIZE)
+  add_test(NAME abi-guard COMMAND ${python} ${here}/guard.py check ${ANYVERBS_LIB_DIR})
+  add_test(NAME abi-guard-can-fail COMMAND ${python} ${here}/test_guard.py -v)
+  set_tests_properties(abi-guard abi-guard-can-fail PROPERTIES
+                       TIMEOUT 300 ENVIRONMENT "${environment}")
+  add_custom_target(update-abi-baseline VERBATIM DEPENDS ${libraries} diagnostics
+                    COMMAND ${python} ${here}/guard.py update ${ANYVERBS_LIB_DIR})
+endif()
+
 if(ANYVERBS_REFERENCE)
   find_program(ANYVERBS_CLANG clang REQUIRED)
   list(APPEND environment REFERENCE=${ANYVERBS_REFERENCE} CLANG=${ANYVERBS_CLANG})
