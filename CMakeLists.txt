@@ -11,6 +11,8 @@ foreach(part include diagnostics libibverbs librdmacm softdev/fabric softdev pro
   add_subdirectory(${part})
 endforeach()
 
+include(cmake/Install.cmake)
+
 if(ANYVERBS_TESTS)
   enable_testing()
   add_subdirectory(tests)

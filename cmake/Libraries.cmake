@@ -1,9 +1,11 @@
 # anyverbs_add_library(TARGET [NAME file-name] [SOVERSION n] [SUBDIR folder] [MAP version-script]
 #                      SOURCES ...)
 #
-# A shared library, built and installed in the library folder or in SUBDIR below it.
+# A shared library, built and installed in the library folder or in SUBDIR below it. One with a
+# SOVERSION is public: other projects link it as anyverbs::TARGET.
 function(anyverbs_add_library target)
   cmake_parse_arguments(arg "" "NAME;SOVERSION;SUBDIR;MAP" "SOURCES" ${ARGN})
+  set(export "")
   add_library(${target} SHARED ${arg_SOURCES})
   file(RELATIVE_PATH up /lib/${arg_SUBDIR} /lib)
   set_target_properties(${target} PROPERTIES
@@ -15,6 +17,10 @@ function(anyverbs_add_library target)
   if(arg_SOVERSION)
     set_target_properties(${target} PROPERTIES
       SOVERSION ${arg_SOVERSION} VERSION ${arg_SOVERSION}.${PROJECT_VERSION})
+    target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+    add_library(anyverbs::${target} ALIAS ${target})
+    set(export EXPORT anyverbs)
   endif()
   if(arg_MAP)
     get_filename_component(map ${arg_MAP} ABSOLUTE)
@@ -24,5 +30,5 @@ function(anyverbs_add_library target)
   if(NOT ANYVERBS_SANITIZE)
     target_link_options(${target} PRIVATE LINKER:--no-undefined)
   endif()
-  install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${arg_SUBDIR})
+  install(TARGETS ${target} ${export} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${arg_SUBDIR})
 endfunction()

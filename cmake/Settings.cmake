@@ -4,18 +4,22 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 include(GNUInstallDirs)
 
+string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" ANYVERBS_TOP_LEVEL)
+
 pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET cmocka)
-if(CMOCKA_FOUND AND PROJECT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
+if(CMOCKA_FOUND AND ANYVERBS_TOP_LEVEL)
   set(tests_by_default ON)
 else()
   set(tests_by_default OFF)
 endif()
 option(ANYVERBS_TESTS "Build the tests and benchmarks (needs cmocka)" ${tests_by_default})
+option(ANYVERBS_INSTALL "Be part of the default build and of its installation" ${ANYVERBS_TOP_LEVEL})
+option(ANYVERBS_PACKAGED "Install beside rdma-core, in private library and header folders" OFF)
 option(ANYVERBS_WERROR "Treat warnings as errors" OFF)
 set(ANYVERBS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(ANYVERBS_REFERENCE "" CACHE PATH "Prefix of an rdma-core 65 that the tests compare against")
 
-if(NOT CMAKE_BUILD_TYPE AND PROJECT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
+if(NOT CMAKE_BUILD_TYPE AND ANYVERBS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 
@@ -38,6 +42,14 @@ endif()
 
 # Public headers are included as installed, private ones by their path from the top.
 include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
+
+# Where pkg-config and CMake look. Only files with names of our own go there.
+set(ANYVERBS_SEARCHED_LIBDIR ${CMAKE_INSTALL_LIBDIR})
+if(ANYVERBS_PACKAGED)
+  foreach(folder LIBDIR INCLUDEDIR FULL_LIBDIR FULL_INCLUDEDIR)
+    string(APPEND CMAKE_INSTALL_${folder} /anyverbs)
+  endforeach()
+endif()
 
 # The build tree has the shape of the installed one and every path between its parts is relative,
 # so both run in place and either can be moved.

@@ -11,3 +11,6 @@ foreach(name buffers counters sharing)
   target_link_libraries(example-${name} PRIVATE ibverbs)
   set_target_properties(example-${name} PROPERTIES OUTPUT_NAME ${name})
 endforeach()
+
+# tests/install builds these two as their users do. Here they meet the warnings and the linters.
+add_library(example-outside OBJECT project/probe.c provider/sample.c)

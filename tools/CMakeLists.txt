@@ -11,7 +11,8 @@ set_target_properties(anyverbs PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${ANYVERBS_BIN_DIR}
   INSTALL_RPATH "${lib};${lib}/${ANYVERBS_PRIVATE_DIR}")
 add_dependencies(anyverbs mlx5 efa softdev shm-provider rxe-provider)
-install(TARGETS anyverbs)
+add_executable(anyverbs::anyverbs ALIAS anyverbs)
+install(TARGETS anyverbs EXPORT anyverbs)
 
 # `anyverbs run` puts this folder on the library path, so that a program that calls
 # dlopen("libibverbs.so") gets the copy that is already loaded.
