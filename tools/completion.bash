@@ -2,14 +2,21 @@
 # Bash completion for anyverbs. Commands and options come from the command's own --help.
 # shellcheck shell=bash
 
-# _anyverbs_values PROGRAM COMMAND OPTION PLACEHOLDER: the values that the option takes.
+# _anyverbs_values PROGRAM OPTION PLACEHOLDER: the values that the option takes.
 _anyverbs_values() {
-	case $2/$3/$4 in
-	*'|'*) echo "${4//|/ }" ;;
-	run/--device/*) echo shm efa mlx5 kernel ;;
-	run/--link/*) echo infiniband ethernet ;;
-	*/--device/*) "$1" devices 2>/dev/null | awk '/^[^ ]/ { print $1 }' ;;
+	case "$2 $3" in
+	*'|'*) echo "${3//|/ }" ;;
+	'--device DEVICE') echo shm efa mlx5 kernel ;;
+	'--device NAME') "$1" devices 2>/dev/null | awk '/^[^ ]/ { print $1 }' ;;
+	'--link LINK') echo infiniband ethernet ;;
 	esac
+}
+
+# The words that may follow a command: its help has them in the usage line, as in "send|recv", or
+# lists them as it does options.
+_anyverbs_actions() {
+	sed -nE -e 's/^Usage: anyverbs [a-z]+ ([a-z|]+).*/\1/p' -e 's/^  ([a-z]( ?[^ ])*).*/\1/p' |
+		tr ' ,|' '\n' | grep '^[a-z]'
 }
 
 _anyverbs() {
@@ -43,15 +50,12 @@ _anyverbs() {
 	if [[ $placeholder = FILE || $placeholder = DIR* ]]; then
 		compopt -o default 2>/dev/null
 	elif [ -n "$placeholder" ]; then
-		choices=$(_anyverbs_values "$program" "$command" "$previous" "$placeholder")
+		choices=$(_anyverbs_values "$program" "$previous" "$placeholder")
 	else
-		# The usage line has the words that may follow the command, as in "send|recv".
-		[ "$COMP_CWORD" != 2 ] ||
-			choices=$(sed -nE "s/^(Usage:| +or:)? +anyverbs [a-z]+ \[?([a-z][-a-z|]*).*/\2/p" \
-				<<<"$help" | tr '|' ' ')
+		[ "$COMP_CWORD" != 2 ] || choices=$(_anyverbs_actions <<<"$help")
 		if [[ $word = -* || -z $choices ]]; then
 			choices="--help $(awk '/^  --/ { print $1 }' <<<"$help")"
-			[ "$command" != run ] || choices+=' --'
+			[[ $help != *'-- COMMAND'* ]] || choices+=' --'
 		fi
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "${word#=}")

@@ -48,6 +48,9 @@ def headers_library(include: Path, folder: Path) -> Path:
 def describe(library: Path, layouts: bool) -> Element:
     """What abidw says of it, as one translation unit with only the types that are reached."""
     corpus = ElementTree.fromstring(subprocess.check_output([*ABIDW, library]))
+    for symbol in corpus.iter("elf-symbol"):
+        if symbol.attrib["name"].startswith("vb_provider_"):
+            del symbol.attrib["size"]  # a table states its own, and may grow
     merged = Element("abi-instr", {"address-size": "64", "path": "all", "language": "LANG_C11"})
     types: dict[str, Element] = {}
     for unit in corpus.findall("abi-instr"):

@@ -78,6 +78,12 @@ class Libraries(Case):
         built = self.describe(self.OLD.replace("two(void)", "two(int n)"))
         self.assertEqual("", guard.breaks(self.folder / "old.abi", built, self.folder))
 
+    def test_a_longer_provider_table_passes(self):
+        table = "struct ops { long %s; } vb_provider_x;"
+        guard.write(self.describe(table % "size"), self.folder / "old.abi")
+        longer = self.describe(table % "size, slot")
+        self.assertEqual("", guard.breaks(self.folder / "old.abi", longer, self.folder))
+
     def test_a_lost_call_fails(self):
         self.assertIn("two", self.report(self.OLD.replace("two", "three")))
 

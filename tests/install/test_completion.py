@@ -41,6 +41,9 @@ class Completion(unittest.TestCase):
         self.assertEqual(complete("mcast", ""), ["send", "recv"])
         self.assertEqual(complete("mcast", "send", "--port-space", ""), ["udp", "ipoib"])
         self.assertEqual(complete("mcast", "send", "--count", ""), [])
+        self.assertEqual(complete("fault", "port"), ["port-down", "port-up"])
+        self.assertEqual(complete("fault", "r"), ["recv-cq-error"])
+        self.assertIn("--fabric", complete("run", ""))
         self.assertIn("--fabric", complete("run", "--stats", ""))
 
     def test_device_names(self):
