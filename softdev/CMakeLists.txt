@@ -24,4 +24,5 @@ target_link_options(softdev PRIVATE LINKER:-z,now LINKER:-z,nodelete)
 
 add_subdirectory(trace)
 add_subdirectory(devices/efa)
+add_subdirectory(devices/mlx5)
 add_subdirectory(ucma)

@@ -11,17 +11,13 @@
 
 /* The first is the default. */
 static const struct run_device devices[] = {
-	{ .option = "shm", .name = "shm0", .built = true, .has_link_choice = true },
-	{ .option = "efa",
-	  .name = "efa_0",
-	  .built = true,
-	  .has_rdma_core_provider = true,
-	  .can_reorder = true },
+	{ .option = "shm", .name = "shm0", .has_link_choice = true },
+	{ .option = "efa", .name = "efa_0", .has_rdma_core_provider = true, .can_reorder = true },
 	{ .option = "mlx5",
 	  .name = "mlx5_0",
 	  .has_link_choice = true,
 	  .has_rdma_core_provider = true },
-	{ .option = "kernel", .built = true, .has_rdma_core_provider = true },
+	{ .option = "kernel", .has_rdma_core_provider = true },
 };
 
 const struct run_device *run_find_device(const char *option)
@@ -117,11 +113,6 @@ static void check_choices(const struct run_choices *choices)
 		die_of_usage("--trace does not apply to --device %s", device->option);
 	if (choices->reorder_seed && !device->can_reorder)
 		die_of_usage("--reorder does not apply to --device %s", device->option);
-	if (!device->built)
-		die(EXIT_USAGE,
-		    "this release has no model of %s; use --device shm, or --device "
-		    "kernel for the machine's own devices",
-		    device->name);
 	if (choices->system_libs && !device->has_rdma_core_provider)
 		die(EXIT_USAGE,
 		    "rdma-core has no provider for %s, so with --system-libs the program "
@@ -169,7 +160,8 @@ const struct command command_run = {
 		"\n"
 		"  --device DEVICE  shm (the default) gives shm0 and hides the kernel's devices;\n"
 		"                   efa gives efa_0, a model of AWS's adapter, in the same way;\n"
-		"                   kernel gives the machine's own; mlx5 is not built\n"
+		"                   mlx5 gives mlx5_0, a model of a ConnectX adapter;\n"
+		"                   kernel gives the machine's own\n"
 		"  --link LINK      infiniband (the default) or ethernet\n"
 		"  --fabric NAME    join another network; by default one user's runs share one\n"
 		"  --system-libs    keep the program's own rdma-core and pyverbs\n"

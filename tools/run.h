@@ -15,7 +15,6 @@ enum {
 struct run_device {
 	const char *option; /* the value of --device and of ANYVERBS_DEVICE */
 	const char *name;   /* what programs see; NULL for the kernel's devices */
-	bool built;
 	bool has_link_choice;
 	bool has_rdma_core_provider;
 	bool can_reorder;

@@ -8,6 +8,7 @@
 
 #include "softdev/devices/efa/efa.h"
 #include "softdev/devices/lowered.h"
+#include "softdev/devices/mlx5/mlx5.h"
 #include "softdev/devices/shm/shm.h"
 #include "softdev/ucma/ucma.h"
 #include "softdev/uverbs/driver.h"
@@ -22,6 +23,7 @@ const struct chardev *const chardevs[] = {
 static const struct uverbs_driver *const drivers[] = {
 	&shm_driver,
 	&efa_driver,
+	&mlx5_driver,
 };
 
 static const struct uverbs_driver *chosen;

@@ -118,9 +118,11 @@ static void overrun(struct fab_cq *cq)
 
 void fab_cq_divert(struct fab_cq *cq, bool solicited)
 {
-	bool delivered = !cq->failed && cq->attr.deliver &&
-			 cq->attr.deliver(cq->attr.events.cookie, &cq->spare);
+	bool delivered;
 
+	cq->spare.solicited = solicited;
+	delivered = !cq->failed && cq->attr.deliver &&
+		    cq->attr.deliver(cq->attr.events.cookie, &cq->spare);
 	cq->spare.scattered = NULL;
 	if (!delivered)
 		overrun(cq);

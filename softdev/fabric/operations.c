@@ -22,6 +22,7 @@ const struct fab_operation fab_operations[] = {
 					  UNCOUNTED, IBV_ACCESS_REMOTE_ATOMIC },
 	[IBV_WR_FLUSH] = { "flush", FAB_OP_FLUSH, IBV_WC_FLUSH, UNCOUNTED },
 	[IBV_WR_BIND_MW] = { "bind", FAB_OP_LOCAL, IBV_WC_BIND_MW, UNCOUNTED },
+	[FAB_WR_NOTHING] = { "no-op", FAB_OP_LOCAL, IBV_WC_DRIVER1, UNCOUNTED },
 	[IBV_WR_LOCAL_INV] = { "local invalidate", FAB_OP_LOCAL, IBV_WC_LOCAL_INV, UNCOUNTED },
 };
 

@@ -18,6 +18,9 @@ enum {
 	FAB_SEND_SCATTER_TO_CQ = 0x80
 };
 
+/* For a model: an opcode that does nothing, and completes in its turn. */
+#define FAB_WR_NOTHING IBV_WR_DRIVER1
+
 struct fab_request {
 	uint64_t wr_id;
 	uint8_t opcode; /* enum ibv_wr_opcode */
@@ -96,6 +99,7 @@ struct fab_completion {
 	void *driver;	     /* of the ring that held the request */
 	uint32_t send_index; /* a send's place in its ring */
 	bool is_send;
+	bool solicited;	       /* for `deliver` */
 	const void *scattered; /* for `deliver`: NULL, or wc.byte_len bytes that were not placed */
 };
 

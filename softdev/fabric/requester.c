@@ -61,6 +61,8 @@ static FAB_COLD_PATH bool run_locally(struct fab_qp *qp, const struct fab_reques
 
 	if (!is_quiet(qp))
 		return false;
+	if (request->opcode == FAB_WR_NOTHING)
+		return finish_here(qp);
 	refusal = bind ? fab_window_bind(request, qp->init.pd, qp->number)
 		       : fab_window_invalidate(key, qp->init.pd, 0);
 	if (!refusal)

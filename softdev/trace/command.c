@@ -9,11 +9,12 @@
 #include <unistd.h>
 
 #include "kernel-headers/uverbs.h"
-#include "softdev/devices/port.h"
+#include "softdev/devices/registry.h"
 #include "softdev/preload/vfile.h"
 #include "softdev/trace/doorbell.h"
 #include "softdev/trace/layouts.h"
 #include "softdev/trace/trace.h"
+#include "softdev/uverbs/driver.h"
 
 enum {
 	MAX_ATTRS = 64,
@@ -84,19 +85,6 @@ static void add_buffer(struct trace_line *line, const char *name, const uint8_t 
 		trace_add(line, ",%#x,%#x", buffer.flags, buffer.optional_flags);
 }
 
-static void add_gid(struct trace_line *line, const char *name, const uint8_t *bytes)
-{
-	union ibv_gid gid;
-	int index;
-
-	memcpy(gid.raw, bytes, sizeof(gid.raw));
-	index = port_gid_find(&gid);
-	if (index < 0)
-		trace_add_bytes(line, name, gid.raw, sizeof(gid.raw));
-	else
-		trace_add(line, " %s=gid%d", name, index);
-}
-
 static void add_field(struct trace_line *line, const struct trace_field *field,
 		      const uint8_t *bytes, size_t size)
 {
@@ -111,6 +99,7 @@ static void add_field(struct trace_line *line, const struct trace_field *field,
 		trace_add(line, " %s=%#" PRIx64, name, number);
 		break;
 	case TRACE_BYTES:
+	case TRACE_DRIVER:
 		add_words(line, name, bytes, size);
 		break;
 	case TRACE_ADDRESS:
@@ -120,7 +109,19 @@ static void add_field(struct trace_line *line, const struct trace_field *field,
 		trace_add(line, " %s=%s", name, (int32_t)number < 0 ? "none" : "fd");
 		break;
 	case TRACE_GID:
-		add_gid(line, name, bytes);
+		trace_add_gid(line, name, bytes);
+		break;
+	case TRACE_PEER_QP:
+		if (number)
+			trace_add_qp(line, name, number);
+		break;
+	case TRACE_PEER_LID:
+		if (number)
+			trace_add_lid(line, name, number);
+		break;
+	case TRACE_PEER_GID:
+		if (!uverbs_is_zero(bytes, size))
+			trace_add_gid(line, name, bytes);
 		break;
 	case TRACE_BUFFER:
 		add_buffer(line, name, bytes);
@@ -139,6 +140,20 @@ static void add_request(struct trace_line *line, const struct trace_layout *layo
 		memset(input.bytes + field->place, 0, field->size);
 	}
 	trace_add_stray(line, input.bytes, input.size);
+}
+
+static void add_driver_data(struct trace_line *line, const char *command, struct input input)
+{
+	const struct trace_layout *layout = registry_driver()->trace_layouts;
+
+	while (layout && layout->name && strcmp(layout->name, command) != 0)
+		layout++;
+	if (!layout || !layout->name) {
+		add_words(line, "driver", input.bytes, input.size);
+		return;
+	}
+	trace_add(line, " driver[%zu]", input.size);
+	add_request(line, layout, input);
 }
 
 static void finish(struct trace_line *line, int result)
@@ -175,12 +190,10 @@ static void describe_write(uint64_t command, size_t size, int result)
 			    : header.base.out_words * WORD;
 	trace_begin(&line, "write %s", layout->name);
 	add_request(&line, layout, read_input(command + skipped, own_size));
-	if (size > skipped + own_size) {
-		struct input rest =
-			read_input(command + skipped + own_size, size - skipped - own_size);
-
-		add_words(&line, "driver", rest.bytes, rest.size);
-	}
+	if (size > skipped + own_size)
+		add_driver_data(
+			&line, layout->name,
+			read_input(command + skipped + own_size, size - skipped - own_size));
 	if (out_size)
 		trace_add(&line, " out[%zu]", out_size);
 	finish(&line, result);
@@ -210,7 +223,9 @@ static void add_attribute(struct trace_line *line, const struct trace_layout *la
 	} else {
 		input = read_attribute(attr);
 		add_field(line, field, input.bytes,
-			  attr->len || field->kind != TRACE_BYTES ? input.size : 0);
+			  attr->len || (field->kind != TRACE_BYTES && field->kind != TRACE_DRIVER)
+				  ? input.size
+				  : 0);
 	}
 	if (!(attr->flags & UVERBS_ATTR_F_MANDATORY))
 		trace_add(line, "?");
@@ -231,26 +246,26 @@ static struct ib_uverbs_attr *find_attribute(struct ib_uverbs_attr *attrs, size_
 }
 
 /* A write command in an ioctl goes by its own name. */
-static bool add_wrapped_write(struct trace_line *line, struct ib_uverbs_attr *attrs, size_t count)
+static const struct trace_layout *add_wrapped_write(struct trace_line *line,
+						    struct ib_uverbs_attr *attrs, size_t count)
 {
 	struct ib_uverbs_attr *command = find_attribute(attrs, count, UVERBS_ATTR_WRITE_CMD);
 	struct ib_uverbs_attr *request = find_attribute(attrs, count, UVERBS_ATTR_CORE_IN);
 	const struct trace_layout *layout = command ? trace_layout_of_write(command->data) : NULL;
 
 	if (!layout || !request)
-		return false;
+		return NULL;
 	trace_begin(line, "invoke %s", layout->name);
 	add_request(line, layout, read_attribute(request));
-	return true;
+	return layout;
 }
 
 static void describe_ioctl(uint64_t address, int result)
 {
 	struct ib_uverbs_attr attrs[MAX_ATTRS];
-	const struct trace_layout *layout;
+	const struct trace_layout *layout, *wrapped = NULL;
 	struct ib_uverbs_ioctl_hdr header;
 	struct trace_line line;
-	bool wrapped;
 	size_t count;
 
 	if (copy_from_user(&header, address, sizeof(header))) {
@@ -268,13 +283,19 @@ static void describe_ioctl(uint64_t address, int result)
 		trace_begin(&line, "ioctl %s", layout->name);
 	else
 		trace_begin(&line, "ioctl object%#x.method%#x", header.object_id, header.method_id);
-	wrapped = header.object_id == UVERBS_OBJECT_DEVICE &&
-		  header.method_id == UVERBS_METHOD_INVOKE_WRITE &&
-		  add_wrapped_write(&line, attrs, count);
-	for (size_t i = 0; i < count; i++)
-		if (!wrapped || (attrs[i].attr_id != UVERBS_ATTR_WRITE_CMD &&
-				 attrs[i].attr_id != UVERBS_ATTR_CORE_IN))
+	if (header.object_id == UVERBS_OBJECT_DEVICE &&
+	    header.method_id == UVERBS_METHOD_INVOKE_WRITE)
+		wrapped = add_wrapped_write(&line, attrs, count);
+	for (size_t i = 0; i < count; i++) {
+		uint16_t id = attrs[i].attr_id;
+		const struct trace_field *field = find_field(layout, id);
+
+		if (field && field->kind == TRACE_DRIVER && attrs[i].len)
+			add_driver_data(&line, (wrapped ?: layout)->name,
+					read_attribute(&attrs[i]));
+		else if (!wrapped || (id != UVERBS_ATTR_WRITE_CMD && id != UVERBS_ATTR_CORE_IN))
 			add_attribute(&line, layout, &attrs[i]);
+	}
 	finish(&line, result);
 }
 

@@ -10,12 +10,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "softdev/trace/store.h"
 #include "softdev/trace/trace.h"
 
 static struct list watched = LIST_INITIALIZER(watched);
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sigaction program_action;
+static _Atomic bool gave_up;
 
 static void *page_of(const void *address)
 {
@@ -29,7 +29,7 @@ static struct trace_doorbell *find(const void *address)
 
 	pthread_mutex_lock(&lock);
 	list_for_each(struct trace_doorbell, doorbell, &watched, entry)
-		if (doorbell->address == address)
+		if ((uintptr_t)address - (uintptr_t)doorbell->address < doorbell->size)
 			found = doorbell;
 	pthread_mutex_unlock(&lock);
 	return found;
@@ -52,20 +52,28 @@ static void give_up(struct trace_doorbell *doorbell)
 	vb_explain(NULL, "trace-doorbell-store",
 		   "--trace: a doorbell was rung by an instruction that is not a plain store; the "
 		   "trace will lack that queue's doorbells and entries");
+	gave_up = true;
 	mprotect(page_of(doorbell->address), getpagesize(), PROT_READ | PROT_WRITE);
 	trace_doorbell_forget(doorbell);
+}
+
+bool trace_doorbells_are_complete(void)
+{
+	return !gave_up;
 }
 
 static void handle_fault(int number, siginfo_t *info, void *context)
 {
 	struct trace_doorbell *doorbell = info->si_code == SEGV_ACCERR ? find(info->si_addr) : NULL;
 	int saved_errno = errno;
-	uint64_t value;
+	struct trace_store store = {
+		.offset = doorbell ? (char *)info->si_addr - (char *)doorbell->address : 0
+	};
 
 	if (!doorbell)
 		pass_on(number, info, context);
-	else if (trace_store_skip(context, &value))
-		doorbell->rung(doorbell, value);
+	else if (trace_store_skip(context, &store))
+		doorbell->rung(doorbell, &store);
 	else
 		give_up(doorbell);
 	errno = saved_errno;
@@ -85,9 +93,11 @@ void trace_doorbells_keep_watch(void)
 }
 
 void trace_doorbell_init(struct trace_doorbell *doorbell,
-			 void (*rung)(struct trace_doorbell *doorbell, uint64_t value))
+			 void (*rung)(struct trace_doorbell *doorbell,
+				      const struct trace_store *store))
 {
 	doorbell->rung = rung;
+	doorbell->size = sizeof(uint32_t);
 	doorbell->address = NULL;
 	list_init(&doorbell->entry);
 }

@@ -2,6 +2,8 @@
 /* The layouts of the commands that the device models take. */
 #include "softdev/trace/layouts.h"
 
+#include <rdma/mlx5_user_ioctl_cmds.h>
+
 #include "common/util.h"
 #include "kernel-headers/uverbs.h"
 
@@ -31,7 +33,11 @@
 	MODIFY_QP_FIELD(qp_handle, NUMBER), MODIFY_QP_FIELD(attr_mask, BITS), \
 	MODIFY_QP_FIELD(qp_state, NUMBER), MODIFY_QP_FIELD(qkey, BITS), \
 	MODIFY_QP_FIELD(sq_psn, NUMBER), MODIFY_QP_FIELD(port_num, NUMBER), \
-	MODIFY_QP_FIELD(rnr_retry, NUMBER)
+	MODIFY_QP_FIELD(rnr_retry, NUMBER), MODIFY_QP_FIELD(dest_qp_num, PEER_QP), \
+	MODIFY_QP_FIELD(dest.dlid, PEER_LID), MODIFY_QP_FIELD(dest.dgid, PEER_GID)
+#define CREATE_SRQ_FIELDS(type) \
+	RESPONSE(type), FIELD(type, user_handle, HIDDEN), FIELD(type, pd_handle, NUMBER), \
+	FIELD(type, max_wr, NUMBER), FIELD(type, max_sge, NUMBER)
 
 static const struct {
 	uint32_t command;
@@ -49,6 +55,7 @@ static const struct {
 	WRITE(CMD(DEREG_MR), dereg_mr, FIELD(dereg_mr, mr_handle, NUMBER)),
 	WRITE(CMD(CREATE_AH), create_ah, RESPONSE(create_ah), FIELD(create_ah, user_handle, HIDDEN),
 	      FIELD(create_ah, pd_handle, NUMBER), NAMED("dgid", create_ah, attr.grh.dgid, GID),
+	      NAMED("dlid", create_ah, attr.dlid, PEER_LID),
 	      NAMED("is_global", create_ah, attr.is_global, NUMBER),
 	      NAMED("port_num", create_ah, attr.port_num, NUMBER)),
 	WRITE(CMD(DESTROY_AH), destroy_ah, FIELD(destroy_ah, ah_handle, NUMBER)),
@@ -65,13 +72,39 @@ static const struct {
 	WRITE(CMD(MODIFY_QP), modify_qp, MODIFY_QP_FIELDS),
 	WRITE(EX_CMD(MODIFY_QP), ex_modify_qp, MODIFY_QP_FIELDS),
 	WRITE(CMD(DESTROY_QP), destroy_qp, RESPONSE(destroy_qp), FIELD(destroy_qp, qp_handle, NUMBER)),
+	WRITE(CMD(OPEN_QP), open_qp, RESPONSE(open_qp), FIELD(open_qp, user_handle, HIDDEN),
+	      FIELD(open_qp, pd_handle, NUMBER), FIELD(open_qp, qpn, PEER_QP)),
+	WRITE(EX_CMD(MODIFY_CQ), ex_modify_cq, FIELD(ex_modify_cq, cq_handle, NUMBER)),
+	WRITE(CMD(REREG_MR), rereg_mr, RESPONSE(rereg_mr), FIELD(rereg_mr, mr_handle, NUMBER),
+	      FIELD(rereg_mr, flags, BITS), FIELD(rereg_mr, start, ADDRESS),
+	      FIELD(rereg_mr, length, NUMBER), FIELD(rereg_mr, hca_va, ADDRESS),
+	      FIELD(rereg_mr, pd_handle, NUMBER), FIELD(rereg_mr, access_flags, BITS)),
+	WRITE(CMD(ALLOC_MW), alloc_mw, RESPONSE(alloc_mw), FIELD(alloc_mw, pd_handle, NUMBER),
+	      FIELD(alloc_mw, mw_type, NUMBER)),
+	WRITE(CMD(DEALLOC_MW), dealloc_mw, FIELD(dealloc_mw, mw_handle, NUMBER)),
+	WRITE(CMD(CREATE_SRQ), create_srq, CREATE_SRQ_FIELDS(create_srq)),
+	WRITE(CMD(CREATE_XSRQ), create_xsrq, CREATE_SRQ_FIELDS(create_xsrq)),
+	WRITE(CMD(MODIFY_SRQ), modify_srq, FIELD(modify_srq, srq_handle, NUMBER),
+	      FIELD(modify_srq, attr_mask, BITS), FIELD(modify_srq, srq_limit, NUMBER)),
+	WRITE(CMD(QUERY_SRQ), query_srq, RESPONSE(query_srq), FIELD(query_srq, srq_handle, NUMBER)),
+	WRITE(CMD(DESTROY_SRQ), destroy_srq, RESPONSE(destroy_srq),
+	      FIELD(destroy_srq, srq_handle, NUMBER)),
+	WRITE(CMD(OPEN_XRCD), open_xrcd, RESPONSE(open_xrcd), FIELD(open_xrcd, fd, DESCRIPTOR),
+	      FIELD(open_xrcd, oflags, BITS)),
+	WRITE(CMD(CLOSE_XRCD), close_xrcd, FIELD(close_xrcd, xrcd_handle, NUMBER)),
+	WRITE(CMD(ATTACH_MCAST), attach_mcast, FIELD(attach_mcast, qp_handle, NUMBER),
+	      FIELD(attach_mcast, gid, GID), FIELD(attach_mcast, mlid, BITS)),
+	WRITE(CMD(DETACH_MCAST), detach_mcast, FIELD(detach_mcast, qp_handle, NUMBER),
+	      FIELD(detach_mcast, gid, GID), FIELD(detach_mcast, mlid, BITS)),
+	WRITE(EX_CMD(CREATE_FLOW), create_flow, FIELD(create_flow, qp_handle, NUMBER)),
+	WRITE(EX_CMD(DESTROY_FLOW), destroy_flow, FIELD(destroy_flow, flow_handle, NUMBER)),
 };
 
 #define ATTR(id, name, kind) { #name, id, 0, TRACE_##kind }
 #define CORE(id, name, kind) ATTR(UVERBS_ATTR_##id, name, kind)
 #define NEWER(id, name, kind) ATTR(KABI_ATTR_##id, name, kind)
 #define DRIVER(index, name, kind) ATTR((1 << UVERBS_ID_NS_SHIFT) + (index), name, kind)
-#define DRIVER_DATA CORE(UHW_IN, driver, BYTES), CORE(UHW_OUT, driver_out, OUTPUT)
+#define DRIVER_DATA CORE(UHW_IN, driver, DRIVER), CORE(UHW_OUT, driver_out, OUTPUT)
 #define METHOD(object, method, name, ...) { object, method, { #name, FIELDS(__VA_ARGS__), 0 } }
 #define CORE_METHOD(object, method, ...) \
 	METHOD(UVERBS_OBJECT_##object, UVERBS_METHOD_##method, __VA_ARGS__)
@@ -130,11 +163,16 @@ static const struct {
 		    NEWER(CREATE_CQ_BUFFER_LENGTH, buffer_length, NUMBER),
 		    NEWER(CREATE_CQ_BUFFER_FD, buffer_fd, DESCRIPTOR),
 		    NEWER(CREATE_CQ_BUFFER_OFFSET, buffer_offset, NUMBER),
-		    NEWER(CREATE_CQ_BUF_UMEM, buffer, BUFFER), DRIVER_DATA),
+		    NEWER(CREATE_CQ_BUF_UMEM, buffer, BUFFER), DRIVER(2, uar, NUMBER),
+		    DRIVER(3, record, BUFFER), DRIVER_DATA),
 	CORE_METHOD(CQ, CQ_DESTROY, destroy_cq, CORE(DESTROY_CQ_HANDLE, cq_handle, NUMBER),
 		    CORE(DESTROY_CQ_RESP, out, OUTPUT)),
 	CORE_METHOD(QP, QP_CREATE, create_qp, CORE(CREATE_QP_HANDLE, qp_handle, NUMBER),
 		    CORE(CREATE_QP_PD_HANDLE, pd_handle, NUMBER),
+		    CORE(CREATE_QP_XRCD_HANDLE, xrcd_handle, NUMBER),
+		    NEWER(CREATE_QP_BUF_UMEM, buffer, BUFFER), DRIVER(2, record, BUFFER),
+		    NEWER(CREATE_QP_RQ_BUF_UMEM, rq_buffer, BUFFER),
+		    NEWER(CREATE_QP_SQ_BUF_UMEM, sq_buffer, BUFFER),
 		    CORE(CREATE_QP_SRQ_HANDLE, srq_handle, NUMBER),
 		    CORE(CREATE_QP_SEND_CQ_HANDLE, send_cq_handle, NUMBER),
 		    CORE(CREATE_QP_RECV_CQ_HANDLE, recv_cq_handle, NUMBER),
@@ -145,6 +183,36 @@ static const struct {
 		    CORE(CREATE_QP_RESP_QP_NUM, qp_num, OUTPUT), DRIVER_DATA),
 	CORE_METHOD(QP, QP_DESTROY, destroy_qp, CORE(DESTROY_QP_HANDLE, qp_handle, NUMBER),
 		    CORE(DESTROY_QP_RESP, out, OUTPUT)),
+	CORE_METHOD(SRQ, SRQ_CREATE, create_srq, CORE(CREATE_SRQ_HANDLE, srq_handle, NUMBER),
+		    CORE(CREATE_SRQ_PD_HANDLE, pd_handle, NUMBER),
+		    CORE(CREATE_SRQ_XRCD_HANDLE, xrcd_handle, NUMBER),
+		    CORE(CREATE_SRQ_CQ_HANDLE, cq_handle, NUMBER),
+		    CORE(CREATE_SRQ_USER_HANDLE, user_handle, HIDDEN),
+		    CORE(CREATE_SRQ_MAX_WR, max_wr, NUMBER), CORE(CREATE_SRQ_MAX_SGE, max_sge, NUMBER),
+		    CORE(CREATE_SRQ_LIMIT, limit, NUMBER), CORE(CREATE_SRQ_TYPE, srq_type, NUMBER),
+		    CORE(CREATE_SRQ_EVENT_FD, event_fd, DESCRIPTOR), DRIVER_DATA),
+	CORE_METHOD(SRQ, SRQ_DESTROY, destroy_srq, CORE(DESTROY_SRQ_HANDLE, srq_handle, NUMBER),
+		    CORE(DESTROY_SRQ_RESP, out, OUTPUT)),
+	CORE_METHOD(MW, MW_DESTROY, dealloc_mw, CORE(DESTROY_MW_HANDLE, mw_handle, NUMBER)),
+	CORE_METHOD(XRCD, XRCD_DESTROY, close_xrcd, CORE(DESTROY_XRCD_HANDLE, xrcd_handle, NUMBER)),
+	CORE_METHOD(FLOW, FLOW_DESTROY, destroy_flow, CORE(DESTROY_FLOW_HANDLE, flow_handle, NUMBER)),
+	CORE_METHOD(DM, DM_ALLOC, alloc_dm, CORE(ALLOC_DM_HANDLE, dm_handle, NUMBER),
+		    CORE(ALLOC_DM_LENGTH, length, NUMBER), CORE(ALLOC_DM_ALIGNMENT, alignment, NUMBER)),
+	CORE_METHOD(DM, DM_FREE, free_dm, CORE(FREE_DM_HANDLE, dm_handle, NUMBER)),
+	CORE_METHOD(MR, DM_MR_REG, reg_dm_mr, CORE(REG_DM_MR_HANDLE, mr_handle, NUMBER),
+		    CORE(REG_DM_MR_OFFSET, offset, NUMBER), CORE(REG_DM_MR_LENGTH, length, NUMBER),
+		    CORE(REG_DM_MR_PD_HANDLE, pd_handle, NUMBER),
+		    CORE(REG_DM_MR_ACCESS_FLAGS, access_flags, BITS),
+		    CORE(REG_DM_MR_DM_HANDLE, dm_handle, NUMBER)),
+	METHOD(UVERBS_OBJECT_MR, KABI_METHOD_REG_MR, reg_mr, NEWER(REG_MR_HANDLE, mr_handle, NUMBER),
+	       NEWER(REG_MR_PD_HANDLE, pd_handle, NUMBER), NEWER(REG_MR_IOVA, iova, ADDRESS),
+	       NEWER(REG_MR_ADDR, start, ADDRESS), NEWER(REG_MR_LENGTH, length, NUMBER),
+	       NEWER(REG_MR_ACCESS_FLAGS, access_flags, BITS), NEWER(REG_MR_FD, fd, DESCRIPTOR),
+	       NEWER(REG_MR_FD_OFFSET, offset, NUMBER)),
+	METHOD(MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_ALLOC, alloc_uar,
+	       DRIVER(0, uar_handle, NUMBER), DRIVER(1, type, NUMBER)),
+	METHOD(MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY, free_uar,
+	       DRIVER(0, uar_handle, NUMBER)),
 	METHOD(UVERBS_OBJECT_QP, KABI_METHOD_QP_ATTACH_COMP_CNTR, attach_comp_cntr,
 	       NEWER(QP_ATTACH_COMP_CNTR_QP_HANDLE, qp_handle, NUMBER),
 	       NEWER(QP_ATTACH_COMP_CNTR_CNTR_HANDLE, counter_handle, NUMBER),

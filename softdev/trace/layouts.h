@@ -13,6 +13,10 @@ enum trace_kind {
 	TRACE_ADDRESS,	  /* only its offset in a page is stable */
 	TRACE_DESCRIPTOR, /* only its presence is */
 	TRACE_GID,
+	TRACE_PEER_QP, /* these three are left out while they are zero */
+	TRACE_PEER_LID,
+	TRACE_PEER_GID,
+	TRACE_DRIVER, /* the attribute that holds the driver's part */
 	TRACE_OUTPUT, /* an attribute that the kernel fills */
 	TRACE_BUFFER, /* a struct kabi_buffer_desc */
 };

@@ -4,7 +4,9 @@
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "softdev/devices/port.h"
 #include "softdev/trace/trace.h"
 
 struct name {
@@ -18,7 +20,7 @@ struct names {
 	unsigned int count;
 };
 
-static struct names qps, keys;
+static struct names qps, srqs, keys, windows;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void take_lock(void)
@@ -77,6 +79,12 @@ void trace_name_qp(uint32_t number)
 		look_up(&qps, number, 0, true);
 }
 
+void trace_name_srq(uint32_t number)
+{
+	if (trace_is_on())
+		look_up(&srqs, number, 0, true);
+}
+
 void trace_name_key(uint32_t key, uint64_t iova)
 {
 	if (trace_is_on())
@@ -91,6 +99,38 @@ static void add_name(struct trace_line *line, const char *label, const char *kin
 void trace_add_qp(struct trace_line *line, const char *label, uint32_t number)
 {
 	add_name(line, label, "qp", look_up(&qps, number, 0, false));
+}
+
+void trace_add_srq(struct trace_line *line, const char *label, uint32_t number)
+{
+	add_name(line, label, "srq", look_up(&srqs, number, 0, false));
+}
+
+/* A bind changes the low byte of its key. */
+void trace_add_window(struct trace_line *line, const char *label, uint32_t key)
+{
+	add_name(line, label, "window", look_up(&windows, key >> 8, 0, false));
+}
+
+void trace_add_lid(struct trace_line *line, const char *label, uint16_t lid)
+{
+	if (lid && lid == port_get()->lid)
+		trace_add(line, " %s=own", label);
+	else
+		trace_add(line, " %s=%#x", label, lid);
+}
+
+void trace_add_gid(struct trace_line *line, const char *label, const uint8_t bytes[16])
+{
+	union ibv_gid gid;
+	int index;
+
+	memcpy(gid.raw, bytes, sizeof(gid.raw));
+	index = port_gid_find(&gid);
+	if (index < 0)
+		trace_add_bytes(line, label, gid.raw, sizeof(gid.raw));
+	else
+		trace_add(line, " %s=gid%d", label, index);
 }
 
 void trace_add_memory(struct trace_line *line, const char *label, uint32_t key, uint64_t address,

@@ -4,10 +4,20 @@
 #define TRACE_STORE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <ucontext.h>
 
-/* If it is a plain store of 32 or 64 bits, gives its value and moves the thread past it. */
-bool trace_store_skip(ucontext_t *context, uint64_t *value);
+struct trace_store {
+	size_t offset; /* from the doorbell's address */
+	size_t size;
+	union {
+		uint32_t word;
+		uint8_t bytes[64];
+	};
+};
+
+/* If it is a plain store of 4 bytes or more, gives its bytes and moves the thread past it. */
+bool trace_store_skip(ucontext_t *context, struct trace_store *store);
 
 #endif

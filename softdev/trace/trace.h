@@ -29,6 +29,13 @@ void trace_end(struct trace_line *line);
 void trace_add_bytes(struct trace_line *line, const char *label, const void *bytes, size_t size);
 void trace_add_qp(struct trace_line *line, const char *label, uint32_t number); /* qp1 */
 
+void trace_add_srq(struct trace_line *line, const char *label, uint32_t number);
+void trace_add_window(struct trace_line *line, const char *label, uint32_t key);
+
+/* The port's own addresses show as "own" and gid0, gid1; any other as it is. */
+void trace_add_lid(struct trace_line *line, const char *label, uint16_t lid);
+void trace_add_gid(struct trace_line *line, const char *label, const uint8_t bytes[16]);
+
 /* key1+0x40/4096: from the region's start, or if it is not ours, from the first address seen. */
 void trace_add_memory(struct trace_line *line, const char *label, uint32_t key, uint64_t address,
 		      uint64_t length);
@@ -38,6 +45,7 @@ void trace_add_stray(struct trace_line *line, const void *bytes, size_t size);
 
 /* Gives a new name to a number that the device has just handed out. */
 void trace_name_qp(uint32_t number);
+void trace_name_srq(uint32_t number);
 void trace_name_key(uint32_t key, uint64_t iova);
 
 #endif

@@ -83,6 +83,7 @@ struct uverbs_command {
 	uint16_t request_size, response_size;
 	bool driver_data;
 	uint16_t min_request, min_response; /* of an extended command, whose structs have grown */
+	bool has_tail;			    /* the request goes on in call->request_tail */
 };
 
 #define UVERBS_EXTENDED(name) (IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_##name)
@@ -122,6 +123,8 @@ struct uverbs_call {
 	const char *name;
 	const struct uverbs_method *method;
 
+	const void *request_tail;
+	size_t request_tail_length;
 	const void *driver_request;
 	size_t driver_request_length;
 	struct uverbs_span driver_response;
@@ -189,7 +192,7 @@ int uverbs_finish(struct uverbs_call *call, int err);
 
 /* NULL if there is none. */
 const struct uverbs_kind *uverbs_kind_of(const struct uverbs_driver *driver, uint16_t type);
-const struct uverbs_command *uverbs_command_of(uint32_t number);
+const struct uverbs_command *uverbs_command_of(const struct uverbs_driver *driver, uint32_t number);
 
 /* driver_part is a driver's additions to the method, or NULL. */
 const struct uverbs_method *uverbs_method_of(const struct uverbs_driver *driver, uint16_t object,

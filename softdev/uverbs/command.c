@@ -38,10 +38,14 @@ static int run_command(struct uverbs_call *call, const struct uverbs_command *co
 		if (err)
 			return err;
 	}
-	if (length > known && !uverbs_is_zero(data + known, length - known))
+	if (length > known && command->has_tail) {
+		call->request_tail = data + known;
+		call->request_tail_length = length - known;
+	} else if (length > known && !uverbs_is_zero(data + known, length - known)) {
 		return uverbs_reject(call, EOPNOTSUPP, "command-unknown-fields",
 				     "the request has %zu bytes; those after %zu must be zero",
 				     length, known);
+	}
 	memcpy(request, data, MIN(length, known));
 	call->response_length = MIN(room, command->response_size);
 	return command->handler(call, request, response);
@@ -52,7 +56,8 @@ int uverbs_invoke_write(struct uverbs_call *call)
 	const struct uverbs_attr *in = uverbs_attr(call, UVERBS_ATTR_CORE_IN);
 	const struct uverbs_attr *out = uverbs_attr(call, UVERBS_ATTR_CORE_OUT);
 	uint64_t number = uverbs_get(call, UVERBS_ATTR_WRITE_CMD);
-	const struct uverbs_command *command = number >> 32 ? NULL : uverbs_command_of(number);
+	const struct uverbs_command *command =
+		number >> 32 ? NULL : uverbs_command_of(call->context->driver, number);
 	uint64_t response[MAX_STRUCT / sizeof(uint64_t)] = { 0 };
 	size_t room = out ? out->length : 0;
 	int err;
@@ -174,7 +179,7 @@ int uverbs_write(struct uverbs_context *context, int fd, uint64_t buffer, size_t
 	err = uverbs_copy_in(&call, &header, buffer, sizeof(header));
 	if (err)
 		return err;
-	command = uverbs_command_of(header.command);
+	command = uverbs_command_of(context->driver, header.command);
 	if (!command)
 		return uverbs_refuse_command(&call, header.command);
 	call.name = command->name;

@@ -161,6 +161,7 @@ static int modify_cq(struct uverbs_call *call, const void *in, void *out)
 		&call->context->driver->attr.cq_moderation_caps;
 	const struct ib_uverbs_ex_modify_cq *request = in;
 	struct uverbs_object *object;
+	struct uverbs_cq *cq;
 	int err;
 
 	if (!limits->max_cq_moderation_count)
@@ -179,10 +180,15 @@ static int modify_cq(struct uverbs_call *call, const void *in, void *out)
 		      ?: uverbs_check_limit(call, "cq-moderation-range", "cq_period",
 					    request->attr.cq_period,
 					    limits->max_cq_moderation_period);
-	if (!err)
-		fab_cq_moderate(((struct uverbs_cq *)object->local)->fabric, request->attr.cq_count,
-				request->attr.cq_period);
-	return err;
+	if (err)
+		return err;
+	cq = object->local;
+	if (call->context->driver->moderate_cq)
+		call->context->driver->moderate_cq(cq, request->attr.cq_count,
+						   request->attr.cq_period);
+	else
+		fab_cq_moderate(cq->fabric, request->attr.cq_count, request->attr.cq_period);
+	return 0;
 }
 
 static int destroy_cq_command(struct uverbs_call *call, const void *in, void *out)

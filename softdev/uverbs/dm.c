@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Device memory. It lies in the command fd, so every process of the context can map it. */
+#include <unistd.h>
+
 #include "softdev/uverbs/driver.h"
 
 enum {
@@ -69,6 +71,8 @@ static int alloc_dm(struct uverbs_call *call)
 		return uverbs_reject(call, EINVAL, "dm-size-range",
 				     "length is %" PRIu64 "; %s accepts 1 to %" PRIu64, length,
 				     context->driver->device_name, limit);
+	if (context->driver->dm_in_pages)
+		log_alignment = __builtin_ctz(getpagesize());
 	first = find_blocks(context->shared->dm_block_used, howmany(length, UVERBS_DM_BLOCK),
 			    howmany(1U << log_alignment, UVERBS_DM_BLOCK));
 	if (first == BLOCKS)

@@ -10,6 +10,7 @@
 #define UVERBS_DRIVER_H
 
 #include "softdev/devices/port.h"
+#include "softdev/trace/layouts.h"
 #include "softdev/uverbs/events.h"
 
 /* The local memory of each kind of object. A creation hook sets fabric, and may set driver. */
@@ -28,6 +29,8 @@ struct uverbs_srq {
 	struct fab_rq *fabric;
 	void *driver;
 	uint32_t depth, max_sge; /* as reported; the hook may raise them */
+	_Atomic uint32_t *limit; /* the hook sets it if the model, not the fabric, watches one */
+	struct uverbs_cq *cq;	 /* of an XRC SRQ */
 	bool xrc;
 };
 
@@ -40,7 +43,8 @@ struct uverbs_qp {
 	struct ibv_qp_cap cap;	/* as reported; the hook may raise them */
 	uint32_t create_flags;	/* IB_UVERBS_QP_CREATE_* */
 	bool signal_all;
-	bool opened; /* by ibv_open_qp(), so no creation hook has seen it */
+	bool numbered_later; /* the hook sets it to report QP number 0 */
+	bool opened;	     /* by ibv_open_qp(), so no creation hook has seen it */
 	struct uverbs_cq *send_cq, *recv_cq;
 	struct uverbs_srq *srq;
 	struct list groups;
@@ -76,11 +80,15 @@ struct uverbs_driver {
 	uint32_t qp_query_mask; /* 0 for any */
 	struct ibv_comp_cntr_caps counters;
 	bool takes_memfd_as_dmabuf; /* since only a kernel driver can make a real one */
+	bool dm_in_pages;	    /* no two allocations share one */
 	bool has_cm, can_rereg;
 
 	/* Its own kinds of object and methods, and its attributes for common methods. */
 	struct uverbs_interface interface;
 	const struct uverbs_interface *const *extensions; /* more of them, ending with NULL */
+
+	/* Its part of commands, by their names. A trace shows any other as plain words. */
+	const struct trace_layout *trace_layouts;
 
 	/* ---- Required, for each kind that is on. They make and end the fabric's object. ---- */
 	int (*create_cq)(struct uverbs_call *call, struct uverbs_cq *cq, struct fab_cq_attr *attr);
@@ -109,7 +117,11 @@ struct uverbs_driver {
 	void (*destroy_counter)(struct uverbs_context *context, struct uverbs_counter *counter);
 	void (*attach_counter)(struct uverbs_qp *qp, struct uverbs_counter *counter, uint32_t ops);
 
-	/* Before the state rules, which do not see the bits that it clears. */
+	/* In place of fab_cq_moderate(). */
+	void (*moderate_cq)(struct uverbs_cq *cq, uint16_t count, uint16_t period_us);
+
+	/* First. The state rules do not see the bits that it clears, nor is such a path resolved.
+	 */
 	int (*check_modify_qp)(struct uverbs_call *call, struct uverbs_qp *qp,
 			       const struct ibv_qp_attr *attr, int *mask);
 

@@ -56,14 +56,25 @@ const struct uverbs_method *uverbs_method_of(const struct uverbs_driver *driver,
 	return method;
 }
 
-const struct uverbs_command *uverbs_command_of(uint32_t number)
+static const struct uverbs_command *find_command(const struct uverbs_interface *interface,
+						 uint32_t number)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(interfaces); i++)
-		for (const struct uverbs_command *command = interfaces[i]->commands;
-		     command && command->handler; command++)
-			if (command->number == number)
-				return command;
+	for (const struct uverbs_command *command = interface->commands;
+	     command && command->handler; command++)
+		if (command->number == number)
+			return command;
 	return NULL;
+}
+
+const struct uverbs_command *uverbs_command_of(const struct uverbs_driver *driver, uint32_t number)
+{
+	const struct uverbs_command *command = NULL;
+
+	for (size_t i = 0; !command && i < ARRAY_SIZE(interfaces); i++)
+		command = find_command(interfaces[i], number);
+	for (size_t i = 0; !command && driver->extensions && driver->extensions[i]; i++)
+		command = find_command(driver->extensions[i], number);
+	return command;
 }
 
 static const struct absent_feature {
@@ -74,7 +85,7 @@ static const struct absent_feature {
 	{ UVERBS_OBJECT_FLOW, UVERBS_EXTENDED(CREATE_FLOW), UVERBS_EXTENDED(DESTROY_FLOW),
 	  "ibv_create_flow", "carries messages, not packets, so it has none to steer" },
 	{ UVERBS_OBJECT_WQ, UVERBS_EXTENDED(CREATE_WQ), UVERBS_EXTENDED(DESTROY_WQ),
-	  "ibv_create_wq", "has no raw packet QPs for a work queue to serve" },
+	  "ibv_create_wq", "has no packets for a work queue to receive" },
 	{ UVERBS_OBJECT_RWQ_IND_TBL, UVERBS_EXTENDED(CREATE_RWQ_IND_TBL),
 	  UVERBS_EXTENDED(DESTROY_RWQ_IND_TBL), "ibv_create_rwq_ind_table", "has no work queues" },
 	{ UVERBS_OBJECT_FLOW_ACTION, .call = "ibv_create_flow_action_esp", "has no flows" },

@@ -41,6 +41,7 @@ static int destroy_qp(struct uverbs_context *context, struct uverbs_object *obje
 static const struct uverbs_kind kind = {
 	.type = UVERBS_OBJECT_QP,
 	.name = "QP",
+	.user_names = "flows",
 	.local_size = sizeof(struct uverbs_qp),
 	.destroy = destroy_qp,
 };
@@ -195,12 +196,17 @@ static int start_qp(struct uverbs_call *call, const struct qp_request *request)
 						request->async_fd, request->user_handle);
 }
 
+static uint32_t reported_number(const struct uverbs_qp *qp)
+{
+	return qp->numbered_later ? 0 : fab_qp_number(qp->fabric);
+}
+
 static void describe_qp(const struct uverbs_object *object, struct ib_uverbs_create_qp_resp *out)
 {
 	const struct uverbs_qp *qp = object->local;
 
 	out->qp_handle = object->handle;
-	out->qpn = fab_qp_number(qp->fabric);
+	out->qpn = reported_number(qp);
 	out->max_send_wr = qp->cap.max_send_wr;
 	out->max_recv_wr = qp->cap.max_recv_wr;
 	out->max_send_sge = qp->cap.max_send_sge;
@@ -264,7 +270,7 @@ static int create_qp_method(struct uverbs_call *call)
 		return err;
 	qp = call->created->local;
 	uverbs_put_struct(call, UVERBS_ATTR_CREATE_QP_RESP_CAP, &qp->cap, sizeof(qp->cap));
-	uverbs_put_u32(call, UVERBS_ATTR_CREATE_QP_RESP_QP_NUM, fab_qp_number(qp->fabric));
+	uverbs_put_u32(call, UVERBS_ATTR_CREATE_QP_RESP_QP_NUM, reported_number(qp));
 	return 0;
 }
 

@@ -183,7 +183,7 @@ static int modify_qp(struct uverbs_call *call, const struct ib_uverbs_modify_qp 
 	if (driver->check_modify_qp)
 		err = driver->check_modify_qp(call, qp, &attr, &ruled_mask);
 	err = err ?: check_transition(call, object, &attr, ruled_mask) ?: check_values(call, &attr, mask);
-	if (!err && mask & IBV_QP_AV)
+	if (!err && ruled_mask & IBV_QP_AV)
 		err = port_resolve(call->name, &attr.ah_attr, &path);
 	if (!err && mask & IBV_QP_ALT_PATH)
 		err = check_alternate_path(call, &attr);

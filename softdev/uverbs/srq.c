@@ -74,7 +74,8 @@ static int create_srq(struct uverbs_call *call, const struct srq_request *reques
 	uverbs_object_use(call->created, request->pd);
 	if (srq->xrc) {
 		attr.xrcd = request->xrcd->id;
-		attr.cq = ((struct uverbs_cq *)request->cq->local)->fabric;
+		srq->cq = request->cq->local;
+		attr.cq = srq->cq->fabric;
 		uverbs_object_use(call->created, request->xrcd);
 		uverbs_object_use(call->created, request->cq);
 	}
@@ -162,7 +163,10 @@ static int modify_srq(struct uverbs_call *call, const void *in, void *out)
 		return uverbs_reject(call, EINVAL, "srq-limit-range",
 				     "srq_limit is %u; the SRQ's max_wr is %u", request->srq_limit,
 				     srq->depth);
-	fab_srq_set_limit(srq->fabric, request->srq_limit);
+	if (srq->limit)
+		*srq->limit = request->srq_limit;
+	else
+		fab_srq_set_limit(srq->fabric, request->srq_limit);
 	return 0;
 }
 
@@ -179,7 +183,7 @@ static int query_srq(struct uverbs_call *call, const void *in, void *out)
 	srq = object->local;
 	response->max_wr = srq->depth;
 	response->max_sge = srq->max_sge;
-	response->srq_limit = fab_srq_limit(srq->fabric);
+	response->srq_limit = srq->limit ? *srq->limit : fab_srq_limit(srq->fabric);
 	return 0;
 }
 

@@ -22,7 +22,6 @@ BAD_LINES = [
     ("run --device efa --reorder x true", "--reorder is 'x'"),
     ("run --reorder 1 true", "--reorder does not apply"),
     ("run --device kernel --trace a true", "--trace does not apply"),
-    ("run --device mlx5 true", "no model of mlx5_0"),
     ("run --link roce true", "it takes infiniband or ethernet"),
     ("run --device kernel --link ethernet true", "--link does not apply"),
     ("run --device kernel --fabric a true", "--fabric does not apply"),

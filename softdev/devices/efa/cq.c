@@ -53,9 +53,10 @@ void efa_cq_check_arming(struct efa_cq *cq)
 	pthread_mutex_unlock(&cq->lock);
 }
 
-static void doorbell_trapped(struct trace_doorbell *trap, uint64_t value)
+static void doorbell_trapped(struct trace_doorbell *trap, const struct trace_store *store)
 {
 	struct efa_cq *cq = container_of(trap, struct efa_cq, trap);
+	uint32_t value = le32toh(store->word);
 
 	efa_describe_cq_doorbell(cq, value);
 	*cq->doorbell = htole32(value);

@@ -11,9 +11,10 @@ enum {
 	RNR_RETRY_FOREVER = 7,
 };
 
-static void sq_doorbell_trapped(struct trace_doorbell *trap, uint64_t value)
+static void sq_doorbell_trapped(struct trace_doorbell *trap, const struct trace_store *store)
 {
 	struct efa_qp *qp = container_of(trap, struct efa_qp, sq.trap);
+	uint32_t value = le32toh(store->word);
 	uint16_t batch = value - qp->sq.traced;
 
 	/* Only a trap sees each store, and so each batch. */
@@ -26,9 +27,10 @@ static void sq_doorbell_trapped(struct trace_doorbell *trap, uint64_t value)
 	poller_alert();
 }
 
-static void rq_doorbell_trapped(struct trace_doorbell *trap, uint64_t value)
+static void rq_doorbell_trapped(struct trace_doorbell *trap, const struct trace_store *store)
 {
 	struct efa_qp *qp = container_of(trap, struct efa_qp, rq.trap);
+	uint32_t value = le32toh(store->word);
 
 	efa_describe_rq_doorbell(qp, value);
 	*qp->rq.doorbell = htole32(value);

@@ -29,17 +29,41 @@ enum {
 	MLX5_UAR_SIZE = 4096,
 	MLX5_BLUEFLAME_SIZE = 512, /* a register's two buffers together */
 	MLX5_CLOCK_KHZ = 1000000,  /* the clock is CLOCK_MONOTONIC, in nanoseconds */
+	MLX5_CLOCK_OFFSET = 0,	   /* in its page */
 	MLX5_NO_USER_INDEX = 0xffffff,
 };
+
+/* The lkey with which reads give zeros and writes vanish, in any PD. */
+#define MLX5_NULL_KEY UINT32_C(0xfffffe00)
+
+/* ---- clock.c ---- */
+
+struct mlx5_clock {
+	char *_Atomic page; /* NULL until it is started */
+	struct poller_item polled;
+};
+
+int mlx5_clock_start(struct mlx5_clock *clock, char *page); /* it takes the mapping over */
+void mlx5_clock_stop(struct mlx5_clock *clock);
+
+/* Gives the time, which the page then shows too. clock may be NULL. */
+uint64_t mlx5_clock_advance(const struct mlx5_clock *clock);
+
+/* ---- uar.c ---- */
+
+/* The program has mapped a UAR. Does nothing unless a trace is on. */
+int mlx5_uar_watch(struct list *traps, void *page);
+void mlx5_uars_forget(struct list *traps);
 
 /* ---- cq.c ---- */
 
 struct mlx5_cq {
 	/* Set before mlx5_cq_start(). */
 	char *entries;
-	_Atomic __be32 *record; /* the consumer index, then the request for an event */
-	uint32_t depth;		/* a power of two */
-	uint32_t entry_size;	/* 64 or 128 */
+	_Atomic __be32 *record;		/* the consumer index, then the request for an event */
+	uint32_t depth;			/* a power of two */
+	uint32_t entry_size;		/* 64 or 128 */
+	const struct mlx5_clock *clock; /* kept from lagging behind a CQE; may be NULL */
 	bool ignore_overrun;
 	bool collapsed;		      /* every CQE goes to the first entry */
 	struct fab_events events;     /* IBV_EVENT_CQ_ERR */
@@ -55,7 +79,6 @@ struct mlx5_cq {
 	pthread_mutex_t lock; /* for the rest */
 	uint32_t produced;
 	uint32_t solicited; /* what produced was after the last solicited or failed completion */
-	bool overrun;
 	uint32_t last_request;
 	uint8_t arming, sequence, served_sequence;
 	uint16_t moderation_count, moderation_us, moderated;
@@ -69,7 +92,7 @@ void mlx5_cq_stop(struct mlx5_cq *cq);
 int mlx5_cq_resize(struct mlx5_cq *cq, char *entries, uint32_t depth, uint32_t entry_size);
 void mlx5_cq_moderate(struct mlx5_cq *cq, uint16_t count, uint16_t period_us);
 
-/* ---- srq.c: an SRQ, an XRC SRQ or an RMP ---- */
+/* ---- rq.c: an SRQ, an XRC SRQ or an RMP ---- */
 
 struct mlx5_srq {
 	/* Set before mlx5_srq_start(). */
@@ -87,6 +110,7 @@ struct mlx5_srq {
 	/* The engine's. */
 	uint32_t number;
 	struct fab_rq *fabric;
+	uint32_t null_key;
 	uint16_t fetched, head;
 	_Atomic uint32_t limit; /* the caller may store one; 0 once it has fired */
 };
@@ -113,6 +137,8 @@ struct mlx5_sq {
 
 	/* The engine's. */
 	struct fab_send_ring *ring;
+	uint32_t inline_key; /* covers the ring */
+	bool refusing;
 	uint16_t fetched; /* blocks */
 	uint16_t ignored; /* the last doorbell that we have refused, and said so */
 	uint16_t traced;
@@ -152,6 +178,7 @@ struct mlx5_qp {
 	/* The engine's. fab_qp_query() on fabric gives its state and attributes. */
 	uint32_t number;
 	struct fab_qp *fabric;
+	uint32_t null_key;
 	struct poller_item polled;
 };
 
