@@ -43,6 +43,11 @@ add_custom_command(OUTPUT tables.c
 # Tables and one-line calls gain nothing from debugging information or a second optimiser pass.
 set_source_files_properties(tables.c PROPERTIES COMPILE_OPTIONS "-O1;-g0;-fno-sanitize=all")
 
+# With an __init__.py here, a Python started at the top of the source tree would import this
+# folder, which lacks the generated half.
+file(CONFIGURE OUTPUT ${package}/__init__.py CONTENT
+     "\"\"\"RDMA from Python. Start at pyverbs.device.Context.\"\"\"\n")
+
 set(copies)
 foreach(module ${modules})
   add_custom_command(OUTPUT ${package}/${module} DEPENDS ${module}

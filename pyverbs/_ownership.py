@@ -7,6 +7,7 @@ marks its node as dropped. A dropped node is destroyed once nothing depends on i
 """
 
 import errno
+import functools
 import itertools
 import os
 from typing import Any, Callable
@@ -15,6 +16,16 @@ from pyverbs import _c as c
 from pyverbs.pyverbs_error import PyverbsError, PyverbsRDMAError, PyverbsUserError
 
 Destroy = Callable[[Any], object]
+
+
+class Section:
+    """A run of calls, such as start_poll() to end_poll(), for which the provider holds a lock."""
+
+    __slots__ = ("step", "end")
+
+    def __init__(self, end: Callable[[], object]) -> None:
+        self.step = 0  # not 0 while it is open
+        self.end = end
 
 
 class Node:
@@ -33,6 +44,7 @@ class Node:
         self.parents: set[Node] = set()
         self.children: set[Node] = set()
         self.views = 0
+        self.section: Section | None = None
         self.dropped = False
         self.serial = next(self._serials)
         self.process = self._process
@@ -58,9 +70,9 @@ class Node:
         if self.collect():
             self._retry_refused()
 
-    def open_view(self, address: int, size: int) -> memoryview:
-        """A view of memory that lasts only as long as this object."""
-        window: Any = c.Window(address, size, self._end_view)
+    def open_view(self, address: int, size: int, owner: object) -> memoryview:
+        """A view of memory that lasts only as long as this object. It holds owner."""
+        window: Any = c.Window(address, size, functools.partial(self._end_view, owner))
         self.views += 1
         if not self.handle._alive:
             raise PyverbsUserError(f"the {self.name} is closed")
@@ -70,6 +82,9 @@ class Node:
         """Destroys this if nothing needs it. A forked child leaves its parent's objects alone."""
         if not self.dropped or self.children or self.views or self.process != self._process:
             return False
+        if any(parent.section and parent.section.step for parent in self.parents):
+            self.refused.add(self)
+            return False
         try:
             self._destroy(None)
         except PyverbsError:
@@ -77,7 +92,14 @@ class Node:
             return False
         return True
 
-    def _end_view(self) -> None:
+    def end_sections(self) -> None:
+        """Resetting or destroying a queue takes its own lock and those of its CQs."""
+        for node in (self, *self.parents):
+            if node.section and node.section.step and node.handle._alive:
+                node.section.step = 0
+                node.section.end()
+
+    def _end_view(self, owner: object) -> None:
         self.views -= 1
         self.collect()
 
@@ -109,6 +131,7 @@ class Node:
         if self.handle._alive:
             if self.handle._busy:
                 raise PyverbsRDMAError(f"Cannot close the {self.name} during a call", errno.EBUSY)
+            self.end_sections()
             if destroy:
                 destroy(self.handle)
             self.handle._end()

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The base classes: Resource for the library's objects, Attributes for its plain structs."""
 
+import errno
 import logging
+from operator import attrgetter
 from types import GetSetDescriptorType
-from typing import Any, Callable, Generic, Iterator, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, Generic, Iterator, NoReturn, TypeVar
 
 from pyverbs import _c as c
 from pyverbs._ownership import Node
@@ -31,26 +33,36 @@ def expect(value: object, kind: type[_Value], name: str) -> _Value:
     return value
 
 
+def require_one_context(*objects: "Resource[Any] | None") -> None:
+    """A provider would take another context's object for one of its own."""
+    handles = [one._c for one in objects if one is not None]
+    if len({getattr(handle, "_context", handle)._address for handle in handles}) > 1:
+        names = ", ".join(type(one).__name__ for one in objects if one is not None)
+        raise PyverbsRDMAError(f"These are not all of one context: {names}", errno.EINVAL)
+
+
+def require_masked(mask: int, **members: tuple[int, object]) -> None:
+    """Each keyword gives a bit of comp_mask, and the object that the bit announces."""
+    for name, (bit, member) in members.items():
+        if mask & bit and member is None:
+            raise PyverbsRDMAError(f"comp_mask announces {name}, which is None", errno.EINVAL)
+
+
 class Member(property, Generic[_Value]):
     """A public name for a member that lies at another: `max_wr = Member[int]("attr.max_wr")`."""
 
     def __init__(self, path: str, writable: bool = True) -> None:
-        *self._steps, self._name = path.split(".")
-        self._writable = writable
+        steps, _, name = path.rpartition(".")
+        
+        def assign(instance: object, value: _Value) -> None:
+            setattr(attrgetter(steps)(instance) if steps else instance, name, value)
 
-    def _container(self, instance: object) -> object:
-        for step in self._steps:
-            instance = getattr(instance, step)
-        return instance
+        super().__init__(attrgetter(path), assign if writable else None)
+        self.__doc__ = None
 
-    def __get__(self, instance: Any, owner: type | None = None) -> _Value:
-        value: Any = self if instance is None else getattr(self._container(instance), self._name)
-        return value  # type: ignore[no-any-return]
-
-    def __set__(self, instance: Any, value: _Value) -> None:
-        if not self._writable:
-            raise AttributeError(f"{self._name.lstrip('_')} is read-only")
-        setattr(self._container(instance), self._name, value)
+    if TYPE_CHECKING:
+        def __get__(self, instance: Any, owner: type | None = None) -> _Value: ...
+        def __set__(self, instance: Any, value: _Value) -> None: ...
 
 
 class PyverbsObject:
@@ -94,12 +106,12 @@ class _Elided(str):
 class _StructClass(type):
     """Gives our struct classes no __dict__, so that a misspelt member raises."""
 
-    def __new__(mcs, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> "_StructClass":
+    def __new__(mcs, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> Any:
         ours = body.get("__module__", "").startswith("pyverbs.")
         if ours:
             body.setdefault("__slots__", ())
-        cls = super().__new__(mcs, name, bases, body)
-        if ours and issubclass(cls, c.Struct):
+        cls: Any = super().__new__(mcs, name, bases, body)
+        if ours and c.Struct in cls.__mro__:
             cls._publish()
         return cls
 
@@ -131,6 +143,7 @@ class Resource(c.Holder[_Handle], PyverbsCM):
     """An object of the library. It lasts until it is closed, or until nothing needs it."""
 
     __node: Node | None = None
+    _imported = False
     _parents: tuple["Resource[c.Struct]", ...] = ()
 
     def _open(self, handle: c.Struct, destroy: Callable[[Any], object] | None,
@@ -150,6 +163,16 @@ class Resource(c.Holder[_Handle], PyverbsCM):
         except PyverbsUserError:  # another thread closed a parent, so destroying is not safe
             handle._end()
             raise
+
+    def _open_imported(self, handle: c.Struct, unimport: Callable[[Any], object],
+                       parent: "Resource[c.Struct]") -> None:
+        self._open(handle, unimport, parent)
+        self._imported = True
+
+    def _unimport(self) -> None:
+        if not (self._imported or self.closed):
+            raise PyverbsUserError(f"the {type(self).__name__} was not imported; use close()")
+        self.close()
 
     def _depend_on(self, *parents: "Resource[c.Struct] | None") -> None:
         """Keeps the parents alive, and closes this before any of them."""
@@ -174,6 +197,10 @@ class Resource(c.Holder[_Handle], PyverbsCM):
         if self.__node is None or not self.__node.handle._alive:
             raise PyverbsUserError(f"the {type(self).__name__} is closed")
         return self.__node
+
+    def _if_open(self, value: _Value) -> _Value:
+        self._node
+        return value
 
     @property
     def closed(self) -> bool:

@@ -126,6 +126,9 @@ static PyObject *frame_call(const struct frame *frame)
 	uint64_t result;
 	int error;
 
+	if (function->needed_slot &&
+	    !*(void **)(frame_record(frame, 0)->data + function->needed_slot))
+		return raise_failure(function->failure, EOPNOTSUPP, serial);
 	if (victim && victim->root->busy)
 		return raise_failure("A call that has not returned uses the object", EBUSY, serial);
 	if (victim)

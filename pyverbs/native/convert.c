@@ -9,12 +9,13 @@ int integer_from_python(PyObject *object, const struct shape *shape, const char 
 	PyObject *number;
 	bool fits;
 
-	if (!PyIndex_Check(object)) {
+	/* Programs written for rdma-core's binding pass sizes such as limit / 2. */
+	if (!PyIndex_Check(object) && !PyFloat_Check(object)) {
 		PyErr_Format(PyExc_TypeError, "%s must be an integer, not %s", name,
 			     Py_TYPE(object)->tp_name);
 		return -1;
 	}
-	number = PyNumber_Index(object);
+	number = PyFloat_Check(object) ? PyNumber_Long(object) : PyNumber_Index(object);
 	if (!number)
 		return -1;
 	if (shape->is_signed) {
@@ -75,7 +76,7 @@ int pointer_from_python(PyObject *object, const struct shape *shape, const char 
 		*pin = Py_NewRef(record);
 		return 0;
 	}
-	if (!PyIndex_Check(object))
+	if (PyObject_CheckBuffer(object) || !PyIndex_Check(object))
 		return buffer_from_python(object, name, pointer, pin);
 	if (integer_from_python(object, &address, name, &value))
 		return -1;

@@ -14,6 +14,7 @@ Pointers to integers and to pointers are results, not arguments. The options are
     value          it cannot fail
     blocks         release the GIL meanwhile
     destroys       success ends the life of the first argument
+    needs=MEMBER   EOPNOTSUPP unless the first argument has this function pointer
     null=A,B       these struct pointers may be None
     raw=A,B        these are plain addresses, whatever their type
     declared=NAME  it is a macro, with the parameters of the function NAME
@@ -55,7 +56,7 @@ class Wanted:
                     self.includes.append(f"#include <{header}>")
                 case ["constants", modules, *prefixes]:
                     for module in modules.split(","):
-                        self.modules[module] = tuple(f"include/{one}" for one in prefixes)
+                        self.modules[module] = (*prefixes, *(f"include/{p}" for p in prefixes))
                 case [name, *words]:
                     message = words.pop() if words and " " in words[-1] else f"{name} failed"
                     options = (word.partition("=") for word in words)
@@ -105,7 +106,7 @@ def emit_struct(headers: Headers, name: str, code: list[str], stub: list[str]) -
         shape = describe(kind, member, f"__typeof__((({c_type} *)0)->{member.name})")
         code.append(f'\t{{ "{member_name(member)}", &layout_{name}, '
                     f"MEMBER_PLACE({c_type}, {member.name}), {shape} }},")
-        python = "Any" if member.stars else PYTHON_TYPES.get(kind, member.struct)
+        python = "Any" if member.stars else PYTHON_TYPES.get(kind, str(member.struct))
         stub.append(f"    {member_name(member)}: {python}")
     stub.append("    ...")
     size = f"sizeof({c_type})" if c_type else "0"
@@ -158,12 +159,15 @@ def emit_call(headers: Headers, call: Call, code: list[str], stub: list[str]) ->
     code.append(f"static const struct parameter parameters_{call.name}[] = "
                 f"{{ {', '.join(shapes + ['{ 0 }'])} }};")
     code.append(f'_Static_assert({len(shapes)} <= MAX_PARAMETERS, "{call.name}");')
+    needed = "".join(f", offsetof({parameters[0].base}, {member})"
+                     for member in call.options.get("needs", []))
     results = ", ".join(map(str, returned)) or "None"
     stub.append(f"def {call.name}({', '.join(inputs)}) -> "
                 f"{f'tuple[{results}]' if len(returned) > 1 else results}: ...")
     return (f'\t{{ {{ "{call.name}", FUNCTION_ENTRY }}, "{call.message}", call_{call.name}, '
             f"parameters_{call.name}, {len(inputs)}, {describe(result_kind, result, result.base)}, "
-            f"FAILS_{fails}, {int('blocks' in call.options)}, {int('destroys' in call.options)} }},")
+            f"FAILS_{fails}, {int('blocks' in call.options)}, {int('destroys' in call.options)}"
+            f"{needed} }},")
 
 
 def constants_module(headers: Headers, prefixes: tuple[str, ...], names: set[str]) -> Iterator[str]:

@@ -5,7 +5,35 @@
 #include <fcntl.h>
 #include <sys/uio.h>
 
+#include "common/list.h"
+
 #define PAGE 4096 /* no page is smaller, and an empty pipe takes this much */
+
+/* The collector does not know this type, so release runs only once the last view is gone. */
+struct window {
+	PyObject ob_base;
+	void *address;
+	Py_ssize_t size;
+	PyObject *release;
+	struct list link;
+};
+
+/* Those that cannot fault, the last one used first. They spare copies a system call. */
+static struct list solid_windows = LIST_INITIALIZER(solid_windows);
+
+static bool is_solid(const void *address, size_t size)
+{
+	list_for_each(struct window, window, &solid_windows, link) {
+		const size_t offset = (uintptr_t)address - (uintptr_t)window->address;
+
+		if (offset < (size_t)window->size && size <= window->size - offset) {
+			list_remove(&window->link);
+			list_append(solid_windows.next, &window->link);
+			return true;
+		}
+	}
+	return false;
+}
 
 /* The kernel makes the copy, so a bad address gives EFAULT, not a signal. */
 static bool copy_through_pipe(char *to, const char *from, size_t size)
@@ -39,6 +67,8 @@ bool memory_is_readable(uint64_t address, size_t size)
 {
 	char byte;
 
+	if (is_solid((void *)(uintptr_t)address, size))
+		return true;
 	if (address + size < address)
 		return false;
 	for (uint64_t at = address; at < address + size; at = (at | (PAGE - 1)) + 1)
@@ -69,6 +99,10 @@ static PyObject *read_memory(PyObject *module, PyObject *args)
 	if (size < 0)
 		return raise_misuse("the length is %zd; it cannot be negative", size);
 	bytes = PyBytes_FromStringAndSize(NULL, size);
+	if (bytes && is_solid(address, size)) {
+		memcpy(PyBytes_AS_STRING(bytes), address, size);
+		return bytes;
+	}
 	if (!bytes || copy_checked(PyBytes_AS_STRING(bytes), address, size))
 		return bytes;
 	Py_DECREF(bytes);
@@ -82,10 +116,54 @@ static PyObject *write_memory(PyObject *module, PyObject *args)
 
 	if (!PyArg_ParseTuple(args, "O&y*", address_from_python, &address, &data))
 		return NULL;
-	if (!copy_checked(address, data.buf, data.len))
+	if (data.len && is_solid(address, data.len))
+		memmove(address, data.buf, data.len);
+	else if (!copy_checked(address, data.buf, data.len))
 		raise_misuse("the %zd bytes at %p are not writable", data.len, address);
 	PyBuffer_Release(&data);
 	return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+/* A trial write would ring a doorbell twice, so this asks what is mapped. */
+static bool is_mapped_writable(const void *address)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	bool writable = false;
+	char *line = NULL, *rest;
+	size_t room;
+
+	while (maps && getline(&line, &room, maps) > 0) {
+		const uintptr_t start = strtoul(line, &rest, 16),
+				end = strtoul(rest + 1, &rest, 16);
+
+		if ((uintptr_t)address >= start && (uintptr_t)address < end) {
+			writable = rest[2] == 'w';
+			break;
+		}
+	}
+	free(line);
+	if (maps)
+		fclose(maps);
+	return writable;
+}
+
+static PyObject *store_word(PyObject *module, PyObject *args)
+{
+	const char *bytes;
+	Py_ssize_t size;
+	void *address;
+
+	if (!PyArg_ParseTuple(args, "O&y#", address_from_python, &address, &bytes, &size))
+		return NULL;
+	if ((size != 4 && size != 8) || (uintptr_t)address % size ||
+	    !(is_solid(address, size) || is_mapped_writable(address)))
+		return raise_misuse("%p is not an aligned, writable word of %zd bytes", address,
+				    size);
+	if (size == 4)
+		*(volatile uint32_t *)address = integer_load(bytes, &(struct shape){ .width = 4 });
+	else
+		*(volatile uint64_t *)address = integer_load(bytes, &(struct shape){ .width = 8 });
+	Py_RETURN_NONE;
 }
 
 static PyObject *address_of(PyObject *module, PyObject *object)
@@ -103,28 +181,28 @@ static PyObject *address_of(PyObject *module, PyObject *object)
 PyMethodDef memory_methods[] = {
 	{ "read_memory", read_memory, METH_VARARGS, "Copies from an address that may be bad." },
 	{ "write_memory", write_memory, METH_VARARGS, "Copies to an address that may be bad." },
+	{ "store_word", store_word, METH_VARARGS, "Writes 4 or 8 bytes with one store." },
 	{ "address_of", address_of, METH_O, "Where a contiguous buffer lies." },
 	{ 0 },
-};
-
-/* The collector does not know this type, so release runs only once the last view is gone. */
-struct window {
-	PyObject ob_base;
-	void *address;
-	Py_ssize_t size;
-	PyObject *release;
 };
 
 static PyObject *window_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
 	struct window *window = (struct window *)type->tp_alloc(type, 0);
 	PyObject *release;
+	int solid = 0;
 
-	if (window && PyArg_ParseTuple(args, "O&nO", address_from_python, &window->address,
-				       &window->size, &release))
-		window->release = Py_NewRef(release);
-	else
-		Py_CLEAR(window);
+	if (!window)
+		return NULL;
+	list_init(&window->link);
+	if (!PyArg_ParseTuple(args, "O&nO|p", address_from_python, &window->address, &window->size,
+			      &release, &solid)) {
+		Py_DECREF(window);
+		return NULL;
+	}
+	window->release = Py_NewRef(release);
+	if (solid)
+		list_append(solid_windows.next, &window->link);
 	return (PyObject *)window;
 }
 
@@ -133,6 +211,7 @@ static void window_dealloc(PyObject *self)
 	PyObject *release = ((struct window *)self)->release;
 	PyObject *type, *value, *traceback, *result;
 
+	list_remove(&((struct window *)self)->link);
 	Py_TYPE(self)->tp_free(self);
 	if (!release)
 		return;
@@ -155,7 +234,8 @@ static int window_get_buffer(PyObject *self, Py_buffer *view, int flags)
 PyTypeObject window_type = {
 	.ob_base = { .ob_base = { .ob_refcnt = 1 } },
 	.tp_name = "pyverbs._c.Window",
-	.tp_doc = "Window(address, size, release): a buffer that calls release when it ends.",
+	.tp_doc =
+		"Window(address, size, release, solid): a buffer that calls release when it ends.",
 	.tp_basicsize = sizeof(struct window),
 	.tp_flags = Py_TPFLAGS_DEFAULT,
 	.tp_new = window_new,

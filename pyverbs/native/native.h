@@ -73,6 +73,7 @@ struct function {
 	} fails;
 	bool blocks;
 	bool destroys;
+	size_t needed_slot; /* the offset of a function pointer in the first argument, or 0 */
 };
 
 struct constant {

@@ -57,8 +57,8 @@ static int check_send(struct record *request, const struct ibv_qp *qp)
 					      is_neighbour(request, &wr->bind_mw.bind_info.mr, qp)))
 		return refuse(
 			"A bind needs set_bind_wr(), with an MW and an MR of the QP's context");
-	if (wr->opcode == IBV_WR_TSO && wr->tso.hdr)
-		return refuse("IBV_WR_TSO cannot follow set_bind_wr()");
+	if (wr->opcode == IBV_WR_TSO && (wr->tso.hdr || wr->tso.hdr_sz))
+		return refuse("Only wr_send_tso() can give a TSO header");
 	for (int i = 0; wr->send_flags & IBV_SEND_INLINE && i < wr->num_sge; i++)
 		if (!memory_is_readable(wr->sg_list[i].addr, wr->sg_list[i].length))
 			return refuse("The inline data is not in readable memory");

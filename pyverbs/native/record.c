@@ -58,7 +58,7 @@ PyObject *record_view(struct layout *layout, void *data, struct record *source)
 
 struct record *record_new(PyTypeObject *type, struct layout *layout, size_t count)
 {
-	void *data = PyMem_Calloc(count, layout->size);
+	void *data = PyMem_Calloc(Py_MAX(count, 1), layout->size);
 	struct record *record;
 
 	if (!data)
@@ -213,6 +213,11 @@ static PyObject *struct_address(PyObject *self, void *unused)
 	return record ? PyLong_FromVoidPtr(record->data) : NULL;
 }
 
+static PyObject *struct_count(PyObject *self, void *unused)
+{
+	return PyLong_FromSize_t(((struct record *)self)->count);
+}
+
 static PyObject *struct_alive(PyObject *self, void *unused)
 {
 	return PyBool_FromLong(!((struct record *)self)->root->ended);
@@ -239,6 +244,7 @@ static PyMethodDef struct_methods[] = {
 
 static PyGetSetDef struct_properties[] = {
 	{ "_address", struct_address },
+	{ "_count", struct_count, NULL, "The length of the array that this begins." },
 	{ "_alive", struct_alive },
 	{ "_busy", struct_busy, NULL, "Whether a call that has not returned may be using it." },
 	{ 0 },

@@ -1,0 +1,129 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Memory that pyverbs provides. It stays mapped while a region, a view or the user holds it."""
+
+import bisect
+import functools
+import mmap
+import weakref
+from typing import Any, Callable
+
+from pyverbs import _c as c
+from pyverbs._system import PYVERBS_MAP_HUGETLB as MAP_HUGETLB
+from pyverbs.base import Resource
+from pyverbs.pyverbs_error import PyverbsUserError
+
+Data = str | bytes | bytearray | memoryview
+_HUGE_PAGE = 2 << 20
+
+_starts: list[int] = []
+_blocks: "dict[int, weakref.ref[Block]]" = {}
+
+
+class Block:
+    """A range of memory."""
+
+    def __init__(self, address: int, size: int, buffer: Any) -> None:
+        self.address = address
+        self.size = size
+        self._buffer = buffer
+
+    @property
+    def owner(self) -> Resource[c.Struct] | None:
+        """The object whose closing frees the memory, if there is one."""
+        return None
+
+    def view(self, address: int, size: int) -> memoryview:
+        start = address - self.address
+        return memoryview(self._buffer)[start:start + size]
+
+    def _publish(self) -> None:
+        _blocks[self.address] = weakref.ref(self)
+        bisect.insort(_starts, self.address)
+
+
+class LentBlock(Block):
+    """Memory that belongs to one of the library's objects, until retire()."""
+
+    def __init__(self, address: int, size: int, owner: Resource[c.Struct]) -> None:
+        super().__init__(address, size, c.Window(address, size, _withdrawal(address), True))
+        self._owner = weakref.ref(owner)
+        self._publish()
+
+    @property
+    def owner(self) -> Resource[c.Struct] | None:
+        return self._owner()
+
+    def view(self, address: int, size: int) -> memoryview:
+        if self.owner is None:
+            raise PyverbsUserError("the buffer is closed")
+        return self.owner._node.open_view(address, size, self.owner)
+
+    def retire(self) -> None:
+        self._buffer = None
+
+
+def _withdrawal(address: int, then: Callable[[], object] = int) -> Callable[[], None]:
+    # The defaults outlive this module's globals when the interpreter exits.
+    def withdraw(starts: list[int] = _starts, blocks: dict[int, Any] = _blocks) -> None:
+        if blocks.pop(address, None):
+            starts.remove(address)
+        then()
+    return withdraw
+
+
+def map_block(size: int, prot: int, flags: int, fd: int = -1, offset: int = 0, hint: int = 0,
+              alignment: int = 1) -> Block:
+    length = size + alignment if alignment > mmap.PAGESIZE else size
+    if flags & MAP_HUGETLB:
+        length += -length % _HUGE_PAGE
+    start = c.pyverbs_mmap(hint, length, prot, flags, fd, offset)
+    address = start + -start % alignment
+    release = _withdrawal(address, functools.partial(c.pyverbs_munmap, start, length))
+    solid = bool(flags & mmap.MAP_ANONYMOUS and prot & mmap.PROT_READ and prot & mmap.PROT_WRITE)
+    block = Block(address, size, c.Window(address, size, release, solid))
+    block._publish()
+    return block
+
+
+def allocate(size: int, alignment: int = 1, huge: bool = False) -> Block:
+    """Zeroed memory in pages of its own."""
+    if size < 0 or alignment < 1 or alignment & alignment - 1:
+        raise PyverbsUserError(f"cannot allocate {size} bytes with an alignment of {alignment}")
+    return map_block(max(int(size), 1), mmap.PROT_READ | mmap.PROT_WRITE,
+                     mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | huge * MAP_HUGETLB,
+                     alignment=alignment)
+
+
+def borrow(buffer: Any) -> Block:
+    """The memory of an object such as a NumPy array, which cannot move meanwhile."""
+    view = memoryview(buffer).cast("B")
+    if view.readonly:
+        raise PyverbsUserError("the buffer is read-only")
+    return Block(c.address_of(view), view.nbytes, view)
+
+
+def find(address: int, size: int) -> Block | None:
+    """The block that holds a range, or None for memory that is not ours."""
+    index = bisect.bisect_right(_starts, address)
+    reference = next((_blocks.get(start) for start in _starts[index - 1:index]), None)
+    block = reference() if reference else None
+    if block is None or not block.address <= address < block.address + block.size:
+        return None
+    # Registration is by the page, and programs round their lengths up.
+    end = block.address + block.size
+    if address + size > end + -end % mmap.PAGESIZE:
+        raise PyverbsUserError(f"{size} bytes at {address:#x} overrun the {block.size} bytes "
+                               f"that were allocated at {block.address:#x}")
+    return block
+
+
+def first_bytes(data: Data, length: int) -> memoryview:
+    view = memoryview(data.encode() if isinstance(data, str) else data).cast("B")
+    if not 0 <= length <= view.nbytes:
+        raise PyverbsUserError(f"length is {length}; the data has {view.nbytes} bytes")
+    return view[:int(length)]
+
+
+def check_range(offset: int, length: int, size: int) -> None:
+    if offset < 0 or length < 0 or offset + length > size:
+        raise PyverbsUserError(f"offset is {offset} and length is {length}; there are {size} bytes")

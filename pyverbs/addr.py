@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""GIDs and address handles."""
+
+from typing import Any
+
+from pyverbs import _c as c
+from pyverbs.base import Attributes, Member, Resource
+from pyverbs.pyverbs_error import PyverbsUserError
+from pyverbs.utils import gid_str_to_array
+
+
+class GID(c.ibv_gid, Attributes):
+    """A port's global address, written as eight groups of four hexadecimal digits."""
+
+    def __init__(self, val: str | None = None) -> None:
+        if val is not None:
+            self.gid = val
+
+    @property
+    def gid(self) -> str:
+        return self.raw.hex(":", 2)
+
+    @gid.setter
+    def gid(self, val: str) -> None:
+        self.raw = bytes.fromhex("".join(gid_str_to_array(val)))
+
+    def __str__(self) -> str:
+        return self.gid
+
+    def __repr__(self) -> str:
+        return f"GID({self.gid!r})"
+
+
+def _as_text(struct: type[c.Struct], name: str) -> Any:
+    """A GID member that reads as text, and takes text or a GID."""
+    member = vars(struct)[name]
+
+    def assign(instance: c.Struct, val: GID | str | None) -> None:
+        member.__set__(instance, val if isinstance(val, GID) else GID(val))
+
+    return property(lambda instance: member.__get__(instance).gid, assign)
+
+
+class GRH(c.ibv_grh, Attributes):
+    """The 40-byte header that precedes a received datagram."""
+
+    sgid: Any = _as_text(c.ibv_grh, "sgid")
+    dgid: Any = _as_text(c.ibv_grh, "dgid")
+
+    def __init__(self, sgid: GID | None = None, dgid: GID | None = None,
+                 version_tclass_flow: int = 0, paylen: int = 0, next_hdr: int = 0,
+                 hop_limit: int = 1) -> None:
+        self._set(sgid=sgid, dgid=dgid, version_tclass_flow=version_tclass_flow, paylen=paylen,
+                  next_hdr=next_hdr, hop_limit=hop_limit)
+
+
+class GlobalRoute(c.ibv_global_route, Attributes):
+    """The part of an address that RoCE and routed InfiniBand need."""
+
+    dgid: Any = _as_text(c.ibv_global_route, "dgid")
+
+    def __init__(self, dgid: GID | None = None, flow_label: int = 0, sgid_index: int = 0,
+                 hop_limit: int = 1, traffic_class: int = 0) -> None:
+        self._set(dgid=dgid, flow_label=flow_label, sgid_index=sgid_index, hop_limit=hop_limit,
+                  traffic_class=traffic_class)
+
+
+class AHAttr(c.ibv_ah_attr, Attributes):
+    """The path to a destination. If is_global is set, gr gives the route."""
+
+    flow_label = Member[int]("grh.flow_label")
+    sgid_index = Member[int]("grh.sgid_index")
+    hop_limit = Member[int]("grh.hop_limit")
+    traffic_class = Member[int]("grh.traffic_class")
+
+    def __init__(self, dlid: int = 0, sl: int = 0, src_path_bits: int = 0, static_rate: int = 0,
+                 is_global: int = 0, port_num: int = 1, gr: GlobalRoute | None = None) -> None:
+        self._set(dlid=dlid, sl=sl, src_path_bits=src_path_bits, static_rate=static_rate,
+                  is_global=is_global, port_num=port_num)
+        if gr is not None:
+            self.grh = gr
+        elif is_global:
+            raise PyverbsUserError("is_global is set, so gr must be a GlobalRoute")
+
+    @property
+    def dgid(self) -> str | None:
+        return str(self.grh.dgid) if self.is_global else None
+
+    @dgid.setter
+    def dgid(self, val: Any) -> None:
+        self.grh.dgid = val
+
+
+class AH(Resource[c.ibv_ah]):
+    """Where a datagram goes: AH(pd, attr=AHAttr), or AH(pd, wc=, grh=, port_num=) to reply."""
+
+    def __init__(self, pd: Resource[c.ibv_pd], *, attr: AHAttr | None = None,
+                 wc: c.ibv_wc | None = None, grh: GRH | int | None = None,
+                 port_num: int = 1) -> None:
+        if attr is not None:
+            handle = c.ibv_create_ah(pd, attr)
+        elif wc is not None:
+            header = GRH() if grh is None or isinstance(grh, int) else grh
+            if isinstance(grh, int):  # where it lies in the receive buffer
+                c.write_memory(header._address, c.read_memory(grh, GRH._sizeof()))
+            handle = c.ibv_create_ah_from_wc(pd, wc, header, port_num)
+        else:
+            raise PyverbsUserError("an AH needs attr or wc")
+        self._open(handle, c.ibv_destroy_ah, pd)

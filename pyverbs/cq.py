@@ -1,0 +1,224 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Completion queues and their channels."""
+
+import errno
+import functools
+
+from pyverbs import _c as c, libibverbs_enums as e
+from pyverbs._ownership import Section
+from pyverbs._wait import next_event
+from pyverbs.base import Attributes, Member, Resource, expect, require_masked, require_one_context
+from pyverbs.device import Context
+from pyverbs.pd import PD
+from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
+from pyverbs.utils import enum_names, enum_words, flags_to_str as flags_to_str
+
+_AT_COMPLETION, _PAST_LAST = 1, 2  # the steps of a poll
+
+
+class WC(c.ibv_wc, Attributes):
+    """One completion. Unless status is IBV_WC_SUCCESS, only wr_id, qp_num and vendor_err count."""
+
+    def __init__(self, wr_id: int = 0, status: int = 0, opcode: int = 0, vendor_err: int = 0,
+                 byte_len: int = 0, qp_num: int = 0, src_qp: int = 0, imm_data: int = 0,
+                 wc_flags: int = 0, pkey_index: int = 0, slid: int = 0, sl: int = 0,
+                 dlid_path_bits: int = 0) -> None:
+        self._set(wr_id=wr_id, status=status, opcode=opcode, vendor_err=vendor_err,
+                  byte_len=byte_len, qp_num=qp_num, src_qp=src_qp, imm_data=imm_data,
+                  wc_flags=wc_flags, pkey_index=pkey_index, slid=slid, sl=sl,
+                  dlid_path_bits=dlid_path_bits)
+
+
+class CompChannel(Resource[c.ibv_comp_channel]):
+    """Lets a program sleep until a CQ has a completion. Closing it closes its CQs."""
+
+    fd = Member[int]("_c.fd", writable=False)
+
+    def __init__(self, context: Context) -> None:
+        self._open(c.ibv_create_comp_channel(context), c.ibv_destroy_comp_channel, context)
+
+    def get_cq_event(self, expected_cq: Resource[c.ibv_cq]) -> None:
+        """Waits for the event that req_notify() asked for, unless fd is non-blocking."""
+        expected = expect(expected_cq, _Queue, "expected_cq")._c._address
+        if next_event(lambda: self.fd, lambda: c.pyverbs_take_cq_event(self)) != expected:
+            raise PyverbsRDMAError("The event is from another CQ", errno.EINVAL)
+
+
+class _Queue(Resource[c.ibv_cq]):
+    _channel: CompChannel | None = None
+    comp_channel = Member[CompChannel | None]("_channel", writable=False)
+    cqe = Member[int]("_c.cqe", writable=False)
+    cq = Member[int]("_c._address", writable=False)
+
+    def req_notify(self, solicited_only: bool = False) -> None:
+        """Asks for one event on the channel, at the next completion."""
+        c.ibv_req_notify_cq(self, solicited_only)
+
+    def ack_events(self, num_events: int) -> None:
+        """Optional: each event was acknowledged when it was read."""
+
+
+class CQ(_Queue):
+    """A queue of at least cqe completions. Closing it closes the QPs that use it."""
+
+    def __init__(self, context: Context, cqe: int, cq_context: object = None,
+                 channel: CompChannel | None = None, comp_vector: int = 0) -> None:
+        require_one_context(context, channel)
+        self._open(c.ibv_create_cq(context, cqe, None, channel, comp_vector), c.ibv_destroy_cq,
+                   context, channel)
+        self._channel, self.cq_context = channel, cq_context
+
+    def resize(self, cqe: int) -> None:
+        c.ibv_resize_cq(self, cqe)
+
+    def poll(self, num_entries: int = 1) -> tuple[int, list[WC]]:
+        """Takes up to num_entries completions, without waiting. Returns their number, and them."""
+        return c.poll_cq(self, num_entries)
+
+
+class CqInitAttrEx(c.ibv_cq_init_attr_ex, Attributes):
+    """wc_flags chooses what the CQEX's read methods can return."""
+
+    comp_channel = Member[CompChannel | None]("_channel")
+    parent_domain = Member[PD | None]("_parent_domain")
+
+    def __init__(self, cqe: int = 100, channel: CompChannel | None = None, comp_vector: int = 0,
+                 wc_flags: int = 0, comp_mask: int = 0, flags: int = 0,
+                 parent_domain: PD | None = None) -> None:
+        self._set(cqe=cqe, _channel=channel, comp_vector=comp_vector, wc_flags=wc_flags,
+                  comp_mask=comp_mask, flags=flags, _parent_domain=parent_domain)
+
+    def _check(self, context: Context | None = None) -> None:
+        require_masked(self.comp_mask,
+                       parent_domain=(e.IBV_CQ_INIT_ATTR_MASK_PD, self._parent_domain))
+        require_one_context(context, self._channel, self._parent_domain)
+
+
+class PollCqAttr(c.ibv_poll_cq_attr, Attributes):
+    """The argument of CQEX.start_poll()."""
+
+
+class WcTmInfo(c.ibv_wc_tm_info, Attributes):
+    """The tag that a completion matched."""
+
+
+class CQEX(_Queue):
+    """A CQ that is read in place: start_poll(), read_*() and poll_next() in turn, end_poll()."""
+
+    _poll = Section(int)
+    _ex: c.ibv_cq_ex
+
+    def __init__(self, context: Context, init_attr: CqInitAttrEx) -> None:
+        expect(init_attr, CqInitAttrEx, "init_attr")._check(context)
+        self._start(c.ibv_create_cq_ex(context, init_attr), context, init_attr)
+
+    def _start(self, handle: c.ibv_cq_ex, context: Context, init_attr: CqInitAttrEx) -> None:
+        self._open(handle._as(c.ibv_cq), c.ibv_destroy_cq, context, init_attr.comp_channel,
+                   init_attr.parent_domain)
+        self._channel = init_attr.comp_channel
+        self._ex = self._c._as(c.ibv_cq_ex)
+        self._poll = self._node.section = Section(functools.partial(c.ibv_end_poll, self._ex))
+
+    def start_poll(self, attr: PollCqAttr) -> int:
+        """Returns 0 at the first completion, or else an errno: ENOENT if there is none."""
+        if self._poll.step or self._poll is CQEX._poll:
+            raise PyverbsUserError("the CQEX is closed, or its last poll has not ended")
+        self._poll.step = _PAST_LAST  # before another thread can start one too
+        error = errno.EINVAL
+        try:
+            error = c.ibv_start_poll(self._ex, attr)
+        finally:
+            self._poll.step = 0 if error else _AT_COMPLETION
+        return error
+
+    def poll_next(self) -> int:
+        """As start_poll(), for the following completion."""
+        if not self._poll.step:
+            raise PyverbsUserError("poll_next() needs a start_poll() that succeeded")
+        error = c.ibv_next_poll(self._ex)
+        self._poll.step = _PAST_LAST if error else _AT_COMPLETION
+        return error
+
+    def end_poll(self) -> None:
+        """Ends a poll. It does nothing if start_poll() found no completion."""
+        if self._poll.step:
+            self._poll.step = 0
+            c.ibv_end_poll(self._ex)
+
+    def _polled(self) -> c.ibv_cq_ex:
+        if self._poll.step != _AT_COMPLETION:
+            raise PyverbsUserError("there is no current completion")
+        return self._ex
+
+    status = Member[int]("_ex.status")
+    wr_id = Member[int]("_ex.wr_id")
+
+    def read_opcode(self) -> int:
+        return c.ibv_wc_read_opcode(self._polled())
+
+    def read_vendor_err(self) -> int:
+        return c.ibv_wc_read_vendor_err(self._polled())
+
+    def read_byte_len(self) -> int:
+        return c.ibv_wc_read_byte_len(self._polled())
+
+    def read_imm_data(self) -> int:
+        """In network byte order."""
+        return c.ibv_wc_read_imm_data(self._polled())
+
+    def read_qp_num(self) -> int:
+        return c.ibv_wc_read_qp_num(self._polled())
+
+    def read_src_qp(self) -> int:
+        return c.ibv_wc_read_src_qp(self._polled())
+
+    def read_wc_flags(self) -> int:
+        return c.ibv_wc_read_wc_flags(self._polled())
+
+    def read_slid(self) -> int:
+        return c.ibv_wc_read_slid(self._polled())
+
+    def read_sl(self) -> int:
+        return c.ibv_wc_read_sl(self._polled())
+
+    def read_dlid_path_bits(self) -> int:
+        return c.ibv_wc_read_dlid_path_bits(self._polled())
+
+    def read_timestamp(self) -> int:
+        """In ticks of the device's clock."""
+        return c.ibv_wc_read_completion_ts(self._polled())
+
+    def read_completion_wallclock_ns(self) -> int:
+        return c.ibv_wc_read_completion_wallclock_ns(self._polled())
+
+    def read_cvlan(self) -> int:
+        return c.ibv_wc_read_cvlan(self._polled())
+
+    def read_flow_tag(self) -> int:
+        return c.ibv_wc_read_flow_tag(self._polled())
+
+    def read_tm_info(self) -> WcTmInfo:
+        info = WcTmInfo()
+        c.ibv_wc_read_tm_info(self._polled(), info)
+        return info
+
+
+def cqe_status_to_str(status: int) -> str:
+    known = status in enum_names(e.ibv_wc_status)
+    return c.ibv_wc_status_str(status) if known else "Unknown CQE status"
+
+
+def cqe_opcode_to_str(opcode: int) -> str:
+    names = enum_words(e.ibv_wc_opcode, "IBV_WC_") | {
+        e.IBV_WC_COMP_SWAP: "Compare and swap", e.IBV_WC_FETCH_ADD: "Fetch and add",
+        e.IBV_WC_RECV: "Receive"}
+    return names.get(opcode, f"Unknown CQE opcode {opcode}")
+
+
+def cqe_flags_to_str(flags: int) -> str:
+    return flags_to_str(flags, enum_words(e.ibv_wc_flags, "IBV_WC_") | {
+        e.IBV_WC_GRH: "GRH", e.IBV_WC_WITH_IMM: "With immediate", e.IBV_WC_IP_CSUM_OK: "IP csum OK"})
+
+
+def create_wc_flags_to_str(flags: int) -> str:
+    return flags_to_str(flags, enum_names(e.ibv_create_cq_wc_flags))

@@ -1,0 +1,289 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Memory regions, buffers and windows."""
+
+import mmap
+import sys
+from typing import Any
+
+from pyverbs import _c as c, _memory, libibverbs_enums as e
+from pyverbs._memory import Block, Data
+from pyverbs.base import Attributes, Member, Resource, expect, require_one_context
+from pyverbs.device import DM, Context
+from pyverbs.dmabuf import DmaBuf
+from pyverbs.pd import PD
+from pyverbs.pyverbs_error import PyverbsUserError
+from pyverbs.utils import enum_names
+
+_SIZE_MAX = 2 * sys.maxsize + 1
+
+
+class Buf(Resource[c.ibv_buf], c.Exporter):
+    """Memory that the provider allocates, for BufMR to register. memoryview(buf) reaches it.
+
+    Closing it closes its MRs, and raises BufferError while a view of it exists.
+    """
+
+    def __init__(self, pd: PD, size: int) -> None:
+        address, handle = c.ibv_alloc_buf(pd, size)
+        block = self._block = _memory.LentBlock(address, int(size), self)
+
+        def free(handle: c.ibv_buf) -> None:
+            block.retire()
+            c.ibv_free_buf(handle)
+
+        self._open(handle, free, pd)
+        self._pd = pd
+
+    @property
+    def addr(self) -> int:
+        return self._if_open(self._block.address)
+
+    @property
+    def size(self) -> int:
+        return self._if_open(self._block.size)
+
+    def export_dmabuf_fd(self) -> int:
+        """A new descriptor, which the caller closes."""
+        return c.ibv_export_buf_dmabuf_fd(self)
+
+    def __buffer__(self, flags: int) -> memoryview:
+        return self._block.view(self.addr, self.size)
+
+
+def _locate(address: Any, length: int, access: int) -> tuple[int, int, Block | None]:
+    """The range that an MR's arguments mean, and what keeps it mapped."""
+    length = int(length)
+    if address is None:
+        block = _memory.allocate(length, huge=bool(access & e.IBV_ACCESS_HUGETLB))
+        return block.address, length, block
+    if isinstance(address, int):
+        return address, length, _memory.find(address, length)
+    block = _memory.borrow(address)
+    _memory.check_range(0, length, block.size)
+    return block.address, length or block.size, block
+
+
+class MR(Resource[c.ibv_mr], c.Exporter):
+    """Memory that the device may use. memoryview(mr) reaches it, and outlives the MR safely.
+
+    It is length new, zeroed bytes, unless address gives an address or an object such as a NumPy
+    array. creator is a PD or a CMID. implicit registers the whole address space, on demand.
+    handle imports another process's MR.
+    """
+
+    lkey = Member[int]("_c.lkey", writable=False)
+    rkey = Member[int]("_c.rkey", writable=False)
+    length = Member[int]("_c.length", writable=False)
+    handle = Member[int]("_c.handle", writable=False)
+    _start = 0
+    _size = 0
+    _block: Block | None = None
+
+    def __init__(self, creator: Any, length: int = 0, access: int = 0, address: Any = None,
+                 implicit: bool = False, *, handle: int | None = None) -> None:
+        pd = creator
+        if isinstance(getattr(creator, "pd", None), PD):
+            pd, access = creator.pd, access | e.IBV_ACCESS_LOCAL_WRITE
+        if handle is not None:
+            self._open_imported(c.ibv_import_mr(pd, handle), c.ibv_unimport_mr, pd)
+            if address is not None:
+                self._cover(*_locate(address, self.length, 0))
+            return
+        start, size, block = _locate(address, length, access)
+        region = (0, _SIZE_MAX) if implicit else (start, size)
+        self._register(c.ibv_reg_mr(pd, *region, access), pd)
+        self._cover(start, size, block)
+
+    def _register(self, handle: c.ibv_mr, pd: PD, *parents: Resource[c.Struct] | None) -> None:
+        self._open(handle, c.ibv_dereg_mr, pd, *parents)
+        self._pd = pd
+
+    def _cover(self, start: int, size: int, block: Block | None) -> None:
+        self._node.keep[0] = block
+        self._start, self._size, self._block = start, size, block
+        self._depend_on(block.owner if block else None)
+
+    def _close_with(self, destroy: Any) -> None:
+        super()._close_with(destroy)
+        self._block = None
+
+    @property
+    def buf(self) -> int:
+        """The address of the memory."""
+        return self._if_open(self._start)
+
+    def unimport(self) -> None:
+        """Closes an imported MR, which leaves the original as it is."""
+        self._unimport()
+
+    def _address_of(self, offset: int, length: int) -> int:
+        start = self.buf
+        if not start:
+            raise PyverbsUserError("the MR's memory has no address in this process")
+        _memory.check_range(offset, length, self._size)
+        return start + offset
+
+    def write(self, data: Data, length: int, offset: int = 0) -> None:
+        """Copies the first length bytes of data into the memory."""
+        c.write_memory(self._address_of(offset, length), _memory.first_bytes(data, length))
+
+    def read(self, length: int, offset: int) -> bytes:
+        return c.read_memory(self._address_of(offset, length), int(length))
+
+    def rereg(self, flags: int, pd: PD | None = None, addr: int = 0, length: int = 0,
+              access: int = 0) -> None:
+        """Changes what flags names: the PD, the range or the access."""
+        if flags & e.IBV_REREG_MR_CHANGE_PD:
+            require_one_context(self, expect(pd, PD, "pd"))
+        moves = flags & e.IBV_REREG_MR_CHANGE_TRANSLATION
+        start, size, block = _locate(addr, length, 0) if moves else (0, 0, None)
+        c.pyverbs_rereg_mr(self, flags, pd, start, size, access)
+        if moves:
+            self._cover(start, size, block)
+        if pd is not None and flags & e.IBV_REREG_MR_CHANGE_PD and not self._imported:
+            earlier, self._pd = self._pd, pd
+            self._leave(earlier)
+            self._depend_on(pd)
+
+    def __buffer__(self, flags: int) -> memoryview:
+        if not self.buf or self._block is None:
+            raise BufferError("a view could outlive this MR's memory, which pyverbs does not hold")
+        return self._block.view(self._start, self._size)
+
+
+class BufMR(MR):
+    """An MR over part of a Buf: by default, all from offset on. Closing it leaves the Buf."""
+
+    def __init__(self, pd: PD, buf: Buf, length: int = 0, access: int = 0, offset: int = 0) -> None:
+        require_one_context(pd, expect(buf, Buf, "buf")._pd)
+        length = length or buf.size - offset
+        _memory.check_range(offset, length, buf.size)
+        start = buf.addr + offset
+        self._register(c.ibv_reg_buf_mr(pd, buf, start, length, access), pd)
+        self._cover(start, length, buf._block)
+
+
+class DmaHandleInitAttr(c.ibv_dmah_init_attr, Attributes):
+    """Hints on which CPU will use the data that the device writes."""
+
+    def __init__(self, comp_mask: int = 0, cpu_id: int = 0, ph: int = 0,
+                 tph_mem_type: int = 0) -> None:
+        self._set(comp_mask=comp_mask, cpu_id=cpu_id, ph=ph, tph_mem_type=tph_mem_type)
+
+
+class DMAHandle(Resource[c.ibv_dmah]):
+    """PCIe processing hints, for MREx."""
+
+    def __init__(self, ctx: Context, init_attr: DmaHandleInitAttr) -> None:
+        self._open(c.ibv_alloc_dmah(ctx, init_attr), c.ibv_dealloc_dmah, ctx)
+
+
+class MREx(MR):
+    """An MR with more choices: the address that peers use, a dma-buf, a Buf, or a DMAHandle."""
+
+    def __init__(self, pd: PD, length: int = 0, access: int = 0, address: Any = None,
+                 iova: int | None = None, fd: int | None = None, fd_offset: int = 0,
+                 dmah: DMAHandle | None = None, implicit: bool = False,
+                 buf: Buf | None = None) -> None:
+        attr = c.ibv_mr_init_attr()
+        attr.access, attr._dmah, attr._buf = access, dmah, buf
+        require_one_context(pd, dmah, buf and buf._pd)
+        if buf is not None:
+            address = buf.addr if address is None else address
+            length = length or buf.addr + buf.size - address
+            _memory.check_range(address - buf.addr, length, buf.size)
+        start, size, block = 0, length, None
+        if fd is not None:
+            attr.fd, attr.fd_offset = fd, fd_offset
+            attr.comp_mask = e.IBV_REG_MR_MASK_FD | e.IBV_REG_MR_MASK_FD_OFFSET
+        else:
+            start, size, block = _locate(address, length, access)
+            attr.comp_mask = e.IBV_REG_MR_MASK_ADDR
+        attr._addr, attr.length = (0, _SIZE_MAX) if implicit else (start, size)
+        attr.iova = iova or 0
+        for given, bit in ((iova, e.IBV_REG_MR_MASK_IOVA), (dmah, e.IBV_REG_MR_MASK_DMAH),
+                           (buf, e.IBV_REG_MR_MASK_BUF)):
+            attr.comp_mask |= 0 if given is None else bit
+        self._register(c.ibv_reg_mr_ex(pd, attr), pd, dmah, buf)
+        self._cover(start, size, block)
+
+
+class DMMR(MR):
+    """An MR over device memory. Its addresses start at 0."""
+
+    def __init__(self, pd: PD, length: int, access: int, dm: DM, offset: int) -> None:
+        require_one_context(pd, dm)
+        self._register(c.ibv_reg_dm_mr(pd, dm, offset, length, access), pd, dm)
+        self._dm, self._offset = dm, offset
+
+    def _place(self, offset: int) -> int:
+        return self._if_open(self._offset + offset)
+
+    def write(self, data: Data, length: int, offset: int = 0) -> None:
+        place = self._place(offset)
+        self._dm.copy_to_dm(place, data, length)
+
+    def read(self, length: int, offset: int) -> bytes:
+        place = self._place(offset)
+        return self._dm.copy_from_dm(place, length)
+
+
+class DmaBufMR(MR):
+    """An MR over a dma-buf, given as a descriptor or as an object with an fd attribute.
+
+    Its addresses start at offset. read() and write() need the descriptor to be open still.
+    """
+
+    offset = Member[int]("_offset", writable=False)
+    dmabuf = Member[Any]("_dmabuf", writable=False)
+
+    def __init__(self, pd: PD, length: int, access: int, dmabuf: Any = None, offset: int = 0,
+                 gpu: int = 0, gtt: int = 0) -> None:
+        if dmabuf is None:
+            dmabuf = DmaBuf(length + offset, gpu, gtt)
+        fd = getattr(dmabuf, "fd", dmabuf)
+        self._register(c.ibv_reg_dmabuf_mr(pd, offset, length, offset, fd, access), pd)
+        self._dmabuf, self._fd, self._offset = dmabuf, fd, offset
+
+    def _map(self, offset: int, length: int) -> Block:
+        _memory.check_range(offset, length, self.length)
+        return _memory.map_block(self._offset + self.length, mmap.PROT_READ | mmap.PROT_WRITE,
+                                 mmap.MAP_SHARED, self._fd)
+
+    def write(self, data: Data, length: int, offset: int = 0) -> None:
+        block = self._map(offset, length)
+        c.write_memory(block.address + self._offset + offset, _memory.first_bytes(data, length))
+
+    def read(self, length: int, offset: int) -> bytes:
+        block = self._map(offset, length)
+        return c.read_memory(block.address + self._offset + offset, length)
+
+
+class MWBindInfo(c.ibv_mw_bind_info, Attributes):
+    """The range of an MR that a window opens, and to what access."""
+
+    def __init__(self, mr: MR, addr: int, length: int, mw_access_flags: int) -> None:
+        self._set(_mr=expect(mr, MR, "mr"), addr=addr, length=length,
+                  mw_access_flags=mw_access_flags)
+
+
+class MWBind(c.ibv_mw_bind, Attributes):
+    """The argument of QP.bind_mw()."""
+
+    def __init__(self, info: MWBindInfo, send_flags: int, wr_id: int = 0) -> None:
+        self._set(bind_info=info, send_flags=send_flags, wr_id=wr_id)
+
+
+class MW(Resource[c.ibv_mw]):
+    """A key to part of an MR, which work requests grant and revoke."""
+
+    handle = Member[int]("_c.handle", writable=False)
+    rkey = Member[int]("_c.rkey", writable=False)
+    type = Member[int]("_c.type", writable=False)
+
+    def __init__(self, pd: PD, mw_type: int) -> None:
+        self._open(c.ibv_alloc_mw(pd, mw_type), c.ibv_dealloc_mw, pd)
+
+
+def mwtype2str(mw_type: int) -> str:
+    return enum_names(e.ibv_mw_type).get(mw_type, f"Unknown MW type ({mw_type})")
