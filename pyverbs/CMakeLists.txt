@@ -1,7 +1,7 @@
 # The pyverbs package. Its extension module is half generated: see native/generate.py.
 
-option(ANYVERBS_PYTHON "Build pyverbs, if Python's development files are installed" ON)
-if(NOT ANYVERBS_PYTHON)
+option(ANYVERBS_PYVERBS "Build pyverbs, if Python's development files are installed" ON)
+if(NOT ANYVERBS_PYVERBS)
   return()
 endif()
 if(CMAKE_CROSSCOMPILING AND NOT (Python3_INCLUDE_DIR AND ANYVERBS_PYTHON_SOABI))
