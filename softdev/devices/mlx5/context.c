@@ -86,8 +86,6 @@ int mlx5_open_context(struct uverbs_call *call)
 
 	if (err)
 		return err;
-	if (request.flags & MLX5_IB_ALLOC_UCTX_DEVX)
-		return EINVAL; /* mlx5-no-devx: providers ask, and then open without it */
 	*context = (struct mlx5_context){ .lib_caps = request.lib_caps,
 					  .cqe_version = MIN(request.max_cqe_version, 1),
 					  .devx = request.flags & MLX5_IB_ALLOC_UCTX_DEVX };

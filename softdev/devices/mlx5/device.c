@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* mlx5_0's identity and limits, and the commands for the device, PDs, windows and AHs. */
+#include "softdev/devices/mlx5/devx/interface.h"
 #include "softdev/devices/mlx5/driver.h"
 
 enum {
@@ -110,6 +111,7 @@ static const struct uverbs_method methods[] = {
 static const struct uverbs_interface *const extensions[] = {
 	&mlx5_pages_interface,
 	&mlx5_flow_interface,
+	&devx_interface,
 	NULL,
 };
 
@@ -184,6 +186,7 @@ const struct uverbs_driver mlx5_driver = {
 	.trace_layouts = mlx5_trace_layouts,
 	.open_context = mlx5_open_context,
 	.query_context = mlx5_query_context,
+	.leave_context = devx_leave,
 	.close_context = mlx5_close_context,
 	.query_device = query_device,
 	.alloc_pd = alloc_pd,

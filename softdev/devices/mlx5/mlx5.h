@@ -29,7 +29,6 @@ struct mlx5_context {
 	uint8_t uars[MLX5_MAX_UARS / 8]; /* a bit for each that exists */
 	uint8_t cqe_version;
 	bool devx;		/* it was opened with MLX5_IB_ALLOC_UCTX_DEVX */
-	uint64_t firmware[256]; /* devx/ lays it out */
 };
 
 static inline struct mlx5_context *mlx5_context_of(const struct uverbs_context *context)

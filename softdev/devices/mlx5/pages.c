@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "softdev/devices/mlx5/devx/interface.h"
 #include "softdev/devices/mlx5/driver.h"
 
 enum {
@@ -163,6 +164,9 @@ static int map_object(struct uverbs_call *call, struct vfile_mapping *mapping, u
 	switch (context->objects[handle].type) {
 	case MLX5_IB_OBJECT_UAR:
 		return map_uar(call, mapping);
+	case MLX5_IB_OBJECT_VAR:
+		return check_shape(call, mapping, true)
+			       ?: devx_map_var(call, &context->objects[handle], mapping);
 	default:
 		return reject_offset(call, mapping);
 	}

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* UMEMs: memory that a program lends to the firmware, for queues and keys to name by number. */
+#include <unistd.h>
+
+#include "softdev/devices/mlx5/devx/devx.h"
+
+enum {
+	KNOWN_ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
+		       IBV_ACCESS_RELAXED_ORDERING,
+	ADAPTER_PAGE = 4096,
+};
+
+static void disown_umem(struct uverbs_context *context, struct uverbs_object *umem)
+{
+	if (umem->local)
+		uverbs_dmabuf_unmap(umem->local);
+}
+
+/* It keeps its address, length and access where an MR does. */
+const struct uverbs_kind devx_umem_kind = {
+	.type = MLX5_IB_OBJECT_DEVX_UMEM,
+	.name = "UMEM",
+	.user_names = "DevX queues and MKEYs",
+	.shared = true,
+	.disown = disown_umem,
+};
+
+/* Pages above the CPU's would need memory that is physically contiguous, which we cannot know. */
+static int check_page_sizes(struct uverbs_call *call)
+{
+	uint64_t usable = ((uint64_t)getpagesize() * 2 - 1) & ~(uint64_t)(ADAPTER_PAGE - 1);
+	uint64_t sizes = uverbs_get(call, MLX5_IB_ATTR_DEVX_UMEM_REG_PGSZ_BITMAP);
+
+	if (!uverbs_attr(call, MLX5_IB_ATTR_DEVX_UMEM_REG_PGSZ_BITMAP) || sizes & usable)
+		return 0;
+	return uverbs_reject(call, EINVAL, "umem-page-sizes",
+			     "pgsz_bitmap is %#" PRIx64 "; it must have one of %#" PRIx64, sizes,
+			     usable);
+}
+
+static int take_memory(struct uverbs_call *call, struct uverbs_object *umem)
+{
+	bool writable = umem->mr.access & IBV_ACCESS_LOCAL_WRITE;
+	int err;
+
+	if (!uverbs_attr(call, MLX5_IB_ATTR_DEVX_UMEM_REG_DMABUF_FD))
+		return uverbs_lock_memory(call, umem, umem->mr.address, umem->mr.length)
+			       ?: uverbs_pin(call, umem->mr.address, umem->mr.length, writable);
+	err = uverbs_object_add_local(call->context, umem, sizeof(struct uverbs_dmabuf));
+	if (!err)
+		err = uverbs_dmabuf_map(call,
+					uverbs_get(call, MLX5_IB_ATTR_DEVX_UMEM_REG_DMABUF_FD),
+					umem->mr.address, umem->mr.length, writable, umem->local);
+	if (!err)
+		umem->mr.address = (uintptr_t)((struct uverbs_dmabuf *)umem->local)->memory;
+	return err;
+}
+
+int devx_umem_register(struct uverbs_call *call)
+{
+	struct uverbs_object *umem;
+	uint32_t access;
+	int err = devx_require_context(call);
+
+	err = err
+		      ?: uverbs_get_flags(call, MLX5_IB_ATTR_DEVX_UMEM_REG_ACCESS, KNOWN_ACCESS,
+					  &access);
+	err = err ?: uverbs_check_access(call, access) ?: check_page_sizes(call);
+	err = err ?: devx_steward_start(call);
+	err = err ?: uverbs_object_create(call, &devx_umem_kind, 1 << DEVX_LOG_MAX_OBJECTS);
+	if (err)
+		return err;
+	umem = call->created;
+	umem->id = devx_new_number();
+	umem->mr.address = uverbs_get(call, MLX5_IB_ATTR_DEVX_UMEM_REG_ADDR);
+	umem->mr.length = uverbs_get(call, MLX5_IB_ATTR_DEVX_UMEM_REG_LEN);
+	umem->mr.access = access;
+	err = take_memory(call, umem);
+	if (!err)
+		uverbs_put_u32(call, MLX5_IB_ATTR_DEVX_UMEM_REG_OUT_ID, umem->id);
+	return err;
+}
+
+int devx_use_umem(struct devx_command *command, const struct devx_span *span, void **memory)
+{
+	struct uverbs_context *context = command->call->context;
+	struct uverbs_object *umem =
+		mlx5_object_by_number(context, MLX5_IB_OBJECT_DEVX_UMEM, span->umem);
+
+	if (!umem)
+		return devx_fail(command, STATUS_BAD_RESOURCE, "devx-number-unknown",
+				 "%s is %#x; the context has no such UMEM", span->field,
+				 span->umem);
+	if (!range_within(span->offset, span->length, 0, umem->mr.length))
+		return devx_fail(command, STATUS_BAD_PARAMETER, "umem-range",
+				 "%s: %" PRIu64 " bytes at offset %" PRIu64
+				 " are needed; UMEM %#x has %" PRIu64,
+				 span->field, span->length, span->offset, umem->id,
+				 umem->mr.length);
+	if ((umem->mr.address + span->offset) % span->alignment)
+		return devx_fail(command, STATUS_BAD_PARAMETER, "umem-alignment",
+				 "%s: offset %" PRIu64 " of UMEM %#x is not aligned to %u bytes",
+				 span->field, span->offset, umem->id, span->alignment);
+	if (span->written && !(umem->mr.access & IBV_ACCESS_LOCAL_WRITE))
+		return devx_fail(command, STATUS_BAD_PARAMETER, "umem-read-only",
+				 "%s: the adapter would write to UMEM %#x, which lacks "
+				 "IBV_ACCESS_LOCAL_WRITE",
+				 span->field, umem->id);
+	uverbs_object_use(command->object, umem);
+	*memory = umem->owner == context->node ? u64_to_pointer(umem->mr.address + span->offset)
+					       : NULL;
+	return 0;
+}
