@@ -184,8 +184,8 @@ def constants_module(headers: Headers, prefixes: tuple[str, ...], names: set[str
     for file, name in headers.macros:
         if file.startswith(prefixes):
             names.add(name)
-            # rdma-core's binding puts an underscore before the name of a macro.
-            yield f'{name} = _{name} = _VALUES["{name}"]'
+            # rdma-core's binding puts an underscore before or after the name of a macro.
+            yield f'{name} = _{name} = {name}_ = _VALUES["{name}"]'
 
 
 def main() -> None:

@@ -106,7 +106,8 @@ def parse(preprocessed: str, root: str) -> Headers:
         elif file and not line.startswith("#"):
             texts.setdefault(file, []).append(line)
         elif file and (macro := re.match(r'#define ([A-Z][A-Z0-9_]*) [^"{]*[^"{ ]\s*$', line)):
-            headers.macros.append((file, macro[1]))
+            if not NOISE.search(line):
+                headers.macros.append((file, macro[1]))
     for file, lines in texts.items():
         text = " ".join(NOISE.sub(" ", " ".join(lines)).split())
         headers.opaque.update(OUR_STRUCTS.findall(text))

@@ -170,14 +170,18 @@ static PyObject *struct_item(PyObject *self, PyObject *position)
 					record->data + index * record->layout->size, record);
 }
 
-static PyObject *struct_as(PyObject *self, PyObject *type)
+static PyObject *struct_as(PyObject *self, PyObject *args)
 {
-	struct layout *layout = layout_of(type);
+	PyObject *type;
+	Py_ssize_t offset = 0;
+	struct layout *layout =
+		PyArg_ParseTuple(args, "O|n", &type, &offset) ? layout_of(type) : NULL;
 	struct record *record = layout ? record_of(self, NULL, "self") : NULL;
 
 	if (!record)
 		return NULL;
-	return (PyObject *)record_alloc((PyTypeObject *)type, layout, record->data, record);
+	return (PyObject *)record_alloc((PyTypeObject *)type, layout, record->data + offset,
+					record);
 }
 
 static PyObject *struct_assign(PyObject *self, PyObject *other)
@@ -235,7 +239,7 @@ static PyMethodDef struct_methods[] = {
 	{ "_publish", struct_publish, METH_NOARGS | METH_CLASS,
 	  "Gives this class to the structs that come from C, unless another came first." },
 	{ "_item", struct_item, METH_O, "An item of the array that this begins." },
-	{ "_as", struct_as, METH_O, "The same memory as another struct, unchecked." },
+	{ "_as", struct_as, METH_VARARGS, "The memory at an offset as another struct, unchecked." },
 	{ "_assign", struct_assign, METH_O, "Copies another struct over this one." },
 	{ "_bytes", struct_bytes, METH_NOARGS, "A copy of the memory." },
 	{ "_end", struct_end, METH_NOARGS, "Makes every later use of this memory raise." },

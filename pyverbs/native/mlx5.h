@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the generator cannot take from <infiniband/mlx5dv.h> as it stands. */
+#ifndef PYVERBS_MLX5_H
+#define PYVERBS_MLX5_H
+
+#include <infiniband/mlx5dv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* The kernel's header declares struct mlx5dv_port, and the generator reads only ours. */
+struct pyverbs_mlx5_port {
+	uint64_t flags;
+	uint16_t vport;
+	uint16_t vport_vhca_id;
+	uint16_t esw_owner_vhca_id;
+	uint64_t vport_steering_icm_rx;
+	uint64_t vport_steering_icm_tx;
+	uint32_t reg_c0_value;
+	uint32_t reg_c0_mask;
+};
+
+static inline int pyverbs_mlx5_query_port(struct ibv_context *context, uint32_t port_num,
+					  struct pyverbs_mlx5_port *attr)
+{
+	struct mlx5dv_port port = { 0 };
+	int error = mlx5dv_query_port(context, port_num, &port);
+
+	*attr = (struct pyverbs_mlx5_port){
+		.flags = port.flags,
+		.vport = port.vport,
+		.vport_vhca_id = port.vport_vhca_id,
+		.esw_owner_vhca_id = port.esw_owner_vhca_id,
+		.vport_steering_icm_rx = port.vport_steering_icm_rx,
+		.vport_steering_icm_tx = port.vport_steering_icm_tx,
+		.reg_c0_value = port.reg_c0.value,
+		.reg_c0_mask = port.reg_c0.mask,
+	};
+	return error;
+}
+
+/* The address of an operation on device memory, which the caller must unmap. */
+struct pyverbs_mlx5_mapping {
+	uintptr_t address;
+	size_t length;
+};
+
+static inline int pyverbs_mlx5_unmap(const struct pyverbs_mlx5_mapping *mapping)
+{
+	const size_t within = mapping->address % sysconf(_SC_PAGESIZE);
+
+	return munmap((void *)(mapping->address - within), within + mapping->length);
+}
+
+#endif
