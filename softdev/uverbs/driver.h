@@ -81,6 +81,7 @@ struct uverbs_driver {
 	struct ibv_comp_cntr_caps counters;
 	bool takes_memfd_as_dmabuf; /* since only a kernel driver can make a real one */
 	bool dm_in_pages;	    /* no two allocations share one */
+	bool takes_empty_srq;
 	bool has_cm, can_rereg;
 
 	/* Its own kinds of object and methods, and its attributes for common methods. */

@@ -32,6 +32,7 @@ static const struct uverbs_kind kind = {
 static int check_request(struct uverbs_call *call, const struct srq_request *request)
 {
 	const struct uverbs_driver *driver = call->context->driver;
+	uint32_t least = driver->takes_empty_srq ? 0 : 1;
 
 	if (request->type > IB_UVERBS_SRQT_XRC)
 		return uverbs_reject(call, request->type == IB_UVERBS_SRQT_TM ? EOPNOTSUPP : EINVAL,
@@ -41,10 +42,10 @@ static int check_request(struct uverbs_call *call, const struct srq_request *req
 	if (request->type == IB_UVERBS_SRQT_XRC && (!request->xrcd || !request->cq))
 		return uverbs_reject(call, ENOENT, "srq-xrc-incomplete",
 				     "an XRC SRQ needs an XRCD and a CQ");
-	if (!request->depth || request->depth > driver->attr.base.max_srq_wr)
+	if (request->depth < least || request->depth > driver->attr.base.max_srq_wr)
 		return uverbs_reject(call, EINVAL, "srq-size-range",
-				     "max_wr is %u; %s accepts 1 to %u", request->depth,
-				     driver->device_name, driver->attr.base.max_srq_wr);
+				     "max_wr is %u; %s accepts %u to %u", request->depth,
+				     driver->device_name, least, driver->attr.base.max_srq_wr);
 	return uverbs_check_limit(call, "srq-size-range", "max_sge", request->max_sge,
 				  driver->attr.base.max_srq_sge);
 }

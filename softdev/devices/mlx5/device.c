@@ -180,6 +180,7 @@ const struct uverbs_driver mlx5_driver = {
 	.has_cm = true,
 	.can_rereg = true,
 	.dm_in_pages = true,
+	.takes_empty_srq = true,
 
 	.interface.methods = methods,
 	.extensions = extensions,

@@ -230,6 +230,10 @@ int mlx5_create_qp(struct uverbs_call *call, struct uverbs_qp *common, struct fa
 	}
 	common->driver = qp;
 	common->fabric = qp->device.fabric;
+	common->cap.max_recv_wr = qp->device.rq.depth;
+	common->cap.max_recv_sge =
+		qp->device.rq.depth ? qp->device.rq.stride / MLX5_SEGMENT - qp->device.signatures
+				    : 0;
 	common->numbered_later = service == MLX5_DCT;
 	call->created->id = qp->device.number;
 	return 0;
