@@ -2,13 +2,7 @@
 /* SRD endpoints and requests. */
 #include "fixture.h"
 
-#include <dlfcn.h>
 #include <endian.h>
-#include <fcntl.h>
-#include <linux/dma-heap.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 struct efadv_device_attr efa_attributes(struct ibv_context *context)
 {
@@ -116,36 +110,4 @@ void post_built(struct endpoint *e, enum ibv_wr_opcode opcode, uint64_t id, size
 	ibv_wr_start(ibv_qp_to_qp_ex(e->qp));
 	build_request(e, opcode, id, offset, length);
 	expect_ok(ibv_wr_complete(ibv_qp_to_qp_ex(e->qp)));
-}
-
-static int close_dmabuf(void *object)
-{
-	struct dmabuf *dmabuf = object;
-
-	return munmap(dmabuf->view, dmabuf->size) || close(dmabuf->fd);
-}
-
-struct dmabuf *own_dmabuf(size_t size)
-{
-	struct dma_heap_allocation_data request = { .len = size, .fd_flags = O_RDWR | O_CLOEXEC };
-	struct dmabuf *dmabuf = test_memory(sizeof(*dmabuf));
-	int heap = open("/dev/dma_heap/system", O_RDONLY | O_CLOEXEC);
-
-	if (heap >= 0) {
-		expect_ok(ioctl(heap, DMA_HEAP_IOCTL_ALLOC, &request));
-		close(heap);
-		dmabuf->fd = (int)request.fd;
-	} else {
-		dmabuf->fd = memfd_create("dma-buf", MFD_CLOEXEC);
-		expect_ok(ftruncate(dmabuf->fd, (off_t)size));
-	}
-	dmabuf->size = size;
-	dmabuf->view = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, dmabuf->fd, 0);
-	check(dmabuf->view != MAP_FAILED, "mmap: %m");
-	return cleanup_add(dmabuf, close_dmabuf, "a dma-buf");
-}
-
-bool running_on_anyverbs(void)
-{
-	return dlsym(RTLD_DEFAULT, "vb_provider_efa");
 }

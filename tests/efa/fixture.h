@@ -6,7 +6,8 @@
 
 #include <infiniband/efadv.h>
 
-#include "tests/support/diagnostics.h"
+#include "tests/support/cases.h"
+#include "tests/support/dmabuf.h"
 #include "tests/support/traffic.h"
 
 /* Zero is the default in every field: an SRD QP with every operation, on a context of its own. */
@@ -46,16 +47,5 @@ void build_request(struct endpoint *e, enum ibv_wr_opcode opcode, uint64_t id, s
 /* A batch of just that request. */
 void post_built(struct endpoint *e, enum ibv_wr_opcode opcode, uint64_t id, size_t offset,
 		uint32_t length);
-
-struct dmabuf {
-	int fd;
-	uint8_t *view;
-	size_t size;
-};
-
-/* Zeroed and mapped. Where there is no dma-heap it is a memfd, which only a model accepts. */
-struct dmabuf *own_dmabuf(size_t size);
-
-bool running_on_anyverbs(void);
 
 #endif

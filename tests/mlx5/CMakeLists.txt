@@ -1,0 +1,32 @@
+add_library(mlx5_fixture STATIC fixture.c)
+target_link_libraries(mlx5_fixture PUBLIC test_verbs mlx5)
+
+add_executable(mlx5-tests main.c blobs.c buffers.c device.c devx.c flows.c kernel.c refusals.c)
+target_link_libraries(mlx5-tests PRIVATE mlx5_fixture)
+
+add_executable(mlx5-sharer sharer.c)
+target_link_libraries(mlx5-sharer PRIVATE mlx5_fixture)
+
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
+# add_mlx5_test(NAME [LABELS label] [OPTIONS option...] COMMAND command...)
+function(add_mlx5_test name)
+  cmake_parse_arguments(arg "" "LABELS" "OPTIONS;COMMAND" ${ARGN})
+  string(REPLACE / - fabric ${name})
+  add_test(NAME ${name}
+           COMMAND anyverbs run --device mlx5 --fabric ${fabric} ${arg_OPTIONS} -- ${arg_COMMAND})
+  set_tests_properties(${name} PROPERTIES
+    TIMEOUT 240 LABELS "${arg_LABELS}" ENVIRONMENT ANYVERBS_LOG=off)
+endfunction()
+
+function(add_sharing_test owner importer label)
+  set(name mlx5-sharing/${owner}-to-${importer})
+  set(environment ANYVERBS=$<TARGET_FILE:anyverbs> SHARER=$<TARGET_FILE:mlx5-sharer>
+      REFERENCE=${ANYVERBS_REFERENCE})
+  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B
+                                ${CMAKE_CURRENT_SOURCE_DIR}/test_sharing.py ${owner} ${importer} -v)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 240 LABELS "${label}" ENVIRONMENT "${environment}")
+endfunction()
+
+set(tests $<TARGET_FILE:mlx5-tests>)
+add_mlx5_test(mlx5-another-vendor OPTIONS --device shm COMMAND ${tests} another_vendor)
