@@ -4,19 +4,25 @@
 
 #define AV_HAS_GRH (1U << 30)
 #define AV_GID_INDEX_SHIFT 20
+#define RATE_CODE_OFFSET 5
 
-/* The adapter's code for a rate. It sends as fast as the port can for 0, and for those left out. */
+/*
+ * Only the firmware knows which newer rates the adapter can pace, so a rate is rounded up to one
+ * of the original nine. Code 0 sends as fast as the port can.
+ */
 static uint8_t rate_code(uint8_t rate)
 {
-	static const uint8_t codes[] = {
-		[IBV_RATE_56_GBPS] = 1,	 [IBV_RATE_25_GBPS] = 2,  [IBV_RATE_100_GBPS] = 3,
-		[IBV_RATE_200_GBPS] = 4, [IBV_RATE_50_GBPS] = 5,  [IBV_RATE_400_GBPS] = 6,
-		[IBV_RATE_2_5_GBPS] = 7, [IBV_RATE_10_GBPS] = 8,  [IBV_RATE_30_GBPS] = 9,
-		[IBV_RATE_5_GBPS] = 10,	 [IBV_RATE_20_GBPS] = 11, [IBV_RATE_40_GBPS] = 12,
-		[IBV_RATE_60_GBPS] = 13, [IBV_RATE_80_GBPS] = 14, [IBV_RATE_120_GBPS] = 15,
+	static const enum ibv_rate ascending[] = {
+		IBV_RATE_2_5_GBPS, IBV_RATE_5_GBPS,  IBV_RATE_10_GBPS,
+		IBV_RATE_20_GBPS,  IBV_RATE_30_GBPS, IBV_RATE_40_GBPS,
+		IBV_RATE_60_GBPS,  IBV_RATE_80_GBPS, IBV_RATE_120_GBPS,
 	};
+	int mbps = ibv_rate_to_mbps(rate);
 
-	return rate < ARRAY_SIZE(codes) ? codes[rate] : 0;
+	for (size_t i = 0; mbps > 0 && i < ARRAY_SIZE(ascending); i++)
+		if (ibv_rate_to_mbps(ascending[i]) >= mbps)
+			return ascending[i] + RATE_CODE_OFFSET;
+	return 0;
 }
 
 static void set_route(struct mlx5_wqe_av *av, const struct ibv_global_route *route, uint32_t flags)

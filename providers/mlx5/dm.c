@@ -109,17 +109,21 @@ int mlx5_dm_alloc(struct ibv_dm *ibv, const struct ibv_alloc_dm_attr *attr, cons
 	bool is_mappable = !dv || dv->type == MLX5DV_DM_TYPE_MEMIC;
 	struct mlx5_dm *dm = MLX5_OF(dm, ibv);
 	struct vb_attrs extra = { 0 };
+	struct ib_uverbs_attr *type;
 	struct place place = { 0 };
 	int err;
 
 	if (is_mappable && attr->length > vb_context_limits(ibv->context)->max_dm_size)
 		return EINVAL; /* the core explains */
-	vb_attrs_u64(&extra, MLX5_IB_ATTR_ALLOC_DM_REQ_TYPE, dv ? dv->type : MLX5DV_DM_TYPE_MEMIC);
 	vb_attrs_out(&extra, MLX5_IB_ATTR_ALLOC_DM_RESP_START_OFFSET, &place.start,
 		     sizeof(place.start));
 	if (is_mappable)
 		vb_attrs_out(&extra, MLX5_IB_ATTR_ALLOC_DM_RESP_PAGE_INDEX, &place.page_index,
 			     sizeof(place.page_index));
+	type = vb_attrs_u64(&extra, MLX5_IB_ATTR_ALLOC_DM_REQ_TYPE,
+			    dv ? dv->type : MLX5DV_DM_TYPE_MEMIC);
+	if (is_mappable)
+		vb_attr_optional(type); /* it is the default */
 	err = vb_cmd_alloc_dm(ibv, attr, &extra);
 	if (err)
 		return err;

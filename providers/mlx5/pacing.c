@@ -24,7 +24,7 @@ struct mlx5dv_pp *mlx5dv_pp_alloc(struct ibv_context *context, size_t size, cons
 	if (!pacing)
 		return NULL;
 	vb_attrs_in(&attrs, MLX5_IB_ATTR_PP_OBJ_ALLOC_CTX, rate, size);
-	vb_attrs_u32(&attrs, MLX5_IB_ATTR_PP_OBJ_ALLOC_FLAGS, flags);
+	vb_attrs_u64(&attrs, MLX5_IB_ATTR_PP_OBJ_ALLOC_FLAGS, flags);
 	vb_attrs_out(&attrs, MLX5_IB_ATTR_PP_OBJ_ALLOC_INDEX, &pacing->base.index,
 		     sizeof(pacing->base.index));
 	if (mlx5_method(__func__, context, MLX5_IB_OBJECT_PP, MLX5_IB_METHOD_PP_OBJ_ALLOC,

@@ -12,6 +12,7 @@ CASE(blob_sizes_fit_older_and_newer_callers)
 	assert_memory_equal(sizes,
 			    ((uint32_t[]){ VAR_BLOB_SIZE, UMEM_BLOB_SIZE, OBJ_BLOB_SIZE, 0 }),
 			    sizeof(sizes));
+	where_rdma_core("writes all three sizes");
 	sizes[1] = 1;
 	_mlx5dv_get_export_sizes((void *)sizes, sizeof(sizes[0]));
 	assert_int_equal(sizes[1], 1);

@@ -238,9 +238,15 @@ static int confidential_guest(int fd, struct ib_uverbs_ioctl_hdr *command)
 
 #define UNPROTECTED IBV_PARENT_DOMAIN_INIT_ATTR_ALLOW_CC_UNPROTECTED_ALLOC
 
+static void enter_confidential_guest(void)
+{
+	where_rdma_core("may be built without dma-heaps, as conda-forge's is");
+	kernel_intercept(confidential_guest);
+}
+
 static struct ibv_pd *heap_domain(struct ledger *ledger)
 {
-	kernel_intercept(confidential_guest);
+	enter_confidential_guest();
 	kernel_fake_heap(0);
 	return own(try_domain(device_open(), ledger, UNPROTECTED));
 }
@@ -319,7 +325,7 @@ CASE(the_heap_is_needed_only_in_a_confidential_guest)
 	kernel_fake_heap(EACCES);
 	own_buffer(own(try_domain(device_open(), ledger, UNPROTECTED)), 100, &buf);
 	assert_int_equal(ledger->live, 1);
-	kernel_intercept(confidential_guest);
+	enter_confidential_guest();
 	expect_not_created(try_domain(device_open(), ledger, UNPROTECTED), EACCES,
 			   "dma-heap-unusable");
 }

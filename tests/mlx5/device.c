@@ -214,7 +214,7 @@ CASE(an_address_handle_holds_the_route)
 	attr.grh.hop_limit = 9;
 	objects.ah.in = own(ibv_create_ah(pd, &attr));
 	expect_ok(mlx5dv_init_obj(&objects, MLX5DV_OBJ_AH));
-	assert_int_equal(layout.av->stat_rate_sl, is_ethernet ? 0x2a : 0x25);
+	assert_int_equal(layout.av->stat_rate_sl, is_ethernet ? 0x9a : 0x95); /* 30 Gb/s */
 	assert_int_equal(be16toh(layout.av->rlid),
 			 is_ethernet ? ibv_flow_label_to_udp_sport(0x12345) : attr.dlid);
 	assert_int_equal(be32toh(layout.av->grh_gid_fl),
