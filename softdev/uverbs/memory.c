@@ -78,6 +78,8 @@ int uverbs_dmabuf_map(struct uverbs_call *call, int fd, uint64_t offset, uint64_
 	void *mapping;
 	off_t size;
 
+	if (fd == -1)
+		return EBADF; /* how middleware asks whether dma-bufs work at all */
 	if (fstatfs(fd, &filesystem))
 		return uverbs_reject(call, EBADF, "dmabuf-fd-closed", "fd is %d, which is not open",
 				     fd);

@@ -38,6 +38,12 @@ static int query_port(struct uverbs_call *call)
 			  uverbs_get(call, MLX5_IB_ATTR_QUERY_PORT_PORT_NUM));
 }
 
+/* UCX asks every adapter, so having no such path needs no explanation. */
+static int get_data_direct_path(struct uverbs_call *call)
+{
+	return ENODEV;
+}
+
 static int alloc_pd(struct uverbs_call *call, struct uverbs_object *pd)
 {
 	struct mlx5_ib_alloc_pd_resp response = { .pdn = pd->id };
@@ -93,6 +99,9 @@ static const struct uverbs_method methods[] = {
 	  ATTRS(ATTR_IN(MLX5_IB_ATTR_QUERY_PORT_PORT_NUM, uint32_t, REQUIRED),
 		ATTR_OUT_MIN(MLX5_IB_ATTR_QUERY_PORT,
 			     SIZE_THROUGH(struct mlx5_ib_uapi_query_port, reg_c0), REQUIRED)) },
+	{ UVERBS_OBJECT_DEVICE, KABI_MLX5_METHOD_GET_DATA_DIRECT_SYSFS_PATH,
+	  "mlx5dv_get_data_direct_sysfs_path", get_data_direct_path,
+	  ATTRS(ATTR_OUT_MIN(KABI_MLX5_ATTR_GET_DATA_DIRECT_SYSFS_PATH, 0, REQUIRED)) },
 	{ UVERBS_OBJECT_PD, MLX5_IB_METHOD_PD_QUERY, "ibv_import_pd", query_pd,
 	  ATTRS(ATTR_HANDLE(MLX5_IB_ATTR_QUERY_PD_HANDLE, UVERBS_OBJECT_PD, REQUIRED),
 		ATTR_OUT(MLX5_IB_ATTR_QUERY_PD_RESP_PDN, uint32_t, REQUIRED)) },

@@ -120,6 +120,9 @@ int devx_check_range(struct devx_command *command, const char *field, uint64_t v
 {
 	if (value >= min && value <= max)
 		return 0;
+	if (min == max)
+		return devx_fail(command, STATUS_BAD_PARAMETER, "devx-field-range",
+				 "%s is %" PRIu64 "; it must be %" PRIu64, field, value, min);
 	return devx_fail(command, STATUS_BAD_PARAMETER, "devx-field-range",
 			 "%s is %" PRIu64 "; it must be %" PRIu64 " to %" PRIu64, field, value, min,
 			 max);
