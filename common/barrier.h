@@ -89,6 +89,29 @@ static inline void mmio_write_le32(void *reg, uint32_t value)
 }
 
 /*
+ * Eight bytes, in the order that they have in memory. A 32-bit CPU may make two stores of them,
+ * the lower address first, so there the caller must keep other threads off the register.
+ */
+static inline void mmio_write_64(void *reg, uint64_t bytes)
+{
+#if UINTPTR_MAX > UINT32_MAX
+	*(volatile uint64_t *)reg = bytes;
+#else
+	uint32_t halves[2];
+
+	memcpy(halves, &bytes, sizeof(halves));
+	((volatile uint32_t *)reg)[0] = halves[0];
+	((volatile uint32_t *)reg)[1] = halves[1];
+#endif
+}
+
+/* One store to a big-endian word of host memory, which a device may read at any time. */
+static inline void record_write_be32(uint32_t *record, uint32_t value)
+{
+	*(volatile uint32_t *)record = htobe32(value);
+}
+
+/*
  * Copies whole 64-byte lines to write-combining memory, in aligned words and in rising order.
  * memcpy() may store a byte twice or run backwards, and a device can tell.
  */

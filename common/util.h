@@ -13,6 +13,9 @@
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+/* For the steps of a data path, and for what it calls only when something is wrong. */
+#define hot_inline inline __attribute__((__always_inline__))
+#define cold_path __attribute__((cold, noinline))
 
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)

@@ -300,11 +300,10 @@ int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 {
 	struct call call = call_begin("ibv_query_ece", qp->context, NULL);
 	const struct vb_provider_ops *ops = ops_of(qp->context);
+	int err = ops->query_ece ? ops->query_ece(qp, ece) : EOPNOTSUPP;
 
 	/* No capability tells of ECE, so every connection asks, and a no needs no explanation. */
-	if (!ops->query_ece)
-		return errno = EOPNOTSUPP;
-	return call_end(&call, ops->query_ece(qp, ece));
+	return err == EOPNOTSUPP ? errno = err : call_end(&call, err);
 }
 
 int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The provider's table. Where it has no slot, the kernel's plain command is all that is needed. */
-#include "providers/mlx5/mlx5.h"
+#include "providers/mlx5/queues.h"
 
 VB_PROVIDER(mlx5) = {
 	.size = sizeof(struct vb_provider_ops),
@@ -9,9 +9,20 @@ VB_PROVIDER(mlx5) = {
 	.td_size = sizeof(struct mlx5_td),
 	.dm_size = sizeof(struct mlx5_dm),
 	.ah_size = sizeof(struct mlx5_ah),
+	.cq_size = sizeof(struct mlx5_cq),
+	.qp_size = sizeof(struct mlx5_qp),
+	.srq_size = sizeof(struct mlx5_srq),
+	.wq_size = sizeof(struct mlx5_wq),
 	.counters_size = sizeof(struct mlx5_counters),
 	.flow_size = sizeof(struct mlx5_flow),
 	.buf_size = sizeof(struct mlx5_buf),
+
+	.post_send = mlx5_post_send,
+	.post_recv = mlx5_post_recv,
+	.post_srq_recv = mlx5_post_srq_recv,
+	.bind_mw = mlx5_bind_mw,
+	.poll_cq = mlx5_cq_poll,
+	.req_notify_cq = mlx5_cq_arm,
 
 	.open_context = mlx5_context_open,
 	.import_context = mlx5_context_import,
@@ -37,6 +48,24 @@ VB_PROVIDER(mlx5) = {
 	.import_dm = mlx5_dm_import,
 	.unimport_dm = mlx5_dm_unimport,
 	.export_dm = mlx5_dm_export,
+
+	.create_cq = mlx5_cq_create,
+	.resize_cq = mlx5_cq_resize,
+	.destroy_cq = mlx5_cq_destroy,
+	.cq_event = mlx5_cq_count_event,
+	.create_srq = mlx5_srq_create,
+	.query_srq = mlx5_srq_query,
+	.destroy_srq = mlx5_srq_destroy,
+	.create_qp = mlx5_qp_create,
+	.modify_qp = mlx5_qp_modify,
+	.modify_qp_rate_limit = mlx5_qp_modify_rate_limit,
+	.query_qp = mlx5_qp_query,
+	.set_ece = mlx5_qp_set_ece,
+	.query_ece = mlx5_qp_query_ece,
+	.destroy_qp = mlx5_qp_destroy,
+	.create_wq = mlx5_wq_create,
+	.modify_wq = mlx5_wq_modify,
+	.destroy_wq = mlx5_wq_destroy,
 
 	.create_ah = mlx5_ah_create,
 	.destroy_ah = mlx5_ah_destroy,

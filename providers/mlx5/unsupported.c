@@ -3,16 +3,11 @@
 #include "common/unsupported.h"
 
 /* Devices, queues and memory */
-UNSUPPORTED_NULL(mlx5dv_create_cq)
-UNSUPPORTED_NULL(mlx5dv_create_qp)
-UNSUPPORTED_NULL(mlx5dv_create_wq)
 UNSUPPORTED_ERRNO(mlx5dv_dci_stream_id_reset)
-UNSUPPORTED_ERRNO(mlx5dv_init_obj)
 UNSUPPORTED_ERRNO(mlx5dv_map_ah_to_qp)
 UNSUPPORTED_ERRNO(mlx5dv_modify_qp_lag_port)
 UNSUPPORTED_ERRNO(mlx5dv_modify_qp_udp_sport)
 UNSUPPORTED_NEGATIVE_ERRNO(mlx5dv_qp_cancel_posted_send_wrs)
-UNSUPPORTED_NULL(mlx5dv_qp_ex_from_ibv_qp_ex)
 UNSUPPORTED_ERRNO(mlx5dv_query_qp_lag_port)
 UNSUPPORTED_ERRNO(mlx5dv_reserved_qpn_alloc)
 UNSUPPORTED_ERRNO(mlx5dv_reserved_qpn_dealloc)
@@ -102,7 +97,3 @@ UNSUPPORTED_ERRNO(mlx5dv_dump_dr_domain)
 UNSUPPORTED_ERRNO(mlx5dv_dump_dr_matcher)
 UNSUPPORTED_ERRNO(mlx5dv_dump_dr_rule)
 UNSUPPORTED_ERRNO(mlx5dv_dump_dr_table)
-
-/* The first version of mlx5dv_init_obj(), which old programs still bind to. */
-UNSUPPORTED_ERRNO(mlx5dv_init_obj_1_0)
-__asm__(".symver mlx5dv_init_obj_1_0, mlx5dv_init_obj@MLX5_1.0");

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finding entries in a CQ's ring, and retiring the requests that they complete. */
+#ifndef PROVIDERS_MLX5_COMPLETION_H
+#define PROVIDERS_MLX5_COMPLETION_H
+
+#include "common/barrier.h"
+#include "providers/mlx5/queues.h"
+
+#define MLX5_CQE_KIND_SHIFT 4
+#define MLX5_CQE_FORMAT_MASK (MLX5_INLINE_SCATTER_32 | MLX5_INLINE_SCATTER_64)
+
+static inline unsigned int mlx5_cqe_kind(const struct mlx5_cqe64 *cqe)
+{
+	return cqe->op_own >> MLX5_CQE_KIND_SHIFT;
+}
+
+static inline uint32_t mlx5_cqe_qp_num(const struct mlx5_cqe64 *cqe)
+{
+	return be32toh(cqe->sop_drop_qpn) & MLX5_NUMBER_MASK;
+}
+
+static inline struct mlx5_cqe64 *mlx5_cq_slot(const struct mlx5_cq_ring *ring, uint32_t position)
+{
+	return (void *)(ring->first + (size_t)(position & (ring->depth - 1)) * ring->entry_size);
+}
+
+/* Whether the adapter has written the entry at that position, rather than a lap before or never. */
+static inline bool mlx5_cq_has_entry(const struct mlx5_cq_ring *ring, uint32_t position)
+{
+	uint8_t op_own = *(const volatile uint8_t *)&mlx5_cq_slot(ring, position)->op_own;
+
+	if ((op_own & MLX5_CQE_OWNER_MASK) != !!(position & ring->depth) ||
+	    op_own >= MLX5_CQE_INVALID << MLX5_CQE_KIND_SHIFT)
+		return false;
+	/* Pairs with the adapter's write of the entry, which ends with op_own. */
+	barrier_after_ownership();
+	return true;
+}
+
+/* Lets the adapter overwrite every entry before that position. */
+static inline void mlx5_cq_hand_back(struct mlx5_cq *cq, uint32_t position)
+{
+	/* Pairs with the adapter's read of the record, before it reuses an entry. */
+	barrier_before_handback();
+	record_write_be32(&cq->dbrec.record[MLX5_CQ_RECORD_CONSUMED], position & MLX5_NUMBER_MASK);
+}
+
+static inline struct mlx5_owner *mlx5_cqe_owner(struct mlx5_cq *cq, const struct mlx5_cqe64 *cqe)
+{
+	if (unlikely(!cq->user_indexes))
+		return mlx5_owner_by_number(cq, cqe);
+	return mlx5_table_find(cq->user_indexes, be32toh(cqe->srqn_uidx));
+}
+
+/* An entry completes a request and all that came before it. */
+static inline void mlx5_sq_retire(struct mlx5_sq *sq, const struct mlx5_cqe64 *cqe,
+				  struct ibv_wc *wc)
+{
+	const struct mlx5_request *request =
+		&sq->requests[be16toh(cqe->wqe_counter) & sq->block_mask];
+
+	wc->wr_id = request->wr_id;
+	wc->opcode = request->operation.wc_opcode;
+	wc->wc_flags = request->operation.wc_flags;
+	wc->byte_len = request->operation.result_size ?: be32toh(cqe->byte_cnt);
+	/* Pairs with the acquire in mlx5_sq_is_full(): we have finished with the slots. */
+	atomic_store_explicit(&sq->completed, request->ordinal, memory_order_release);
+}
+
+/* Returns the request's id. Only an SRQ's receives complete out of order. */
+static inline uint64_t mlx5_owner_retire_receive(const struct mlx5_owner *owner,
+						 const struct mlx5_cqe64 *cqe)
+{
+	struct mlx5_rq *rq = owner->rq;
+	uint32_t position;
+	uint64_t wr_id;
+
+	if (!rq)
+		return mlx5_srq_retire(owner->srq, be16toh(cqe->wqe_counter));
+	position = atomic_load_explicit(&rq->completed, memory_order_relaxed);
+	wr_id = rq->wr_ids[position & (rq->depth - 1)];
+	/* Pairs with the acquire in receive.c: we have finished with the slot. */
+	atomic_store_explicit(&rq->completed, position + 1, memory_order_release);
+	return wr_id;
+}
+
+/* scatter.c: each copies an entry's payload to the buffers of the request that it completes. */
+enum ibv_wc_status mlx5_scatter_result(const struct mlx5_cq *cq, const struct mlx5_sq *sq,
+				       const struct mlx5_cqe64 *cqe);
+enum ibv_wc_status mlx5_scatter_message(const struct mlx5_cq *cq, const struct mlx5_owner *owner,
+					const struct mlx5_cqe64 *cqe);
+
+/* failure.c: retires and explains any entry but a success. False if the user is not to see it. */
+bool mlx5_cq_take_failure(struct mlx5_cq *cq, const struct mlx5_cqe64 *cqe, struct ibv_wc *wc);
+
+#endif

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Changing and querying a QP's attributes, and the options that it agrees with its peer (ECE). */
+#include "common/barrier.h"
+#include "providers/mlx5/queues.h"
+
+#define MELLANOX_OUI 0x15b3
+
+static bool has_ece(const struct ibv_qp *qp)
+{
+	return MLX5_OF(context, qp->context)->caps.comp_mask & MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_ECE;
+}
+
+static int send_change(struct mlx5_qp *qp, const struct ibv_qp_attr *attr, int mask,
+		       struct mlx5_ib_modify_qp *request, struct mlx5_ib_modify_qp_resp *resp)
+{
+	struct vb_attrs extra = { 0 };
+
+	vb_attrs_driver_data(&extra, request, sizeof(*request), resp, resp ? sizeof(*resp) : 0);
+	return vb_cmd_modify_qp(&qp->base.ibv, attr, mask, &extra);
+}
+
+static void start_afresh(struct mlx5_qp *qp)
+{
+	mlx5_qp_forget_completions(qp);
+	if (!qp->dbrec.record)
+		return;
+	qp->sq.posted = (struct mlx5_cursor){ 0 };
+	qp->sq.completed = 0;
+	record_write_be32(qp->sq.record, 0);
+	mlx5_rq_reset(&qp->rq);
+	qp->rq.is_held = qp->base.ibv.qp_type == IBV_QPT_RAW_PACKET;
+}
+
+void mlx5_qp_enter_state(struct mlx5_qp *qp, enum ibv_qp_state state)
+{
+	if (state == IBV_QPS_RESET)
+		start_afresh(qp);
+	if (state == IBV_QPS_RTR && qp->rq.is_held)
+		mlx5_rq_release(&qp->rq);
+}
+
+int mlx5_qp_modify(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
+{
+	struct mlx5_qp *qp = MLX5_OF(qp, ibv);
+	struct mlx5_ib_modify_qp request = { .ece_options = qp->ece_wanted };
+	struct mlx5_ib_modify_qp_resp resp = { 0 };
+	int err;
+
+	if (has_ece(ibv) || qp->dc_type == MLX5DV_DCTYPE_DCT)
+		err = send_change(qp, attr, mask, &request, &resp);
+	else
+		err = vb_cmd_modify_qp(ibv, attr, mask, NULL);
+	if (err)
+		return err;
+	if (resp.response_length > offsetof(struct mlx5_ib_modify_qp_resp, ece_options)) {
+		qp->created.ece_options = resp.ece_options;
+		qp->ece_wanted = 0;
+	}
+	if (!(mask & IBV_QP_STATE))
+		return 0;
+	mlx5_qp_enter_state(qp, attr->qp_state);
+	if (qp->dc_type != MLX5DV_DCTYPE_DCT || attr->qp_state != IBV_QPS_RTR)
+		return 0;
+	ibv->qp_num = resp.dctn;
+	return mlx5_owner_list(&qp->owner, &MLX5_OF(context, ibv->context)->qp_numbers, resp.dctn);
+}
+
+int mlx5_qp_modify_rate_limit(struct ibv_qp *qp, const struct ibv_qp_rate_limit_attr *attr)
+{
+	const struct mlx5_packet_pacing_caps *caps =
+		&mlx5_device_caps(qp->context)->packet_pacing_caps;
+	struct mlx5_ib_modify_qp request = { .burst_info = { .max_burst_sz = attr->max_burst_sz,
+							     .typical_pkt_sz =
+								     attr->typical_pkt_sz } };
+
+	if ((attr->max_burst_sz || attr->typical_pkt_sz) &&
+	    (!attr->rate_limit || !(caps->cap_flags & MLX5_IB_PP_SUPPORT_BURST)))
+		return vb_reject(qp, EINVAL, "mlx5-burst",
+				 "ibv_modify_qp_rate_limit: max_burst_sz and typical_pkt_sz need a "
+				 "rate_limit, and an adapter that paces bursts");
+	return send_change(MLX5_OF(qp, qp), &(struct ibv_qp_attr){ .rate_limit = attr->rate_limit },
+			   IBV_QP_RATE_LIMIT, &request, NULL);
+}
+
+int mlx5_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
+		  struct ibv_qp_init_attr *init_attr)
+{
+	int err = vb_cmd_query_qp(qp, attr, mask, init_attr);
+
+	/* The kernel knows the rings' sizes, but not how we divide them. */
+	if (!err)
+		attr->cap = init_attr->cap = MLX5_OF(qp, qp)->cap;
+	return err;
+}
+
+int mlx5_qp_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	if (!has_ece(qp))
+		return EOPNOTSUPP;
+	if (ece->vendor_id != MELLANOX_OUI)
+		return vb_reject(qp, EINVAL, "mlx5-ece-vendor",
+				 "ibv_set_ece: vendor_id is %#x; this adapter's is %#x",
+				 ece->vendor_id, MELLANOX_OUI);
+	MLX5_OF(qp, qp)->ece_wanted = ece->options;
+	MLX5_OF(qp, qp)->created.ece_options = 0; /* until the adapter has answered */
+	return 0;
+}
+
+int mlx5_qp_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	if (!has_ece(qp))
+		return EOPNOTSUPP;
+	*ece = (struct ibv_ece){ .vendor_id = MELLANOX_OUI,
+				 .options = MLX5_OF(qp, qp)->created.ece_options };
+	return 0;
+}
