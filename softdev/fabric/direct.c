@@ -3,9 +3,8 @@
  * The direct path: the requester copies to or from the target's memory itself. It takes only
  * requests that are sure to succeed. The responder is the reference, and gives every error.
  */
-#include <sys/uio.h>
-
 #include "softdev/fabric/buffer.h"
+#include "softdev/fabric/remote.h"
 #include "softdev/fabric/requester.h"
 
 bool fab_direct_is_likely(const struct fab_qp *qp, const struct fab_peer *peer)
@@ -104,7 +103,7 @@ static inline bool run_held(struct fab_qp *qp, struct fab_peer *peer,
 	if (mapped)
 		return run_on_mapping(request, mapped, parts, count);
 	return operation->kind != FAB_OP_ATOMIC && fab_peer_is_in_reach(peer) &&
-	       fab_peer_copy(peer, parts, count, span.memory, request->length,
+	       fab_peer_copy(peer, parts, count, &span, request->length,
 			     operation->kind == FAB_OP_WRITE);
 }
 

@@ -49,6 +49,20 @@ struct fab_errand {
 	uint64_t data[FAB_ERRAND_BYTES / sizeof(uint64_t)];
 };
 
+struct fab_share_range {
+	_Alignas(uint64_t) fab_node_id helper;
+	uint16_t first, end; /* the blocks that nobody has claimed */
+};
+
+/* A long copy that a requester lets its target help with. */
+struct fab_share {
+	_Atomic struct fab_share_range left;
+	_Atomic uint32_t helped; /* blocks that the helper has finished with */
+	bool write, failed;
+	uint32_t key, size;
+	uint64_t local, remote; /* as the requester sees them */
+};
+
 enum fab_direction {
 	FAB_SENT,
 	FAB_RECEIVED
@@ -65,6 +79,7 @@ struct fab_node {
 
 	_Alignas(FAB_LINE_PAIR) _Atomic uint32_t attention;
 	atomic_bool new_links, new_errands;
+	_Atomic fab_node_id offerer; /* the latest process to offer us a share */
 
 	/* What this process is using of another's: a key's index << 32 | a QP number. */
 	_Alignas(FAB_LINE_PAIR) _Atomic uint64_t holding;
@@ -72,6 +87,8 @@ struct fab_node {
 	_Atomic uint32_t faults_seen;
 
 	_Alignas(FAB_LINE_PAIR) struct fab_stats_stripe traffic[2]; /* by enum fab_direction */
+
+	_Alignas(FAB_LINE_PAIR) struct fab_share share;
 
 	_Alignas(FAB_LINE_PAIR) char stats_path[FAB_STATS_PATH_MAX];
 	struct fab_errand errand;

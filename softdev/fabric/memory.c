@@ -5,52 +5,16 @@
 #include <anyverbs/diagnostics.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "softdev/fabric/buffer.h"
 #include "softdev/fabric/errand.h"
-#include "softdev/fabric/peer.h"
+#include "softdev/fabric/remote.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
 #define MADV_POPULATE_WRITE 23
 #endif
-
-/* x86 keeps the stores of one string copy before those of the next; other CPUs need two calls. */
-#if defined(__x86_64__) || defined(__i386__)
-#define KERNEL_COPIES_IN_ORDER true
-#else
-#define KERNEL_COPIES_IN_ORDER false
-#endif
-
-static void *(*move)(void *to, const void *from, size_t size) = memmove;
-
-static void *move_hidden(void *to, const void *from, size_t size)
-{
-	fab_hide_begin();
-	memmove(to, from, size);
-	fab_hide_end();
-	return to;
-}
-
-__attribute__((constructor)) static void choose_move(void)
-{
-	if (fab_must_hide())
-		move = move_hidden;
-}
-
-/*
- * Above 2 KiB glibc copies with a string instruction, which on AMD CPUs is five times slower when
- * another core has the lines, as it always has a link's. Larger copies never go through a link.
- */
-void fab_copy_bulk(void *to, const void *from, size_t size)
-{
-	size_t step = size <= FAB_MAX_FRAGMENT ? 2048 : size;
-
-	for (size_t done = 0; done < size; done += step)
-		move((char *)to + done, (const char *)from + done, MIN(step, size - done));
-}
 
 FAB_MOVES_DATA void fab_apply_atomic(void *word, bool swap, uint64_t operands[2])
 {
@@ -70,58 +34,6 @@ bool fab_pages_are_usable(uint64_t memory, size_t size, bool write)
 	/* Before Linux 5.14 we can learn only whether the pages are mapped. */
 	return madvise(NULL, 0, advice) &&
 	       !syscall(SYS_msync, start, memory + size - start, MS_ASYNC);
-}
-
-/* Yama, seccomp and PID namespaces all show here: the cookie cannot be read, or is wrong. */
-bool fab_peer_is_in_reach(struct fab_peer *peer)
-{
-	if (peer->reach == FAB_REACH_UNKNOWN) {
-		uint64_t cookie = 0;
-		struct iovec local = { &cookie, sizeof(cookie) };
-		struct iovec remote = { u64_to_pointer(peer->node->cookie_address),
-					sizeof(cookie) };
-		bool found = !fab.responder_only &&
-			     process_vm_readv(peer->node->pid, &local, 1, &remote, 1, 0) > 0 &&
-			     cookie == peer->node->cookie;
-
-		peer->reach = found ? FAB_REACH_ALLOWED : FAB_REACH_REFUSED;
-	}
-	return peer->reach == FAB_REACH_ALLOWED;
-}
-
-static bool copy_by_kernel(struct fab_peer *peer, const struct iovec *local, unsigned int count,
-			   uint64_t memory, size_t size, bool write)
-{
-	struct iovec remote = { u64_to_pointer(memory), size };
-	ssize_t copied;
-
-	fab_hide_begin();
-	copied = write ? process_vm_writev(peer->node->pid, local, count, &remote, 1, 0)
-		       : process_vm_readv(peer->node->pid, local, count, &remote, 1, 0);
-	fab_hide_end();
-	if (copied < 0 && errno != EFAULT && errno != ENOMEM)
-		peer->reach = FAB_REACH_REFUSED;
-	return copied == (ssize_t)size;
-}
-
-bool fab_peer_copy(struct fab_peer *peer, struct iovec *local, unsigned int count, uint64_t memory,
-		   size_t size, bool write)
-{
-	struct iovec *last = &local[count - 1];
-	uint64_t end = write ? memory + size : (uintptr_t)last->iov_base + last->iov_len;
-	size_t tail = fab_tail_size(end - last->iov_len, last->iov_len);
-
-	if (tail == size)
-		return copy_by_kernel(peer, local, count, memory, size, write);
-	last->iov_len -= tail;
-	local[count] = (struct iovec){ (char *)last->iov_base + last->iov_len, tail };
-	if (KERNEL_COPIES_IN_ORDER)
-		return copy_by_kernel(peer, local, count + 1, memory, size, write);
-	if (!copy_by_kernel(peer, local, count, memory, size - tail, write))
-		return false;
-	/* Pairs with the program's own acquire of the tail. */
-	atomic_thread_fence(memory_order_release);
-	return copy_by_kernel(peer, &local[count], 1, memory + size - tail, tail, write);
 }
 
 /* Holds a region of another process, as an imported MR is. NULL if it is gone. */
@@ -152,8 +64,7 @@ static enum fab_fault copy_foreign(const struct fab_span *span, void *bytes, siz
 		fab_place(write ? mapped : bytes, write ? bytes : mapped, size);
 		return finish_foreign(true, owner);
 	}
-	if (peer && fab_peer_is_in_reach(peer) &&
-	    fab_peer_copy(peer, local, 1, span->memory, size, write))
+	if (peer && fab_peer_is_in_reach(peer) && fab_peer_copy(peer, local, 1, span, size, write))
 		return finish_foreign(true, owner);
 	return finish_foreign(fab_errand_copy(owner, span, bytes, size, write), owner);
 }

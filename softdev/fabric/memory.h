@@ -3,53 +3,8 @@
 #ifndef FABRIC_MEMORY_H
 #define FABRIC_MEMORY_H
 
-#include <string.h>
-
+#include "softdev/fabric/copy.h"
 #include "softdev/fabric/keys.h"
-#include "softdev/fabric/sanitizer.h"
-
-struct fab_peer;
-
-/* Programs spin on a message's last byte or word, so that must arrive last, and whole. */
-static inline size_t fab_tail_size(uint64_t to, size_t size)
-{
-	return MIN((to + size - 1) % sizeof(uint64_t) + 1, size);
-}
-
-void fab_copy_bulk(void *to, const void *from, size_t size);
-
-/* A call to memcpy() costs more than copying a word or two. */
-static inline FAB_MOVES_DATA void fab_copy(void *to, const void *from, size_t size)
-{
-	uint64_t first, last;
-
-	if (unlikely(size < sizeof(first)) || size > 2 * sizeof(first)) {
-		fab_copy_bulk(to, from, size);
-		return;
-	}
-	memcpy(&first, from, sizeof(first));
-	memcpy(&last, (const char *)from + size - sizeof(last), sizeof(last));
-	memcpy(to, &first, sizeof(first));
-	memcpy((char *)to + size - sizeof(last), &last, sizeof(last));
-}
-
-static inline FAB_MOVES_DATA void fab_place(void *to, const void *from, size_t size)
-{
-	size_t body = size - fab_tail_size((uintptr_t)to, size);
-	uint64_t word;
-
-	if (body)
-		fab_copy(to, from, body);
-	/* Each release pairs with the program's own acquire of the byte or word that it spins on.
-	 */
-	if (likely(size - body == sizeof(word))) {
-		memcpy(&word, (const char *)from + body, sizeof(word));
-		__atomic_store_n((uint64_t *)((char *)to + body), word, __ATOMIC_RELEASE);
-		return;
-	}
-	for (; body < size; body++)
-		__atomic_store_n((char *)to + body, ((const char *)from)[body], __ATOMIC_RELEASE);
-}
 
 /* Ordinary memory of this process. */
 static inline bool fab_span_is_plain(const struct fab_span *span)
@@ -65,7 +20,7 @@ static inline enum fab_fault fab_span_read(const struct fab_span *span, void *to
 {
 	if (!fab_span_is_plain(span))
 		return fab_span_copy(span, to, size, false);
-	fab_copy(to, u64_to_pointer(span->memory), size);
+	fab_copy_to_link(to, u64_to_pointer(span->memory), size);
 	return FAB_NO_FAULT;
 }
 
@@ -84,13 +39,6 @@ enum fab_fault fab_span_atomic(const struct fab_span *span, bool swap, uint64_t 
 
 /* Whether on-demand memory of this process can be used without a fault. */
 bool fab_pages_are_usable(uint64_t memory, size_t size, bool write);
-
-/* Whether process_vm_readv() and its twin reach a peer. They may still fail on some memory. */
-bool fab_peer_is_in_reach(struct fab_peer *peer);
-
-struct iovec;
-bool fab_peer_copy(struct fab_peer *peer, struct iovec *local /* with room for one more */,
-		   unsigned int count, uint64_t memory, size_t size, bool write);
 
 struct fab_sge_list {
 	const struct ibv_sge *sge;
@@ -122,7 +70,7 @@ static inline bool fab_sge_copy(const struct fab_sge_list *list, uint64_t offset
 	if (write)
 		fab_place(u64_to_pointer(span.memory), bytes, size);
 	else
-		fab_copy(bytes, u64_to_pointer(span.memory), size);
+		fab_copy_to_link(bytes, u64_to_pointer(span.memory), size);
 	return true;
 }
 

@@ -107,7 +107,7 @@ void fab_wait_for_node(struct fab_wait *wait, const struct fab_node *node)
  * A killed process loses its responder while another of its threads may still be copying in the
  * kernel. The wait has an end because the PID may by now, or in our namespace, be someone else's.
  */
-static void wait_for_last_thread(pid_t pid)
+void fab_wait_for_last_thread(pid_t pid)
 {
 	struct pollfd ended = { .fd = syscall(SYS_pidfd_open, pid, 0), .events = POLLIN };
 	struct timespec left = { .tv_sec = 1 };
@@ -134,7 +134,7 @@ void fab_wait_for_holders(uint32_t key, uint32_t qpn)
 		/* Pairs with fab_hold() and fab_unhold(). */
 		while ((atomic_load(&node->holding) & mask) == wanted) {
 			if (!fab_node_is_alive(node->id)) {
-				wait_for_last_thread(node->pid);
+				fab_wait_for_last_thread(node->pid);
 				break;
 			}
 			fab_wait_for_node(&wait, node);
@@ -236,7 +236,7 @@ static void take_slot(uint32_t slot)
 	struct fab_node *node = &fab.shared->nodes[slot];
 
 	if (node->holding)
-		wait_for_last_thread(node->pid); /* we are about to hide that from the others */
+		fab_wait_for_last_thread(node->pid); /* we are about to hide that from the others */
 	node->generation = node->generation % generations + 1;
 	fab.id = node->generation * FAB_MAX_NODES + slot;
 	fab.node = node;
@@ -262,6 +262,7 @@ static void take_slot(uint32_t slot)
 	node->attention = FAB_AWAKE;
 	node->holding = 0;
 	node->errand.owner = 0;
+	node->share.left = (struct fab_share_range){ 0 };
 	snprintf(node->stats_path, sizeof(node->stats_path), "%s", stats ? stats : "");
 	fab.stats = fab_stats_map(node);
 }

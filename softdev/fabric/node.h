@@ -111,6 +111,9 @@ struct fab_wait {
 /* One step of a wait for another process to finish with memory. A long wait is explained. */
 void fab_wait_for_node(struct fab_wait *wait, const struct fab_node *node);
 
+/* For a process that has died while it may have been copying. */
+void fab_wait_for_last_thread(pid_t pid);
+
 /* After revoking a key or a QP (the other is 0), waits until no process still uses it. */
 void fab_wait_for_holders(uint32_t key, uint32_t qpn);
 

@@ -7,6 +7,7 @@
 #include "softdev/fabric/buffer.h"
 #include "softdev/fabric/express.h"
 #include "softdev/fabric/folder.h"
+#include "softdev/fabric/remote.h"
 #include "softdev/fabric/requester.h"
 #include "softdev/fabric/responder.h"
 
@@ -214,6 +215,8 @@ FAB_HOT_PATH bool fab_peers_progress(unsigned int batch)
 
 	if (unlikely(atomic_load_explicit(&fab.node->new_links, memory_order_relaxed)))
 		accept_links();
+	if (unlikely(atomic_load_explicit(&fab.node->offerer, memory_order_relaxed)))
+		worked = fab_share_serve(atomic_exchange(&fab.node->offerer, 0));
 	for (uint32_t i = 0; i < source_count; i++)
 		worked |= serve_source(open_sources[i], batch);
 	return fab_peers_reap() || worked;

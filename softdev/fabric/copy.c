@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Bulk copies. Their speed is that of moving cache lines between cores, not of the instructions. */
+#include "softdev/fabric/copy.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include "softdev/fabric/layout.h"
+
+enum {
+	STEP = 512,
+	LOOKAHEAD = 2048,
+	STREAM_THRESHOLD = 8192,
+};
+
+static void *(*move)(void *to, const void *from, size_t size) = memmove;
+
+static void *move_hidden(void *to, const void *from, size_t size)
+{
+	fab_hide_begin();
+	memmove(to, from, size);
+	fab_hide_end();
+	return to;
+}
+
+__attribute__((constructor)) static void choose_move(void)
+{
+	if (fab_must_hide())
+		move = move_hidden;
+}
+
+/*
+ * Above 2 KiB glibc copies with a string instruction, which on AMD CPUs is five times slower when
+ * another core has the lines, as it always has a link's. Larger copies never go through a link.
+ */
+void fab_copy_bulk(void *to, const void *from, size_t size)
+{
+	size_t fetched = 0;
+
+	if (size <= STEP || size > FAB_MAX_FRAGMENT) {
+		move(to, from, size);
+		return;
+	}
+	for (size_t done = 0; done < size; done += STEP) {
+		for (; fetched < MIN(done + LOOKAHEAD, size); fetched += FAB_LINE)
+			__builtin_prefetch((const char *)from + fetched);
+		move((char *)to + done, (const char *)from + done, MIN(STEP, size - done));
+	}
+}
+
+/*
+ * Stores that bypass the caches need not take each line back from its last reader. Between cores
+ * that share no cache, that is more than twice as fast.
+ */
+FAB_MOVES_DATA void fab_copy_bulk_to_link(void *to, const void *from, size_t size)
+{
+	size_t done = 0;
+
+#ifdef __SSE2__
+	if (size >= STREAM_THRESHOLD && (uintptr_t)to % FAB_LINE == 0) {
+		for (; done + FAB_LINE <= size; done += FAB_LINE) {
+#pragma GCC unroll 4
+			for (size_t at = done; at < done + FAB_LINE; at += sizeof(__m128i))
+				_mm_stream_si128(
+					(void *)((char *)to + at),
+					_mm_loadu_si128((const void *)((const char *)from + at)));
+		}
+		/* Pairs with the reader's acquire of the packet: a release alone does not order
+		 * these. */
+		_mm_sfence();
+	}
+#endif
+	fab_copy_bulk((char *)to + done, (const char *)from + done, size - done);
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Copies within this process's address space, each shaped for where its bytes are going. */
+#ifndef FABRIC_COPY_H
+#define FABRIC_COPY_H
+
+#include <string.h>
+
+#include "common/util.h"
+#include "softdev/fabric/sanitizer.h"
+
+/* Programs spin on a message's last byte or word, so that must arrive last, and whole. */
+static inline size_t fab_tail_size(uint64_t to, size_t size)
+{
+	return MIN((to + size - 1) % sizeof(uint64_t) + 1, size);
+}
+
+void fab_copy_bulk(void *to, const void *from, size_t size);
+void fab_copy_bulk_to_link(void *to, const void *from, size_t size);
+
+/* A call to memcpy() costs more than copying a word or two. */
+static inline FAB_MOVES_DATA bool fab_copy_words(void *to, const void *from, size_t size)
+{
+	uint64_t first, last;
+
+	if (size - sizeof(first) > sizeof(last))
+		return false;
+	memcpy(&first, from, sizeof(first));
+	memcpy(&last, (const char *)from + size - sizeof(last), sizeof(last));
+	memcpy(to, &first, sizeof(first));
+	memcpy((char *)to + size - sizeof(last), &last, sizeof(last));
+	return true;
+}
+
+static inline void fab_copy(void *to, const void *from, size_t size)
+{
+	if (unlikely(!fab_copy_words(to, from, size)))
+		fab_copy_bulk(to, from, size);
+}
+
+/* For bytes that another core will read, and this one will not. */
+static inline void fab_copy_to_link(void *to, const void *from, size_t size)
+{
+	if (unlikely(!fab_copy_words(to, from, size)))
+		fab_copy_bulk_to_link(to, from, size);
+}
+
+/* Into a program's memory. */
+static inline FAB_MOVES_DATA void fab_place(void *to, const void *from, size_t size)
+{
+	size_t body = size - fab_tail_size((uintptr_t)to, size);
+	uint64_t word;
+
+	if (body)
+		fab_copy(to, from, body);
+	/* Each release pairs with the program's acquire of the byte or word that it spins on. */
+	if (likely(size - body == sizeof(word))) {
+		memcpy(&word, (const char *)from + body, sizeof(word));
+		__atomic_store_n((uint64_t *)((char *)to + body), word, __ATOMIC_RELEASE);
+		return;
+	}
+	for (; body < size; body++)
+		__atomic_store_n((char *)to + body, ((const char *)from)[body], __ATOMIC_RELEASE);
+}
+
+#endif
