@@ -11,7 +11,6 @@
 enum {
 	STEP = 512,
 	LOOKAHEAD = 2048,
-	STREAM_THRESHOLD = 8192,
 };
 
 static void *(*move)(void *to, const void *from, size_t size) = memmove;
@@ -58,7 +57,7 @@ FAB_MOVES_DATA void fab_copy_bulk_to_link(void *to, const void *from, size_t siz
 	size_t done = 0;
 
 #ifdef __SSE2__
-	if (size >= STREAM_THRESHOLD && (uintptr_t)to % FAB_LINE == 0) {
+	if (size >= FAB_STREAM_THRESHOLD && (uintptr_t)to % FAB_LINE == 0) {
 		for (; done + FAB_LINE <= size; done += FAB_LINE) {
 #pragma GCC unroll 4
 			for (size_t at = done; at < done + FAB_LINE; at += sizeof(__m128i))

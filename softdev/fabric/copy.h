@@ -8,6 +8,11 @@
 #include "common/util.h"
 #include "softdev/fabric/sanitizer.h"
 
+/* From this size a copy to a link bypasses the caches. */
+enum {
+	FAB_STREAM_THRESHOLD = 2048
+};
+
 /* Programs spin on a message's last byte or word, so that must arrive last, and whole. */
 static inline size_t fab_tail_size(uint64_t to, size_t size)
 {

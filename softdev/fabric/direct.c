@@ -90,7 +90,7 @@ static inline bool run_held(struct fab_qp *qp, struct fab_peer *peer,
 		return false;
 	access.pd = target->domain;
 	if (fab_resolve_region(&access, &span) || span.region->owner != peer->id ||
-	    span.region->kind != FAB_REGION || span.region->access & IBV_ACCESS_ON_DEMAND)
+	    !span.region->ordinary)
 		return false;
 	count = find_local(qp, request, fab_expects_response(operation), parts);
 	if (!count)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Shortcuts for the requests whose latency is mostly our own instructions: a small RC send, and an
- * RC write to a mapped buffer. Each does just what the general path would, or declines before it
- * has changed anything, so errors have one source. All under the lock.
+ * Shortcuts for the requests whose latency is mostly our own instructions: an RC send of one
+ * packet, and an RC write to a mapped buffer. Each does just what the general path would, or
+ * declines before it has changed anything, so errors have one source. All under the lock.
  */
 #ifndef FABRIC_EXPRESS_H
 #define FABRIC_EXPRESS_H
@@ -15,11 +15,12 @@ static inline void *fab_express_local(const struct ibv_sge *sge, uint32_t length
 				      unsigned int rights)
 {
 	struct fab_access access = { sge->addr, length, sge->lkey, pd, rights };
-	struct fab_span span;
+	const struct fab_key *entry = fab_key_find(sge->lkey);
 
-	if (unlikely(fab_resolve_region(&access, &span) || !fab_span_is_plain(&span)))
+	if (unlikely(!entry || entry->owner != fab.id || !entry->ordinary ||
+		     fab_key_permits(entry, &access)))
 		return NULL;
-	return u64_to_pointer(span.memory);
+	return u64_to_pointer(entry->memory + (sge->addr - entry->iova));
 }
 
 static inline const void *fab_express_source(const struct fab_qp *qp,
@@ -38,15 +39,15 @@ static inline bool fab_express_send(struct fab_qp *qp, struct fab_peer *peer,
 	struct fab_room room;
 	const void *source;
 
-	if (request->length > FAB_PACKET_BYTES || qp->reads_in_flight || !peer->link.header)
+	if (request->length > peer->link.max_fragment || qp->reads_in_flight || !peer->link.header)
 		return false;
 	source = fab_express_source(qp, request);
 	if (unlikely(!source || !fab_link_find_room(&peer->link, 0, request->length, &room)))
 		return false;
-	fab_copy(room.payload, source, request->length);
+	fab_copy_to_link(room.payload, source, request->length);
 	fab_request_describe(qp, request, FAB_RC, room.packet);
 	room.packet->size = request->length;
-	room.flags = fab_request_packet_flags(request) | FAB_PACKET_WAKE | FAB_PACKET_LAST;
+	room.flags |= fab_request_packet_flags(request) | FAB_PACKET_WAKE | FAB_PACKET_LAST;
 	fab_peer_send(peer, &room, 0, qp);
 	qp->next_psn = (qp->next_psn + 1) & FAB_PSN_MASK;
 	qp->in_flight++;
@@ -108,8 +109,18 @@ static inline bool fab_express_transmit(struct fab_qp *qp)
 	return request->opcode == IBV_WR_RDMA_WRITE && fab_express_write(qp, peer, request);
 }
 
+/* Completes the oldest request, whose last packet has been accepted and brings nothing back. */
+static inline bool fab_express_accept(struct fab_qp *qp, bool last)
+{
+	if (unlikely(!qp->express.node || !last || qp->reads_in_flight))
+		return false;
+	qp->in_flight--;
+	fab_request_retire(qp, IBV_WC_SUCCESS);
+	return true;
+}
+
 /* Places a send that is whole in its packet, in the first part of a receive. */
-static inline bool fab_express_receive(const struct fab_packet *packet)
+static inline bool fab_express_receive(const struct fab_packet *packet, const void *payload)
 {
 	const struct fab_receive *receive;
 	struct fab_completion *completion;
@@ -119,7 +130,7 @@ static inline bool fab_express_receive(const struct fab_packet *packet)
 	void *memory;
 
 	if (packet->opcode != IBV_WR_SEND || packet->transport != FAB_RC ||
-	    packet->flags & FAB_PACKET_SPILLED)
+	    packet->size != packet->length)
 		return false;
 	qp = fab_local_endpoint(packet->dest_qpn, FAB_RC);
 	if (unlikely(!qp))
@@ -128,17 +139,17 @@ static inline bool fab_express_receive(const struct fab_packet *packet)
 	rq = qp->rq;
 	receive = fab_ring_slot(&rq->ring.ring, rq->taken);
 	/* The load of posted pairs with fab_rq_submit(). */
-	if (unlikely(!fab_is_receiving(endpoint) || !endpoint->established || !endpoint->answers ||
-		     endpoint->peer_qpn != packet->src_qpn || endpoint->next_psn != packet->psn ||
-		     endpoint->next_offset || qp->landing.rq || rq->limit ||
-		     qp->init.scatter_limit || atomic_load(&rq->ring.posted) == rq->taken ||
-		     !receive->num_sge || receive->sge[0].length < packet->length))
+	if (unlikely(!qp->express.receiving || endpoint->peer_qpn != packet->src_qpn ||
+		     endpoint->next_psn != packet->psn || endpoint->next_offset ||
+		     endpoint->path_mtu != packet->path_mtu || qp->landing.rq || rq->limit ||
+		     atomic_load(&rq->ring.posted) == rq->taken || !receive->num_sge ||
+		     receive->sge[0].length < packet->length))
 		return false;
 	memory = fab_express_local(receive->sge, packet->length, rq->pd, IBV_ACCESS_LOCAL_WRITE);
 	if (unlikely(!memory))
 		return false;
 
-	fab_place(memory, packet->bytes, packet->length);
+	fab_place(memory, payload, packet->length);
 	rq->taken++;
 	endpoint->next_psn = (packet->psn + 1) & FAB_PSN_MASK;
 	qp->landing.rq = rq;

@@ -34,6 +34,7 @@ static int take_entry(enum fab_key_kind kind, uint32_t pd, uint32_t *key)
 	if (stale)
 		fab_wait_for_holders(stale, 0); /* its last owner died with it */
 	entry->kind = kind;
+	entry->ordinary = false;
 	entry->pd = pd;
 	entry->access = 0;
 	entry->windows = 0;
@@ -54,7 +55,8 @@ static void publish_region(uint32_t key, const struct fab_region_attr *attr)
 	entry->length = attr->length;
 	entry->memory = (uintptr_t)attr->memory;
 	entry->buffer = (struct fab_backing){ 0 };
-	if (!attr->null && !(attr->access & IBV_ACCESS_ON_DEMAND))
+	entry->ordinary = !attr->null && !(attr->access & IBV_ACCESS_ON_DEMAND);
+	if (entry->ordinary)
 		fab_buffer_pin(key, attr->memory, attr->length, &entry->buffer);
 	/* Pairs with fab_key_find(). */
 	atomic_store(&entry->key, key);

@@ -160,6 +160,7 @@ struct fab_key {
 	_Atomic uint32_t key; /* 0 unless valid */
 	uint32_t pd, access;
 	uint8_t kind;		  /* enum fab_key_kind */
+	bool ordinary;		  /* a region that is neither null nor paged on demand */
 	uint8_t tag;		  /* the latest, so that the entry's next key differs */
 	_Atomic uint32_t windows; /* bound to this region */
 	uint64_t iova, length;
@@ -212,6 +213,7 @@ enum fab_packet_flags {
 	FAB_PACKET_SPILLED = 1 << 3, /* the payload is in the link's data area */
 	FAB_PACKET_GLOBAL = 1 << 4,  /* a struct fab_address precedes the payload */
 	FAB_PACKET_ACKNOWLEDGES = 1 << 5,
+	FAB_PACKET_IN_STREAM = 1 << 6, /* many before it are unanswered, so more will follow */
 };
 
 /* A request. A read's or an atomic's response returns in the same place. */

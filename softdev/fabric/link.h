@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "softdev/fabric/copy.h"
 #include "softdev/fabric/node.h"
 
 /* Far enough ahead that the consumer is not yet reading the slot. */
@@ -105,6 +106,15 @@ static inline bool fab_link_find_room(struct fab_link *link, uint32_t offset, ui
 	return true;
 }
 
+/* Takes the lines that a payload of this size will need, a few packets from now. */
+static inline void fab_link_prefetch_data(const struct fab_link *link, uint32_t size)
+{
+	uint32_t at = link->data_next + MIN(FAB_PREFETCH_DISTANCE * size, FAB_MTU);
+
+	for (uint32_t end = MIN(at + size, link->data_size); at < end; at += FAB_LINE)
+		prefetch_for_write(link->data + at);
+}
+
 /*
  * Fill in the payload first and the packet's fields just before this call: the consumer spins on
  * the packet, and takes its cache line back if the stores are far apart.
@@ -132,8 +142,11 @@ static inline void fab_link_push(struct fab_link *link, const struct fab_room *r
 		(struct fab_note){ qp, room->data_spent, room->flags & FAB_PACKET_LAST };
 	/* Only in a stream: between lone messages the consumer would have to fetch the slot back.
 	 */
-	if (fab_link_in_flight(link) > FAB_PREFETCH_DISTANCE)
+	if (room->flags & FAB_PACKET_IN_STREAM) {
 		prefetch_for_write(&link->packets[(index + FAB_PREFETCH_DISTANCE) & link->mask]);
+		if (room->data_spent && room->data_spent < FAB_STREAM_THRESHOLD)
+			fab_link_prefetch_data(link, room->data_spent);
+	}
 }
 
 /* Takes in a count of consumed packets, which may be older news than we have. */

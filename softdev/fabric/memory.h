@@ -9,8 +9,7 @@
 /* Ordinary memory of this process. */
 static inline bool fab_span_is_plain(const struct fab_span *span)
 {
-	return likely(span->region->owner == fab.id && span->region->kind == FAB_REGION &&
-		      !(span->region->access & IBV_ACCESS_ON_DEMAND));
+	return likely(span->region->owner == fab.id && span->region->ordinary);
 }
 
 /* For what is not plain: null regions, on-demand paging and memory of other processes. */

@@ -12,6 +12,7 @@
 #include "softdev/fabric/responder.h"
 
 #define ANNOUNCEMENT_WAIT_NS (2 * NS_PER_US)
+#define STREAM_REST_NS 500
 #define FIRST_NUDGE_NS (20 * NS_PER_US)
 #define DATAGRAM_NUDGE_NS NS_PER_MS
 #define MAX_NUDGE_NS (100 * NS_PER_MS)
@@ -24,6 +25,7 @@ struct source {
 	struct fab_node *node;
 	fab_node_id id;
 	bool streaming;		    /* the last look found a packet */
+	uint64_t rest_until;	    /* 0, or until when pollers leave the link alone */
 	struct fab_landing landing; /* see fab_lands_on_link() */
 };
 
@@ -39,8 +41,15 @@ static inline bool serve_source(struct source *source, unsigned int batch)
 {
 	struct fab_peer *peer = &fab_peers[fab_slot(source->id)];
 	struct fab_link *link = &source->link;
-	struct fab_packet *packet = fab_link_peek(link);
+	struct fab_packet *packet;
 	uint8_t flags = 0;
+
+	if (unlikely(source->rest_until)) {
+		if (batch < FAB_WHOLE_LINK && monotonic_ns() < source->rest_until)
+			return false;
+		source->rest_until = 0;
+	}
+	packet = fab_link_peek(link);
 
 	if (!packet) {
 		/* No reply has carried the news, and the producer may since have gone to sleep. */
@@ -52,22 +61,27 @@ static inline bool serve_source(struct source *source, unsigned int batch)
 		return false;
 	}
 	/* Looking for a second packet is a cache miss, which a lone message can do without. */
-	if (!source->streaming && batch < FAB_WHOLE_LINK)
+	if (!source->streaming && batch < FAB_WHOLE_LINK && !(packet->flags & FAB_PACKET_IN_STREAM))
 		batch = 1;
 	source->streaming = true;
 	do {
+		void *payload = fab_packet_payload(link, packet);
 		bool large = packet->size > FAB_MTU;
 
 		flags |= packet->flags;
 		if (packet->flags & FAB_PACKET_ACKNOWLEDGES && peer->incoming == link)
 			fab_link_learn(&peer->link, packet->acknowledged);
-		if (!fab_express_receive(packet))
-			fab_respond(packet, fab_packet_payload(link, packet), &source->landing);
+		if (unlikely(!fab_express_receive(packet, payload)))
+			fab_respond(packet, payload, &source->landing);
 		fab_link_consume(link, packet);
 		/* Lets the producer refill the data area while we empty the rest. */
 		if (large)
 			fab_link_announce(link);
 	} while (--batch && (packet = fab_link_peek(link)));
+
+	/* Reading at a streaming producer's heels would take each line from it twice. */
+	if (!packet && flags & FAB_PACKET_IN_STREAM)
+		source->rest_until = monotonic_ns() + STREAM_REST_NS;
 
 	/* A lone message often gets a reply, which carries the news at no cost. */
 	if (link->next - link->acknowledged == 1 && fab_is_polled(source->node))
@@ -146,7 +160,7 @@ static FAB_COLD_PATH void accept_links(void)
 }
 
 /* Each goes to the back if it must wait again, so QPs share a link fairly. */
-static void resume_waiters(struct fab_peer *peer)
+static __attribute__((noinline)) void resume_waiters(struct fab_peer *peer)
 {
 	struct list *last = peer->waiters.previous;
 
@@ -175,7 +189,7 @@ static inline void reap_packet(struct fab_link *link)
 		return;
 	if (unlikely(refused))
 		fab_handle_refusal(note->qp, packet);
-	else
+	else if (!fab_express_accept(note->qp, note->last))
 		fab_handle_acceptance(note->qp, note->last, link, packet);
 }
 
@@ -203,9 +217,13 @@ bool fab_peers_reap(void)
 {
 	bool worked = false;
 
-	list_for_each(struct fab_peer, peer, &busy_peers, busy)
+	/* Only a tick takes a peer off the list, so the plain walk is safe, and shorter. */
+	for (struct list *entry = busy_peers.next; entry != &busy_peers; entry = entry->next) {
+		struct fab_peer *peer = container_of(entry, struct fab_peer, busy);
+
 		if (fab_link_in_flight(&peer->link))
 			worked |= reap(peer);
+	}
 	return worked;
 }
 

@@ -27,6 +27,7 @@ struct fab_qp {
 		uint32_t write_ticket; /* the target's direct_ticket, when a write last reached a
 					  buffer */
 		const struct fab_endpoint *target;
+		bool receiving; /* an RC QP that has accepted a message and places all sends */
 	} express;
 
 	uint32_t number;

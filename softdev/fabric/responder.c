@@ -370,6 +370,8 @@ FAB_HOT_PATH void fab_respond(struct fab_packet *packet, void *payload,
 	if (likely(accepted && packet->flags & FAB_PACKET_LAST)) {
 		arrival.endpoint->next_psn = (packet->psn + 1) & FAB_PSN_MASK;
 		arrival.endpoint->next_offset = 0;
+		if (packet->transport == FAB_RC && !arrival.qp->init.scatter_limit)
+			arrival.qp->express.receiving = true;
 		fab_count_traffic(FAB_RECEIVED, packet->length);
 	} else if (accepted) {
 		arrival.endpoint->next_offset += packet->size;
