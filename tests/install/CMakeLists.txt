@@ -11,6 +11,8 @@ set(environment
   CMAKE=${CMAKE_COMMAND}
   CTEST=${CMAKE_CTEST_COMMAND}
   CC=${CMAKE_C_COMPILER}
+  PYTHON=${Python3_EXECUTABLE}
+  HAS_PYVERBS=$<TARGET_EXISTS:pyverbs>
   VERSION=${PROJECT_VERSION}
   PYTHONPATH=${PROJECT_SOURCE_DIR}/docs/man:${PROJECT_SOURCE_DIR}/tests/abi)
 foreach(subject tree subproject completion manual)

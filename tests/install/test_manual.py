@@ -31,7 +31,7 @@ def man(*arguments):
 class Manual(unittest.TestCase):
     def test_each_call_is_described_once(self):
         self.assertEqual(sorted(public_calls() - set(DESCRIBED)), [], "add these to docs/man")
-        self.assertLessEqual(set(DESCRIBED), public_calls() | set(manual.declared_calls()))
+        self.assertEqual(sorted(set(DESCRIBED) - public_calls()), [], "these are gone or not built")
         self.assertEqual(len(DESCRIBED), len(set(DESCRIBED)))
 
     def test_man_finds_each_call(self):

@@ -33,6 +33,13 @@ class MovedTree(unittest.TestCase):
     def test_ping(self):
         self.assertIn("data verified", self.sh("anyverbs run -- anyverbs ping"))
 
+    @unittest.skipUnless(os.environ["HAS_PYVERBS"] == "1", "pyverbs was not built")
+    def test_python(self):
+        python = os.environ["PYTHON"]
+        found = self.sh(f"anyverbs run -- {python} -B -c 'import pyverbs.device as d; "
+                        "print(d.__file__, d.Context(name=\"shm0\").name)'")
+        self.assertRegex(found, f"^{self.lib}/.* shm0$")
+
     def test_nothing_leads_out_of_the_tree(self):
         for file in self.prefix.rglob("*"):
             self.assertTrue(file.resolve(strict=True).is_relative_to(self.prefix), file)
