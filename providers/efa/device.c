@@ -90,10 +90,10 @@ int efadv_query_device(struct ibv_context *ibv, struct efadv_device_attr *attr, 
 {
 	const struct efa_context *context;
 	struct efadv_device_attr answer;
-	int err = efa_check_device(__func__, ibv);
 
-	if (err)
-		return err;
+	/* This is how libfabric and others ask each device whether it is an EFA. */
+	if (vb_context_provider(ibv) != &vb_provider_efa)
+		return errno = EOPNOTSUPP;
 	context = EFA_OF(context, ibv);
 	answer = (struct efadv_device_attr){
 		.max_sq_wr = context->device.max_sq_wr,

@@ -177,7 +177,9 @@ CASE(every_call_refuses_another_vendor)
 
 	endpoint_aim(e, &e->local);
 	endpoint_start(e);
-	expect_foreign(efadv_query_device(e->context, attr, size));
+	diagnostics_mark();
+	assert_int_equal(efadv_query_device(e->context, attr, size), EOPNOTSUPP);
+	assert_string_equal(diagnostics_rule(), ""); /* it is how programs probe */
 	expect_foreign(efadv_query_ah(e->ah, attr, size));
 	expect_foreign(efadv_query_mr(e->mr, attr, size));
 	expect_foreign(efadv_query_cq(e->send_cq, attr, size));
