@@ -7,11 +7,14 @@
 #endif
 
 #include "softdev/fabric/layout.h"
+#include "softdev/fabric/valgrind.h"
 
 enum {
 	STEP = 512,
 	LOOKAHEAD = 2048,
 };
+
+size_t fab_inline_sizes = sizeof(uint64_t) + 1;
 
 static void *(*move)(void *to, const void *from, size_t size) = memmove;
 
@@ -23,10 +26,22 @@ static void *move_hidden(void *to, const void *from, size_t size)
 	return to;
 }
 
+/* Into a link too: what a program sent uninitialised would taint the next answer in that place. */
+static void *move_defined(void *to, const void *from, size_t size)
+{
+	memmove(to, from, size);
+	fab_valgrind_ask(FAB_VALGRIND_DEFINE_IF_ADDRESSABLE, to, size);
+	return to;
+}
+
 __attribute__((constructor)) static void choose_move(void)
 {
 	if (fab_must_hide())
 		move = move_hidden;
+	if (fab_under_valgrind()) {
+		move = move_defined;
+		fab_inline_sizes = 0;
+	}
 }
 
 /*
@@ -57,7 +72,7 @@ FAB_MOVES_DATA void fab_copy_bulk_to_link(void *to, const void *from, size_t siz
 	size_t done = 0;
 
 #ifdef __SSE2__
-	if (size >= FAB_STREAM_THRESHOLD && (uintptr_t)to % FAB_LINE == 0) {
+	if (size >= FAB_STREAM_THRESHOLD && (uintptr_t)to % FAB_LINE == 0 && move != move_defined) {
 		for (; done + FAB_LINE <= size; done += FAB_LINE) {
 #pragma GCC unroll 4
 			for (size_t at = done; at < done + FAB_LINE; at += sizeof(__m128i))

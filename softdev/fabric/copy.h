@@ -22,12 +22,15 @@ static inline size_t fab_tail_size(uint64_t to, size_t size)
 void fab_copy_bulk(void *to, const void *from, size_t size);
 void fab_copy_bulk_to_link(void *to, const void *from, size_t size);
 
+/* How many sizes, from one word up, are copied inline. None under Valgrind. */
+extern size_t fab_inline_sizes __attribute__((visibility("hidden")));
+
 /* A call to memcpy() costs more than copying a word or two. */
 static inline FAB_MOVES_DATA bool fab_copy_words(void *to, const void *from, size_t size)
 {
 	uint64_t first, last;
 
-	if (size - sizeof(first) > sizeof(last))
+	if (size - sizeof(first) >= fab_inline_sizes)
 		return false;
 	memcpy(&first, from, sizeof(first));
 	memcpy(&last, (const char *)from + size - sizeof(last), sizeof(last));

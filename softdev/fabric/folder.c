@@ -17,6 +17,7 @@
 #include "softdev/fabric/control.h"
 #include "softdev/fabric/lock.h"
 #include "softdev/fabric/sanitizer.h"
+#include "softdev/fabric/valgrind.h"
 
 enum {
 	PATH_SIZE = 512
@@ -323,7 +324,7 @@ static int map_descriptor(int fd, unsigned int flags, size_t *size, void **memor
 	/* The mapping keeps the open file, and with it the lock. */
 	if (flags & FAB_FILE_PIN && flock(fd, LOCK_SH))
 		return errno;
-	mapping = mmap(NULL, *size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	mapping = mmap(NULL, *size, fab_table_protection(), MAP_SHARED, fd, 0);
 	if (mapping == MAP_FAILED)
 		return errno;
 	madvise(mapping, *size, MADV_DONTFORK);

@@ -20,6 +20,7 @@
 #include "softdev/fabric/inherit.h"
 #include "softdev/fabric/peer.h"
 #include "softdev/fabric/qp.h"
+#include "softdev/fabric/valgrind.h"
 
 #define SHARED_SIZE (sizeof(struct fab_shared) + FAB_MAX_NODES * sizeof(struct fab_node))
 
@@ -249,6 +250,7 @@ static void take_slot(uint32_t slot)
 			"joining the fabric: ANYVERBS_SHM_PATH is \"%s\", not auto or responder; "
 			"using auto",
 			path);
+	fab.responder_only |= fab_under_valgrind();
 
 	/* Pairs with fab_node_lives(): the slot's last owner must not seem to revive. */
 	atomic_store(&node->id, fab.id);

@@ -8,6 +8,7 @@
  * Every atomic access here is sequentially consistent, which that argument needs.
  */
 #include "softdev/ucma/ports.h"
+#include "softdev/fabric/valgrind.h"
 
 #include <anyverbs/diagnostics.h>
 #include <errno.h>
@@ -122,7 +123,7 @@ static int map_table(void)
 	err = table_fd < 0 ? errno : reserve_through(0);
 	if (err)
 		return err;
-	memory = mmap(NULL, sizeof(*table), PROT_READ | PROT_WRITE, MAP_SHARED, table_fd, 0);
+	memory = mmap(NULL, sizeof(*table), fab_table_protection(), MAP_SHARED, table_fd, 0);
 	if (memory == MAP_FAILED)
 		return errno;
 	table = memory;
