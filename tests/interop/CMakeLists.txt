@@ -15,6 +15,21 @@ add_library(interop-witness MODULE witness.c)
 set_target_properties(interop-witness PROPERTIES OUTPUT_NAME witness PREFIX "")
 target_link_libraries(interop-witness PRIVATE ${CMAKE_DL_LIBS})
 
+pkg_check_modules(OPEN_MPI QUIET IMPORTED_TARGET ompi-c)
+if(OPEN_MPI_FOUND)
+  add_executable(mpi_check mpi_check.c)
+  target_link_libraries(mpi_check PRIVATE PkgConfig::OPEN_MPI)
+endif()
+
+add_executable(inspected inspected.c)
+target_link_libraries(inspected PRIVATE rdmacm ibverbs)
+foreach(sanitizer address thread)
+  add_executable(inspected-${sanitizer} inspected.c)
+  target_link_libraries(inspected-${sanitizer} PRIVATE rdmacm ibverbs)
+  target_compile_options(inspected-${sanitizer} PRIVATE -fsanitize=${sanitizer})
+  target_link_options(inspected-${sanitizer} PRIVATE -fsanitize=${sanitizer})
+endforeach()
+
 set(run -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
 if(ANYVERBS_REFERENCE)
   list(APPEND run --reference ${ANYVERBS_REFERENCE})
@@ -47,6 +62,14 @@ foreach(row IN LISTS rows)
   set(name interop/${CMAKE_MATCH_1}/${CMAKE_MATCH_2})
   add_test(NAME ${name} COMMAND ${ANYVERBS_PYTHON} ${run} ${CMAKE_MATCH_1} ${CMAKE_MATCH_2})
   set_tests_properties(${name} PROPERTIES LABELS "${CMAKE_MATCH_3}" SKIP_RETURN_CODE 77 TIMEOUT 150)
+endforeach()
+
+foreach(tool Sanitizers Valgrind Gdb)
+  string(TOLOWER interop/debugging/${tool} name)
+  add_test(NAME ${name}
+           COMMAND ${ANYVERBS_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_debugging.py -v ${tool})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
+                       "COMMAND=$<TARGET_FILE:anyverbs>;INSPECTED=$<TARGET_FILE:inspected>")
 endforeach()
 
 set(suite ${ANYVERBS_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/pyverbs_suite.py

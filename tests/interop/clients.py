@@ -4,11 +4,19 @@
 from dataclasses import dataclass
 from typing import Any
 
-from harness import Stack
+from harness import TARGETS, Stack
 
 SOFTWARE = ("shm0",)
 EVERYWHERE = ("shm0", "rxe0")
 EVERY_LINK = ("shm0", "shm0-ethernet", "rxe0")
+EVERY_TARGET = tuple(TARGETS)
+
+UCX = "UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES={device}:1 {ucx}"
+# Each names its one transport, so that the job fails instead of falling back to another.
+OPEN_MPI = {
+    "ucx": ("--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any", UCX),
+    "ofi": ("--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'verbs;ofi_rxm'", "{rxm}"),
+}
 
 
 @dataclass(frozen=True)
@@ -16,7 +24,8 @@ class Row:
     """A client's command and, unless it runs alone, its server's.
 
     Commands may use {device}, {host}, {port} and {helpers}. {g} and {x} are the options -g and -x
-    with a GID index, or nothing where the link needs none.
+    with a GID index, or nothing where the link needs none. Settings may also use {ucx} and {rxm},
+    which are what the target demands of UCX and of libfabric's RxM.
     """
 
     name: str
@@ -35,6 +44,12 @@ class Row:
     # kernel device, keep the second connection back until then.
     server_listens_twice: bool = False
     needs_reference: bool = False
+    settings: str = ""  # NAME=VALUE words for the environment of both ends
+    # It wants an interface other than loopback, or listens on them all: see `isolate`.
+    isolated: bool = False
+    quick_on: tuple[str, ...] = EVERY_TARGET  # where ctest runs it too
+    seconds: int = 45
+    run_options: tuple[str, ...] = ()  # for `anyverbs run`
 
 
 def pingpong(kind: str, option: str = "", **more: Any) -> Row:
@@ -52,6 +67,47 @@ def perftest(program: str, variant: str = "", options: str = "{x} -s 4096", **mo
 def mckey(name: str, options: str, **more: Any) -> Row:
     command = "mckey -m 239.1.1.1 -b {host} " + options
     return Row(name, command, command + " -s", 10, client_lingers=True, **more)
+
+
+def middleware(name: str, server: str, client: str, messages: int, prints: str,
+               quick_on: tuple[str, ...] = (), targets: tuple[str, ...] = EVERY_LINK,
+               **more: Any) -> Row:
+    return Row(name, server, client, messages, targets, prints, isolated=True, quick_on=quick_on,
+               **more)
+
+
+def qperf(name: str, tests: str, **more: Any) -> Row:
+    """Each test prints its name, and then its figures only if it worked."""
+    prints = "".join(rf"(?s:.*)^{test}:\n +\w+ += +\d" for test in tests.split() if test != "-cm1")
+    return middleware(f"qperf-{name}", "qperf -lp {port}",
+                      f"qperf {{host}} -lp {{port}} -t 1 -to 30 {tests}", 100, prints,
+                      server_stays=True, **more)
+
+
+def fio(verb: str, **more: Any) -> Row:
+    command = "fio --name=r --ioengine=rdma --port={port} --bs=64k --size=1m --thread"
+    return middleware(f"fio-{verb}", command + " --rw=read",
+                      command + f" --rw=write --hostname={{host}} --verb={verb}", 16,
+                      r"(?s)err= 0.*io=1024KiB", **more)
+
+
+def libfabric(name: str, options: str, **more: Any) -> Row:
+    command = f"fi_pingpong -c -I 10 {options}"
+    return middleware(f"fi_pingpong-{name}", command + " -B {port}",
+                      command + " -P {port} {host}", 20, r"^\S+ +10 +=10 ", **more)
+
+
+def ucx(test: str, options: str, **more: Any) -> Row:
+    return middleware(f"ucx_perftest-{test}", "ucx_perftest -p {port}",
+                      f"ucx_perftest {{host}} -p {{port}} -t {test} {options} -n 20 -w 2 -f", 20,
+                      r"^(Final:)? +20 +\d+\.\d+", settings=UCX, **more)
+
+
+def open_mpi(layer: str, ranks: int, **more: Any) -> Row:
+    options, settings = OPEN_MPI[layer]
+    return middleware(f"mpi-{layer}-{ranks}", "",
+                      f"mpirun -n {ranks} --oversubscribe {options} {{helpers}}/mpi_check",
+                      50 * ranks, f"^mpi_check: ok, {ranks} ranks$", settings=settings, **more)
 
 
 def on_efa(name: str, server: str, client: str, messages: int, prints: str) -> list[Row]:
@@ -97,8 +153,9 @@ ROWS = [
              server_listens_twice=True),
 
     # rdmacm-utils
+    # rping has a race of its own at exit, which witness.c describes.
     Row("rping", "rping -s -a {host} -p {port} -C 10 -V", "rping -c -a {host} -p {port} -C 10 -V",
-        40, EVERY_LINK, mixed=True),
+        40, EVERY_LINK, mixed=True, settings="WITNESS_SETTLE=1"),
     Row("ucmatose", "ucmatose -p {port} -c 4", "ucmatose -p {port} -c 4 -s {host}", 40, EVERY_LINK,
         prints="return status 0", mixed=True),
     Row("udaddy", "udaddy", "udaddy -s {host}", 10, EVERY_LINK, prints="return status 0",
@@ -111,6 +168,40 @@ ROWS = [
         prints=r"^connect +: +\d", server_stays=True),
     mckey("mckey", "", targets=EVERY_LINK, mixed=True),
     mckey("mckey-ipoib", "-p 0x0002", targets=SOFTWARE),
+
+    # pyverbs
+    Row("ib_devices", "", "/usr/bin/python3 /usr/share/doc/python3-pyverbs/examples/ib_devices.py",
+        0, EVERY_LINK, prints=r"^ +(shm0|rxe0) +CA ", quick_on=(), run_options=("--system-python",)),
+
+    # qperf. Without -cm1 it addresses by LID, which takes an InfiniBand link.
+    qperf("rc", "-cm1 rc_bw rc_lat rc_rdma_read_bw rc_rdma_write_lat"),
+    qperf("atomics", "-cm1 rc_compare_swap_mr ver_rc_fetch_add", quick_on=SOFTWARE),
+    qperf("lid", "rc_bw uc_bw ud_lat", targets=SOFTWARE),
+
+    # fio
+    fio("write", quick_on=SOFTWARE),
+    fio("read"),
+
+    # libfabric
+    libfabric("msg", "-p verbs -e msg -d {device} -S 65536", quick_on=EVERYWHERE),
+    libfabric("rxm", "-p 'verbs;ofi_rxm' -e rdm -S 65536", settings="{rxm}", quick_on=SOFTWARE),
+    libfabric("dgram", "-p verbs -e dgram -S 512", quick_on=SOFTWARE),
+    libfabric("rxd", "-p 'verbs;ofi_rxd' -e rdm -S 4096", quick_on=SOFTWARE),
+
+    # UCX
+    ucx("tag_bw", "-s 262144", quick_on=EVERY_LINK),
+    ucx("tag_lat", "-s 8"),
+    ucx("ucp_put_bw", "-s 4096"),
+    ucx("ucp_get", "-s 4096"),
+    ucx("ucp_fadd", "-s 8", quick_on=SOFTWARE),
+    ucx("am_lat", "-d {device}:1 -x rc_verbs"),
+
+    # Open MPI
+    open_mpi("ucx", 2, seconds=120),
+    open_mpi("ucx", 4, seconds=120, quick_on=SOFTWARE),
+    open_mpi("ofi", 2, seconds=120, quick_on=SOFTWARE),
+    open_mpi("ucx", 64, seconds=300, targets=SOFTWARE),
+    open_mpi("ofi", 64, seconds=300, targets=SOFTWARE),
 
     # The EFA model
     *perftest_on_efa("ib_send_bw", "SRD"),

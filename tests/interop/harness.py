@@ -11,13 +11,14 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, NamedTuple, Optional
 
 NOBODY = 65534
 SKIP_STATUS = 77
+PRIVATE_ADDRESS = "192.0.2.1"  # of rdma0, under `isolate` and in a guest
 
 
 class Failure(Exception):
@@ -26,6 +27,12 @@ class Failure(Exception):
 
 class Skip(Exception):
     """Something that the test needs is absent."""
+
+
+class Result(NamedTuple):
+    row: str
+    outcome: str  # passed, failed or skipped
+    traffic: int
 
 
 class Stack(enum.Enum):
@@ -45,6 +52,8 @@ class Target:
     host: str = "127.0.0.1"
     gid_index: Optional[int] = None
     in_kernel: bool = False
+    ucx_settings: str = ""
+    rxm_settings: str = ""
 
     def packets_sent(self) -> int:
         """The kernel's own count, for one of its devices."""
@@ -58,7 +67,10 @@ TARGETS = {
     "shm0": Target("shm0", ("--device", "shm")),
     "shm0-ethernet": Target("shm0", ("--device", "shm", "--link", "ethernet"), gid_index=0),
     "efa_0": Target("efa_0", ("--device", "efa"), gid_index=0),
-    "rxe0": Target("rxe0", ("--device", "kernel"), "192.0.2.1", gid_index=1, in_kernel=True),
+    # docs/middleware.md explains the settings, which rdma-core needs on Soft-RoCE too.
+    "rxe0": Target("rxe0", ("--device", "kernel"), PRIVATE_ADDRESS, gid_index=1, in_kernel=True,
+                   ucx_settings="UCX_UD_VERBS_ETH_DGID_CHECK=n",
+                   rxm_settings="FI_UNIVERSE_SIZE=16"),
 }
 
 
@@ -116,9 +128,11 @@ class Program(contextlib.AbstractContextManager["Program"]):
 
     def __init__(self, workspace: Workspace, target: Target, stack: Stack,
                  command: Sequence[str], run_options: Sequence[str] = (),
-                 held: bool = False) -> None:
-        if not shutil.which(command[0]):
-            raise Skip(f"{command[0]} is not installed")
+                 held: bool = False, settings: Optional[Mapping[str, str]] = None) -> None:
+        for program in command[0], *(word for word in command if word.startswith(
+                str(workspace.helpers))):
+            if not shutil.which(program):
+                raise Skip(f"{program} is not installed")
         self.name = " ".join(command)
         self._workspace, self._stack = workspace, stack
         self._log, self._report, self._hold = (self._new_file() for _ in range(3))
@@ -126,9 +140,9 @@ class Program(contextlib.AbstractContextManager["Program"]):
         # The witness goes in last, so that it stands before whatever `anyverbs run` preloads.
         argv = ["/bin/sh", "-c", 'export LD_PRELOAD="$0 $LD_PRELOAD"; exec "$@"',
                 str(workspace.helpers / "witness.so"), *command]
-        environment = {**os.environ, "WITNESS_REPORT": str(self._report)}
-        if target.in_kernel:
-            environment["WITNESS_SETTLE"] = "1"
+        environment = {**os.environ, "HOME": str(workspace.scratch),
+                       "TMPDIR": str(workspace.scratch), "WITNESS_REPORT": str(self._report),
+                       **(settings or {})}
         if held:
             environment["WITNESS_HOLD"] = str(self._hold)
         user = unprivileged()
@@ -199,9 +213,10 @@ class Program(contextlib.AbstractContextManager["Program"]):
             if self._workspace.owner_of(Path(path)) is not self._stack:
                 raise Failure(f"{self.name} loaded {path}, which is not {self._stack.value}")
 
-    def check_messages(self, device: str, least: int) -> None:
+    def check_messages(self, device: str, least: int) -> int:
         stats = re.search(rf"anyverbs: {device}: (\d+) messages, \d+ bytes$", self.output, re.M)
         if not stats:
             raise Failure(f"{self.name} left no --stats line for {device}")
         if int(stats[1]) < least:
             raise Failure(f"{self.name} moved {stats[1]} messages on {device}, under {least}")
+        return int(stats[1])

@@ -63,7 +63,8 @@ static int witness_library(struct dl_phdr_info *library, size_t size, void *unus
 	return 0;
 }
 
-__attribute__((constructor)) static void witness_start(void)
+/* Again at exit, for what the program has loaded by itself. */
+__attribute__((constructor, destructor)) static void witness_libraries(void)
 {
 	dl_iterate_phdr(witness_library, NULL);
 }
@@ -131,13 +132,16 @@ static int count_runnable_threads(void)
 
 /*
  * rping destroys its channel under its own event thread, which is harmless only once that thread
- * has gone back to sleep on it. Software devices must forgive that unaided.
+ * has gone back to sleep on it. Otherwise the thread reads freed memory, on any library and device.
+ * A look at the threads is not atomic, so several in a row must find them asleep.
  */
 void rdma_destroy_event_channel(struct rdma_event_channel *channel)
 {
-	int tries = getenv("WITNESS_SETTLE") ? 1000 : 0;
+	int tries = getenv("WITNESS_SETTLE") ? 10000 : 0;
 
-	while (tries-- && count_runnable_threads() > 1)
+	for (int quiet = 0; tries && quiet < 3; tries--) {
 		usleep(1000);
+		quiet = count_runnable_threads() > 1 ? 0 : quiet + 1;
+	}
 	NEXT(rdma_destroy_event_channel)(channel);
 }
