@@ -123,6 +123,10 @@ static void add_field(struct trace_line *line, const struct trace_field *field,
 		if (!uverbs_is_zero(bytes, size))
 			trace_add_gid(line, name, bytes);
 		break;
+	case TRACE_MAILBOX:
+		trace_add(line, " %s=0x%x%02x,%#x", name, bytes[0], bytes[1],
+			  bytes[6] << 8 | bytes[7]);
+		break;
 	case TRACE_BUFFER:
 		add_buffer(line, name, bytes);
 		break;

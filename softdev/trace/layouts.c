@@ -18,6 +18,10 @@
 #define CMD(name) IB_USER_VERBS_CMD_##name
 #define EX_CMD(name) (IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_##name)
 
+#define DEVX_METHOD(method, name) \
+	METHOD(MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_##method, name, \
+	       DRIVER(0, handle, NUMBER), DRIVER(1, opcode, MAILBOX), DRIVER(2, out, OUTPUT))
+
 #define CREATE_CQ_FIELDS(type) \
 	FIELD(type, user_handle, HIDDEN), FIELD(type, cqe, NUMBER), \
 	FIELD(type, comp_vector, NUMBER), FIELD(type, comp_channel, DESCRIPTOR)
@@ -213,6 +217,18 @@ static const struct {
 	       DRIVER(0, uar_handle, NUMBER), DRIVER(1, type, NUMBER)),
 	METHOD(MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY, free_uar,
 	       DRIVER(0, uar_handle, NUMBER)),
+	METHOD(MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_OTHER, devx_command,
+	       DRIVER(0, opcode, MAILBOX), DRIVER(1, out, OUTPUT)),
+	DEVX_METHOD(CREATE, devx_create), DEVX_METHOD(MODIFY, devx_modify),
+	DEVX_METHOD(QUERY, devx_query),
+	METHOD(MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_DESTROY, devx_destroy,
+	       DRIVER(0, handle, NUMBER)),
+	METHOD(MLX5_IB_OBJECT_DEVX_UMEM, MLX5_IB_METHOD_DEVX_UMEM_REG, reg_umem,
+	       DRIVER(0, umem_handle, NUMBER), DRIVER(1, start, ADDRESS), DRIVER(2, length, NUMBER),
+	       DRIVER(3, access_flags, BITS), DRIVER(4, umem_id, OUTPUT),
+	       DRIVER(5, page_sizes, BITS), DRIVER(6, fd, DESCRIPTOR)),
+	METHOD(MLX5_IB_OBJECT_DEVX_UMEM, MLX5_IB_METHOD_DEVX_UMEM_DEREG, dereg_umem,
+	       DRIVER(0, umem_handle, NUMBER)),
 	METHOD(UVERBS_OBJECT_QP, KABI_METHOD_QP_ATTACH_COMP_CNTR, attach_comp_cntr,
 	       NEWER(QP_ATTACH_COMP_CNTR_QP_HANDLE, qp_handle, NUMBER),
 	       NEWER(QP_ATTACH_COMP_CNTR_CNTR_HANDLE, counter_handle, NUMBER),

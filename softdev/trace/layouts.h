@@ -16,9 +16,10 @@ enum trace_kind {
 	TRACE_PEER_QP, /* these three are left out while they are zero */
 	TRACE_PEER_LID,
 	TRACE_PEER_GID,
-	TRACE_DRIVER, /* the attribute that holds the driver's part */
-	TRACE_OUTPUT, /* an attribute that the kernel fills */
-	TRACE_BUFFER, /* a struct kabi_buffer_desc */
+	TRACE_DRIVER,  /* the attribute that holds the driver's part */
+	TRACE_OUTPUT,  /* an attribute that the kernel fills */
+	TRACE_BUFFER,  /* a struct kabi_buffer_desc */
+	TRACE_MAILBOX, /* a firmware command: its opcode and modifier */
 };
 
 /* A list of these ends with one that has no name. */
