@@ -14,7 +14,7 @@ enum {
 	REACH_STEP = 256 << 10
 };
 
-static_assert(sizeof(struct uverbs_shared) <= UVERBS_DM_OFFSET, "the parts must not overlap");
+static_assert(sizeof(struct uverbs_shared) <= UVERBS_SHARED_SIZE, "the parts must not overlap");
 static_assert(UVERBS_DRIVER_OFFSET % REACH_STEP == 0, "the table ends on a step");
 
 static struct uverbs_context *context_of(struct vfile *file)
@@ -28,7 +28,8 @@ static int reach(struct uverbs_context *context, size_t size)
 	size = align_up(size, REACH_STEP);
 	if (size <= context->reachable)
 		return 0;
-	if (mprotect(context->shared, size, PROT_READ | PROT_WRITE))
+	if (mprotect((char *)context->shared + UVERBS_DM_OFFSET, size - UVERBS_DM_OFFSET,
+		     PROT_READ | PROT_WRITE))
 		return errno;
 	context->reachable = size;
 	return 0;
@@ -161,7 +162,8 @@ static int map_context(int fd, struct vfile **file)
 	context->shared = (void *)memory;
 	context->objects = (void *)(memory + UVERBS_OBJECTS_OFFSET);
 	list_init(&context->locals);
-	if (reach(context, UVERBS_OBJECTS_OFFSET)) {
+	if (mprotect(memory, UVERBS_SHARED_SIZE, PROT_READ | PROT_WRITE) ||
+	    reach(context, UVERBS_OBJECTS_OFFSET)) {
 		release(&context->file);
 		return ENOMEM;
 	}

@@ -12,9 +12,15 @@
 #include "softdev/preload/vfile.h"
 #include "softdev/uverbs/object.h"
 
-/* The file's parts. It is sparse: a page costs memory only once it is used. */
+/*
+ * The file's parts. It is sparse: a page costs memory only once it is used.
+ *
+ * UCX sends mmap() past the preload, straight to the file. So what a program maps must lie at the
+ * offset that it asks for, and mlx5 fixes those up to its device memory's (here, for 4 KiB pages).
+ */
 enum {
-	UVERBS_DM_OFFSET = 256 << 10, /* after struct uverbs_shared */
+	UVERBS_SHARED_SIZE = 256 << 10, /* for struct uverbs_shared */
+	UVERBS_DM_OFFSET = 8 << 20,
 	UVERBS_DM_SIZE = 256 << 10,
 	UVERBS_OBJECTS_OFFSET = UVERBS_DM_OFFSET + UVERBS_DM_SIZE,
 	UVERBS_MAPPED_SIZE =
@@ -52,7 +58,7 @@ struct uverbs_context {
 	const struct uverbs_driver *driver;
 	struct uverbs_shared *shared;
 	struct uverbs_object *objects;
-	size_t reachable; /* how many bytes of the mapping are accessible */
+	size_t reachable; /* where the accessible part of the table ends */
 	fab_node_id node; /* as which we joined; in a forked child, not fab_self() */
 	struct list locals;
 	struct uverbs_events *default_events; /* for queues that name no async file */

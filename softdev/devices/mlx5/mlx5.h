@@ -60,9 +60,6 @@ struct mlx5_qp *mlx5_qp_of(const struct uverbs_object *qp);
 
 /* ---- pages.c: what mmap() gives ---- */
 
-/* The offset at which a UAR or a VAR is mapped: one page. */
-uint64_t mlx5_mmap_offset(const struct uverbs_object *object);
-
 /* Whether a queue of this context may name the UAR, be it an object or a context's own. */
 bool mlx5_uar_exists(struct uverbs_context *context, uint32_t number);
 

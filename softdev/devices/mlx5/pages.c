@@ -7,8 +7,8 @@
 #include "softdev/devices/mlx5/driver.h"
 
 enum {
-	FIRST_OBJECT_COMMAND = MLX5_IB_MMAP_DEVICE_MEM + 1,
 	CLOCK_FILE_OFFSET = UVERBS_DRIVER_OFFSET,
+	UAR_FILE_OFFSET = CLOCK_FILE_OFFSET + (64 << 10), /* a page for each number */
 };
 
 void mlx5_uar_mark(struct mlx5_context *context, uint32_t number, bool exists)
@@ -30,15 +30,6 @@ int mlx5_check_uar(struct uverbs_call *call, uint32_t number)
 		return 0;
 	return uverbs_reject(call, EINVAL, "mlx5-uar-unknown",
 			     "the queue's UAR is %u; the context has no such UAR", number);
-}
-
-/* In units of pages: the index's low byte, the command, then the index's high byte. */
-uint64_t mlx5_mmap_offset(const struct uverbs_object *object)
-{
-	uint32_t command = FIRST_OBJECT_COMMAND + (object->handle >> 16);
-
-	return (uint64_t)((object->handle & 0xff00) << 8 | command << 8 | (object->handle & 0xff)) *
-	       getpagesize();
 }
 
 static int check_shape(struct uverbs_call *call, const struct vfile_mapping *mapping, bool writable)
@@ -155,21 +146,17 @@ static int map_dm(struct uverbs_call *call, struct vfile_mapping *mapping, uint3
 	return uverbs_map_file(call->fd, mapping, UVERBS_DM_OFFSET + start);
 }
 
-static int map_object(struct uverbs_call *call, struct vfile_mapping *mapping, uint32_t handle)
+/* An object's offset is no command, but its own place in the file. */
+static int map_object(struct uverbs_call *call, struct vfile_mapping *mapping)
 {
-	const struct uverbs_context *context = call->context;
+	uint64_t uar = (mapping->offset - UAR_FILE_OFFSET) / getpagesize();
 
-	if (handle >= context->shared->slots_used || context->objects[handle].state != UVERBS_LIVE)
-		return reject_offset(call, mapping);
-	switch (context->objects[handle].type) {
-	case MLX5_IB_OBJECT_UAR:
-		return map_uar(call, mapping);
-	case MLX5_IB_OBJECT_VAR:
+	if (devx_is_var_offset(call->context, mapping->offset))
 		return check_shape(call, mapping, true)
-			       ?: devx_map_var(call, &context->objects[handle], mapping);
-	default:
-		return reject_offset(call, mapping);
-	}
+			       ?: uverbs_map_file(call->fd, mapping, mapping->offset);
+	if (uar < MLX5_MAX_UARS && mlx5_object_by_number(call->context, MLX5_IB_OBJECT_UAR, uar))
+		return map_uar(call, mapping);
+	return reject_offset(call, mapping);
 }
 
 int mlx5_map(struct uverbs_call *call, struct vfile_mapping *mapping)
@@ -177,6 +164,8 @@ int mlx5_map(struct uverbs_call *call, struct vfile_mapping *mapping)
 	uint64_t page = mapping->offset / getpagesize();
 	uint32_t command = page >> 8 & 0xff, index = (page & 0xff) | (page >> 8 & 0xff00);
 
+	if (mapping->offset >= UAR_FILE_OFFSET)
+		return map_object(call, mapping);
 	switch (command) {
 	case MLX5_IB_MMAP_REGULAR_PAGE:
 	case MLX5_IB_MMAP_WC_PAGE:
@@ -193,9 +182,7 @@ int mlx5_map(struct uverbs_call *call, struct vfile_mapping *mapping)
 	case MLX5_IB_MMAP_DEVICE_MEM:
 		return map_dm(call, mapping, index);
 	default:
-		if (command < FIRST_OBJECT_COMMAND)
-			return reject_offset(call, mapping);
-		return map_object(call, mapping, (command - FIRST_OBJECT_COMMAND) << 16 | index);
+		return reject_offset(call, mapping);
 	}
 }
 
@@ -235,7 +222,7 @@ static int alloc_uar(struct uverbs_call *call)
 	uverbs_put_u32(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID, number);
 	uverbs_put_u32(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_LENGTH, getpagesize());
 	uverbs_put_u64(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET,
-		       mlx5_mmap_offset(call->created));
+		       UAR_FILE_OFFSET + (uint64_t)number * getpagesize());
 	return 0;
 }
 

@@ -19,9 +19,12 @@ struct trap {
 	uint8_t page[MLX5_UAR_SIZE]; /* what has been stored */
 };
 
+/* 0 outside a trace, and in a program whose mmap() goes past the preload, as UCX's does. */
+static _Atomic unsigned int trap_count;
+
 bool mlx5_uars_are_trapped(void)
 {
-	return trace_is_on() && trace_doorbells_are_complete();
+	return trap_count && trace_doorbells_are_complete();
 }
 
 /* A buffer begins with the first half of a control segment. */
@@ -136,6 +139,7 @@ int mlx5_uar_watch(struct list *traps, void *page)
 	trap->doorbell.size = MLX5_UAR_SIZE;
 	trace_doorbell_watch(&trap->doorbell, page);
 	list_append(traps, &trap->entry);
+	trap_count++;
 	return 0;
 }
 
@@ -148,6 +152,7 @@ void mlx5_uars_forget(struct list *traps)
 		trace_doorbell_forget(&trap->doorbell);
 		vb_forget(trap);
 		free(trap);
+		trap_count--;
 	}
 	list_init(traps);
 }

@@ -10,7 +10,7 @@ extern const struct uverbs_interface devx_interface;
 /* Stops what runs in this process, before the verbs objects that it uses go. */
 void devx_leave(struct uverbs_context *context);
 
-int devx_map_var(struct uverbs_call *call, const struct uverbs_object *var,
-		 struct vfile_mapping *mapping);
+/* Whether one of the context's VARs lies there in the command fd. */
+bool devx_is_var_offset(struct uverbs_context *context, uint64_t offset);
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* UMEMs: memory that a program lends to the firmware, for queues and keys to name by number. */
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "softdev/devices/mlx5/devx/devx.h"
@@ -38,22 +39,30 @@ static int check_page_sizes(struct uverbs_call *call)
 			     usable);
 }
 
+static int map_dmabuf(struct uverbs_call *call, struct uverbs_object *umem, bool writable)
+{
+	int fd = uverbs_get(call, MLX5_IB_ATTR_DEVX_UMEM_REG_DMABUF_FD);
+	int err = uverbs_object_add_local(call->context, umem, sizeof(struct uverbs_dmabuf));
+	struct uverbs_dmabuf *dmabuf = umem->local;
+
+	/* It may come to hold a CQ's record, which the engine writes to. */
+	writable |= (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR;
+	err = err
+		      ?: uverbs_dmabuf_map(call, fd, umem->mr.address, umem->mr.length, writable,
+					   dmabuf);
+	if (!err)
+		umem->mr.address = (uintptr_t)dmabuf->memory;
+	return err;
+}
+
 static int take_memory(struct uverbs_call *call, struct uverbs_object *umem)
 {
 	bool writable = umem->mr.access & IBV_ACCESS_LOCAL_WRITE;
-	int err;
 
-	if (!uverbs_attr(call, MLX5_IB_ATTR_DEVX_UMEM_REG_DMABUF_FD))
-		return uverbs_lock_memory(call, umem, umem->mr.address, umem->mr.length)
-			       ?: uverbs_pin(call, umem->mr.address, umem->mr.length, writable);
-	err = uverbs_object_add_local(call->context, umem, sizeof(struct uverbs_dmabuf));
-	if (!err)
-		err = uverbs_dmabuf_map(call,
-					uverbs_get(call, MLX5_IB_ATTR_DEVX_UMEM_REG_DMABUF_FD),
-					umem->mr.address, umem->mr.length, writable, umem->local);
-	if (!err)
-		umem->mr.address = (uintptr_t)((struct uverbs_dmabuf *)umem->local)->memory;
-	return err;
+	if (uverbs_attr(call, MLX5_IB_ATTR_DEVX_UMEM_REG_DMABUF_FD))
+		return map_dmabuf(call, umem, writable);
+	return uverbs_lock_memory(call, umem, umem->mr.address, umem->mr.length)
+		       ?: uverbs_pin(call, umem->mr.address, umem->mr.length, writable);
 }
 
 int devx_umem_register(struct uverbs_call *call)

@@ -27,12 +27,14 @@ int devx_var_alloc(struct uverbs_call *call)
 	uverbs_put_u32(call, MLX5_IB_ATTR_VAR_OBJ_ALLOC_PAGE_ID, page);
 	uverbs_put_u32(call, MLX5_IB_ATTR_VAR_OBJ_ALLOC_MMAP_LENGTH, getpagesize());
 	uverbs_put_u64(call, MLX5_IB_ATTR_VAR_OBJ_ALLOC_MMAP_OFFSET,
-		       mlx5_mmap_offset(call->created));
+		       DEVX_VAR_OFFSET + (uint64_t)page * DEVX_VAR_STRIDE);
 	return 0;
 }
 
-int devx_map_var(struct uverbs_call *call, const struct uverbs_object *var,
-		 struct vfile_mapping *mapping)
+bool devx_is_var_offset(struct uverbs_context *context, uint64_t offset)
 {
-	return uverbs_map_file(call->fd, mapping, DEVX_VAR_OFFSET + var->id * DEVX_VAR_STRIDE);
+	uint64_t page = (offset - DEVX_VAR_OFFSET) / DEVX_VAR_STRIDE;
+
+	return page < DEVX_MAX_VARS && offset % DEVX_VAR_STRIDE == 0 &&
+	       mlx5_object_by_number(context, MLX5_IB_OBJECT_VAR, page);
 }
