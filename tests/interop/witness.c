@@ -13,7 +13,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+#define NEXT(name) ((__typeof__(name) *)find_next(#name))
+
+/* UCX loads librdmacm privately, where RTLD_NEXT does not look. */
+static void *find_next(const char *name)
+{
+	return dlsym(RTLD_NEXT, name)
+		       ?: dlsym(dlopen("librdmacm.so.1", RTLD_LAZY | RTLD_NOLOAD), name);
+}
 
 struct rdma_cm_id;
 struct rdma_event_channel;
