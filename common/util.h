@@ -38,6 +38,15 @@ static inline uint64_t round_up_to_power_of_two(uint64_t value)
 }
 
 /* Whether [start, start + length) lies inside [base, base + size), with no overflow. */
+static inline void prefetch_for_write(const void *line)
+{
+#ifdef __x86_64__
+	__asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
 static inline bool range_within(uint64_t start, uint64_t length, uint64_t base, uint64_t size)
 {
 	return start >= base && length <= size && start - base <= size - length;

@@ -244,6 +244,7 @@ static void wr_start(struct ibv_qp_ex *qp)
 {
 	struct shm_sq *sq = &qp_of(qp)->sq;
 
+	fab_send_ring_prepare(sq->ring);
 	queue_lock(&sq->lock);
 	sq->built = sq->posted;
 	sq->building = NULL;

@@ -141,6 +141,7 @@ int shm_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr, struct ibv_send
 	    ibv_qp->qp_type != IBV_QPT_RC ||
 	    (wr->opcode != IBV_WR_SEND && wr->opcode != IBV_WR_RDMA_WRITE))
 		return post_list(ibv_qp, wr, bad_wr);
+	fab_send_ring_prepare(qp->sq.ring);
 	queue_lock(&qp->sq.lock);
 	written = write_simple(qp, wr);
 	if (likely(written))

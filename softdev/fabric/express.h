@@ -33,6 +33,11 @@ static inline const void *fab_express_source(const struct fab_qp *qp,
 	return fab_express_local(request->sge, request->length, qp->init.pd, 0);
 }
 
+static inline void fab_express_guess(struct fab_qp *qp, const void *line)
+{
+	atomic_store_explicit(&qp->sq.next_line, line, memory_order_relaxed);
+}
+
 static inline bool fab_express_send(struct fab_qp *qp, struct fab_peer *peer,
 				    const struct fab_request *request)
 {
@@ -49,6 +54,7 @@ static inline bool fab_express_send(struct fab_qp *qp, struct fab_peer *peer,
 	room.packet->size = request->length;
 	room.flags |= fab_request_packet_flags(request) | FAB_PACKET_WAKE | FAB_PACKET_LAST;
 	fab_peer_send(peer, &room, 0, qp);
+	fab_express_guess(qp, fab_link_next(&peer->link));
 	qp->next_psn = (qp->next_psn + 1) & FAB_PSN_MASK;
 	qp->in_flight++;
 	qp->sent++;
@@ -90,6 +96,7 @@ static inline bool fab_express_write(struct fab_qp *qp, struct fab_peer *peer,
 	fab_unhold();
 	if (unlikely(!target))
 		return false;
+	fab_express_guess(qp, (char *)target + request->length - 1);
 	fab_count_in_stats(peer->stats, request->length);
 	qp->sent++;
 	fab_request_retire(qp, IBV_WC_SUCCESS);

@@ -16,15 +16,6 @@ enum {
 	FAB_PREFETCH_DISTANCE = 6
 };
 
-static inline void prefetch_for_write(const void *line)
-{
-#ifdef __x86_64__
-	__asm__("prefetchw %0" : : "m"(*(const char *)line));
-#else
-	__builtin_prefetch(line, 1);
-#endif
-}
-
 /* What the producer remembers of a packet in flight. */
 struct fab_note {
 	struct fab_qp *qp; /* NULL once the QP has lost interest */
@@ -71,6 +62,11 @@ static inline bool fab_link_is_full(const struct fab_link *link)
 	return fab_link_in_flight(link) > link->mask;
 }
 
+static inline struct fab_packet *fab_link_next(const struct fab_link *link)
+{
+	return &link->packets[link->next & link->mask];
+}
+
 /* Room for a packet and its payload. Nothing is taken until fab_link_push(). */
 struct fab_room {
 	struct fab_packet *packet;
@@ -83,7 +79,7 @@ struct fab_room {
 static inline bool fab_link_find_room(struct fab_link *link, uint32_t offset, uint32_t size,
 				      struct fab_room *room)
 {
-	struct fab_packet *packet = &link->packets[link->next & link->mask];
+	struct fab_packet *packet = fab_link_next(link);
 	uint32_t at, skipped = 0;
 
 	*room = (struct fab_room){ packet, packet->bytes };
@@ -165,7 +161,7 @@ static inline void fab_link_read_count(struct fab_link *link, const _Atomic uint
 /* The consumer's next packet, or NULL. */
 static inline struct fab_packet *fab_link_peek(const struct fab_link *link)
 {
-	struct fab_packet *packet = &link->packets[link->next & link->mask];
+	struct fab_packet *packet = fab_link_next(link);
 
 	/* Pairs with the release in fab_link_push(). */
 	if (__atomic_load_n(&packet->stamp, __ATOMIC_ACQUIRE) != (uint16_t)(link->next + 1))

@@ -60,9 +60,15 @@ static inline bool serve_source(struct source *source, unsigned int batch)
 		source->streaming = false;
 		return false;
 	}
-	/* Looking for a second packet is a cache miss, which a lone message can do without. */
-	if (!source->streaming && batch < FAB_WHOLE_LINK && !(packet->flags & FAB_PACKET_IN_STREAM))
+	if (!source->streaming && batch < FAB_WHOLE_LINK &&
+	    !(packet->flags & FAB_PACKET_IN_STREAM)) {
+		/* Looking for a second packet is a cache miss, which a lone message can do without.
+		 */
 		batch = 1;
+		/* The slot for a reply can leave the peer's cache while the program thinks. */
+		if (peer->link.header)
+			prefetch_for_write(fab_link_next(&peer->link));
+	}
 	source->streaming = true;
 	do {
 		void *payload = fab_packet_payload(link, packet);

@@ -250,6 +250,7 @@ static struct fab_qp *alloc_qp(const struct fab_qp_attr *attr)
 		free_qp(qp);
 		return NULL;
 	}
+	qp->sq.next_line = qp;
 	qp->init = *attr;
 	qp->rq = own_rq ? &qp->own_rq : attr->srq;
 	qp->own_rq.qp = qp;

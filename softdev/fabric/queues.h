@@ -9,6 +9,7 @@
 
 #include <stdatomic.h>
 
+#include "common/util.h"
 #include "softdev/fabric/fabric.h"
 
 #pragma GCC visibility push(default)
@@ -83,8 +84,15 @@ enum fab_gate {
 struct fab_send_ring {
 	struct fab_ring ring; /* of struct fab_request */
 	_Atomic enum fab_gate gate;
-	void *driver; /* the driver sets it; completions carry it */
+	void *driver;		       /* the driver sets it; completions carry it */
+	const void *_Atomic next_line; /* a guess at the shared line that the next request writes */
 };
+
+/* First thing in a post: the line then leaves the peer's cache while the request is checked. */
+static inline void fab_send_ring_prepare(const struct fab_send_ring *ring)
+{
+	prefetch_for_write(atomic_load_explicit(&ring->next_line, memory_order_relaxed));
+}
 
 struct fab_receive_ring {
 	struct fab_ring ring; /* of struct fab_receive */

@@ -4,7 +4,7 @@ add_executable(faults_limits limits.c)
 target_link_libraries(faults_limits PRIVATE test_verbs)
 
 string(MD5 tree ${PROJECT_BINARY_DIR})
-foreach(device shm)
+foreach(device shm mlx5)
   add_test(NAME faults/${device}
            COMMAND anyverbs run --device ${device} --fabric faults-${tree} --
                    $<TARGET_FILE:faults> $<TARGET_FILE:anyverbs>)
