@@ -110,7 +110,8 @@ def _numbered(names: Mapping[int, str], value: int, otherwise: str) -> str:
 
 
 def translate_gid_type(gid_type: int) -> str:
-    return dict(enumerate(("IB", "RoCEv1", "RoCEv2"))).get(gid_type, f"Unknown gid_type ({gid_type})")
+    names = dict(enumerate(("IB", "RoCEv1", "RoCEv2")))
+    return names.get(gid_type, f"Unknown gid_type ({gid_type})")
 
 
 def guid_format(num: int) -> str:

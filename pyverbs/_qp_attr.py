@@ -72,8 +72,8 @@ class QPInitAttrEx(c.ibv_qp_init_attr_ex, _Creation):
                   comp_mask=comp_mask, pd=pd, xrcd=xrcd, create_flags=create_flags,
                   max_tso_header=max_tso_header, source_qpn=source_qpn, ind_table=ind_table,
                   send_ops_flags=send_ops_flags)
-        if cap is not None or ind_table is None:  # a QP that spreads over WQs has no queues
-            self.cap = cap or QPCap()
+        if cap is not None:
+            self.cap = cap
         if hash_conf is not None:
             self.rx_hash_conf = hash_conf
 

@@ -53,7 +53,7 @@ class Member(property, Generic[_Value]):
 
     def __init__(self, path: str, writable: bool = True) -> None:
         steps, _, name = path.rpartition(".")
-        
+
         def assign(instance: object, value: _Value) -> None:
             setattr(attrgetter(steps)(instance) if steps else instance, name, value)
 

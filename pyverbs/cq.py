@@ -217,7 +217,8 @@ def cqe_opcode_to_str(opcode: int) -> str:
 
 def cqe_flags_to_str(flags: int) -> str:
     return flags_to_str(flags, enum_words(e.ibv_wc_flags, "IBV_WC_") | {
-        e.IBV_WC_GRH: "GRH", e.IBV_WC_WITH_IMM: "With immediate", e.IBV_WC_IP_CSUM_OK: "IP csum OK"})
+        e.IBV_WC_GRH: "GRH", e.IBV_WC_WITH_IMM: "With immediate",
+        e.IBV_WC_IP_CSUM_OK: "IP csum OK"})
 
 
 def create_wc_flags_to_str(flags: int) -> str:

@@ -17,7 +17,16 @@ from pyverbs.utils import enum_names
 _SIZE_MAX = 2 * sys.maxsize + 1
 
 
-class Buf(Resource[c.ibv_buf], c.Exporter):
+class _Viewable(c.Exporter):
+    def view(self) -> memoryview:
+        """The memory, with no copy. It is memoryview(self), for older type checkers."""
+        raise NotImplementedError
+
+    def __buffer__(self, flags: int) -> memoryview:
+        return self.view()
+
+
+class Buf(Resource[c.ibv_buf], _Viewable):
     """Memory that the provider allocates, for BufMR to register. memoryview(buf) reaches it.
 
     Closing it closes its MRs, and raises BufferError while a view of it exists.
@@ -46,7 +55,7 @@ class Buf(Resource[c.ibv_buf], c.Exporter):
         """A new descriptor, which the caller closes."""
         return c.ibv_export_buf_dmabuf_fd(self)
 
-    def __buffer__(self, flags: int) -> memoryview:
+    def view(self) -> memoryview:
         return self._block.view(self.addr, self.size)
 
 
@@ -63,7 +72,7 @@ def _locate(address: Any, length: int, access: int) -> tuple[int, int, Block | N
     return block.address, length or block.size, block
 
 
-class MR(Resource[c.ibv_mr], c.Exporter):
+class MR(Resource[c.ibv_mr], _Viewable):
     """Memory that the device may use. memoryview(mr) reaches it, and outlives the MR safely.
 
     It is length new, zeroed bytes, unless address gives an address or an object such as a NumPy
@@ -145,7 +154,7 @@ class MR(Resource[c.ibv_mr], c.Exporter):
             self._leave(earlier)
             self._depend_on(pd)
 
-    def __buffer__(self, flags: int) -> memoryview:
+    def view(self) -> memoryview:
         if not self.buf or self._block is None:
             raise BufferError("a view could outlive this MR's memory, which pyverbs does not hold")
         return self._block.view(self._start, self._size)

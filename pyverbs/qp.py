@@ -66,7 +66,8 @@ class QP(Resource[c.ibv_qp]):
     def _start(self, handle: c.ibv_qp, creator: Resource[c.Struct],
                init_attr: QPInitAttr | QPInitAttrEx, qp_attr: QPAttr | None = None) -> None:
         self._open(handle, c.ibv_destroy_qp, creator, *init_attr._objects())
-        self._init_attr = QPInitAttr(scq=init_attr.send_cq, rcq=init_attr.recv_cq, srq=init_attr.srq)
+        self._init_attr = QPInitAttr(scq=init_attr.send_cq, rcq=init_attr.recv_cq,
+                                     srq=init_attr.srq)
         if qp_attr is not None:
             (self.to_init if self._required()[1] & e.IBV_QP_AV else self.to_rts)(qp_attr)
 

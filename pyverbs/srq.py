@@ -80,7 +80,7 @@ class OpsWr(c.ibv_ops_wr, Attributes, PyverbsCM):
 
 
 class SRQ(Resource[c.ibv_srq]):
-    """Receive requests that several QPs draw on: SRQ(pd, SrqInitAttr) or SRQ(ctx, SrqInitAttrEx)."""
+    """Receive requests that QPs share: SRQ(pd, SrqInitAttr) or SRQ(ctx, SrqInitAttrEx)."""
 
     srq = Member[int]("_c._address", writable=False)
 

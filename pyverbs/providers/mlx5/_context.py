@@ -23,9 +23,9 @@ class Members(Member[dict[str, int]]):
         super().__init__(path, writable=False)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        inner = super().__get__(instance)
         if instance is None:
-            return inner
+            return self
+        inner = super().__get__(instance)
         kind = next(cls for cls in type(inner).__mro__ if cls.__base__ is c.Struct)
         return {name: getattr(inner, name) for name in vars(kind) if name[0] != "_"}
 

@@ -1,0 +1,44 @@
+# Tests of pyverbs, written with unittest.
+
+if(NOT TARGET pyverbs OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+set(python ${Python3_EXECUTABLE} -B -X faulthandler)
+# The interpreter is not built for the sanitizer, so its runtime has to be loaded first. With short
+# stacks, a leak is put down to the library that called malloc, and Python's own can be told apart.
+if(ANYVERBS_SANITIZE MATCHES address)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+                  OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  file(CONFIGURE OUTPUT leaks.txt CONTENT "leak:bin/python\nleak:libpython\nleak:/numpy/\n")
+  set(python sh -c [[export LD_PRELOAD="$0 $LD_PRELOAD" && exec "$@"]] ${runtime} env
+      PYTHONMALLOC=malloc
+      LSAN_OPTIONS=malloc_context_size=2:print_suppressions=0:suppressions=${CMAKE_CURRENT_BINARY_DIR}/leaks.txt
+      ${python})
+endif()
+
+# add_python_test(NAME FILE [DEVICE shm|efa|mlx5] [PRINTS LINE])
+function(add_python_test name file)
+  cmake_parse_arguments(arg "" "DEVICE;PRINTS" "" ${ARGN})
+  if(NOT arg_DEVICE)
+    set(arg_DEVICE shm)
+  endif()
+  get_filename_component(file ${file} ABSOLUTE)
+  string(REPLACE / - fabric python-${name})
+  set(command $<TARGET_FILE:anyverbs> run --device ${arg_DEVICE} --fabric ${fabric} --
+              ${python} ${file})
+  if(arg_PRINTS)
+    set(command sh -c [[output=$("$@") && echo "$output" | grep -Fx "$0"]] ${arg_PRINTS} ${command})
+  endif()
+  add_test(NAME python/${name} COMMAND ${command})
+  set_tests_properties(python/${name} PROPERTIES TIMEOUT 180)
+endfunction()
+
+add_python_test(names test_names.py)
+add_python_test(ownership test_ownership.py)
+add_python_test(memory test_memory.py)
+add_python_test(misuse test_misuse.py)
+add_python_test(waiting test_waiting.py)
+add_python_test(random-walk test_random_walk.py)
+add_python_test(example-counters ${PROJECT_SOURCE_DIR}/examples/python/counters.py
+                PRINTS "100 writes arrived, and their sum is 5050")

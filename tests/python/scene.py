@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""What the tests of pyverbs share."""
+
+import array
+import fcntl
+import os
+import struct
+import sys
+import time
+import unittest
+
+from pyverbs import enums as e
+from pyverbs.addr import AHAttr
+from pyverbs.cq import CQ, CQEX, WC
+from pyverbs.device import Context
+from pyverbs.pd import PD
+from pyverbs.qp import QPAttr, QPCap, QPEx, QPInitAttrEx
+
+WRITABLE = e.IBV_ACCESS_LOCAL_WRITE | e.IBV_ACCESS_REMOTE_WRITE
+SECONDS = 30
+
+# From the kernel's <rdma/ib_user_ioctl_cmds.h>
+RDMA_VERBS_IOCTL, INFO_HANDLES = 0xc0181b01, 1
+OBJECT_KINDS = {"pd": 1, "cq": 3, "qp": 4, "srq": 5, "ah": 6, "mr": 7, "mw": 8,
+                "xrcd": 10, "dm": 14, "counter": 19}
+
+
+def create_qp(context: Context, pd: PD, cq: CQ | CQEX, qp_type: int = e.IBV_QPT_RC) -> QPEx:
+    return QPEx(context, QPInitAttrEx(
+        qp_type, scq=cq, rcq=cq, pd=pd, cap=QPCap(16, 16, 2, 2, 64),
+        send_ops_flags=e.IBV_QP_EX_WITH_SEND,
+        comp_mask=e.IBV_QP_INIT_ATTR_PD | e.IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
+
+
+def connect_to_itself(context: Context, qp: QPEx) -> QPEx:
+    attr = QPAttr()
+    attr.dest_qp_num, attr.ah_attr = qp.qp_num, AHAttr(dlid=context.query_port(1).lid)
+    attr.qp_access_flags = WRITABLE
+    qp.to_rts(attr)
+    return qp
+
+
+def next_completion(cq: CQ) -> WC:
+    deadline = time.monotonic() + SECONDS
+    while not (completions := cq.poll()[1]):
+        assert time.monotonic() < deadline, "no completion came"
+    return completions[0]
+
+
+def device_objects(witness: Context) -> dict[str, list[int]]:
+    """The handles in shm0's own table, for a context that shares it with the one under test."""
+    found = {}
+    for name, kind in OBJECT_KINDS.items():
+        count, handles = array.array("I", [0]), array.array("I", [0] * 4096)
+        request = struct.pack("4HQ2I", 24 + 3 * 16, 0, INFO_HANDLES, 3, 0, 0, 0)
+        request += struct.pack("4HQ", 0, 8, 0, 0, kind)
+        for number, output in ((1, count), (2, handles)):
+            request += struct.pack("4HQ", number, 4 * len(output), 0, 0, output.buffer_info()[0])
+        fcntl.ioctl(witness.cmd_fd, RDMA_VERBS_IOCTL, request)
+        if count[0]:
+            found[name] = list(handles[:count[0]])
+    return found
+
+
+def device_has_pd(witness: Context, handle: int) -> bool:
+    return handle in device_objects(witness).get("pd", [])
+
+
+class Scene(unittest.TestCase):
+    """A context, a PD and a CQ on shm0. An exception in a finaliser fails the test."""
+
+    def setUp(self) -> None:
+        unraisable: list[object] = []
+        self.addCleanup(self.assertEqual, unraisable, [])
+        self.addCleanup(setattr, sys, "unraisablehook", sys.unraisablehook)
+        sys.unraisablehook = lambda report: unraisable.append(repr(report.exc_value))
+        self.context = Context(name="shm0")
+        self.addCleanup(self.context.close)
+        self.witness = Context(cmd_fd=os.dup(self.context.cmd_fd))
+        self.addCleanup(self.witness.close)
+        self.pd, self.cq = PD(self.context), CQ(self.context, 64)
+
+    def looped_qp(self, cq: CQ | CQEX | None = None) -> QPEx:
+        return connect_to_itself(self.context, create_qp(self.context, self.pd, cq or self.cq))

@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Regions and buffers: their bounds, and views that never dangle."""
+
+import gc
+import unittest
+
+import numpy
+
+from pyverbs import enums as e, mem_alloc
+from pyverbs.mr import MR, Buf, BufMR, MREx
+from pyverbs.pd import PD
+from pyverbs.pyverbs_error import PyverbsUserError
+from pyverbs.wr import SGE, SendWR
+from scene import WRITABLE, Scene, device_has_pd, next_completion
+
+
+class Memory(Scene):
+    def write(self, data, target):
+        source = MR(self.pd, address=bytearray(data))
+        wr = SendWR(opcode=e.IBV_WR_RDMA_WRITE, num_sge=1,
+                    sg=[SGE(source.buf, len(data), source.lkey)])
+        wr.set_wr_rdma(target.rkey, target.buf)
+        qp = self.looped_qp()
+        qp.post_send(wr)
+        self.assertEqual(next_completion(self.cq).status, e.IBV_WC_SUCCESS)
+
+    def test_a_buf_mr_covers_the_rest_of_its_buffer_by_default(self):
+        buf = Buf(self.pd, 100)
+        self.assertEqual(BufMR(self.pd, buf).length, 100)
+        self.assertEqual(MREx(self.pd, buf=buf).length, 100)
+        part = BufMR(self.pd, buf, offset=30)
+        self.assertEqual((part.buf, part.length), (buf.addr + 30, 70))
+        for length, offset in ((101, 0), (71, 30), (0, 101), (1, -1)):
+            self.assertRaises(PyverbsUserError, BufMR, self.pd, buf, length, offset=offset)
+
+    def test_read_and_write_stay_in_bounds(self):
+        for mr in (MR(self.pd, 8), MREx(self.pd, 8), BufMR(self.pd, Buf(self.pd, 64), 8)):
+            mr.write("abcdefgh", 8)
+            for length, offset in ((9, 0), (1, 8), (1, -1), (-1, 0)):
+                self.assertRaises(PyverbsUserError, mr.read, length, offset)
+                self.assertRaises(PyverbsUserError, mr.write, b"x" * 9, length, offset)
+            self.assertRaises(PyverbsUserError, mr.write, b"x", 2)
+            self.assertEqual(mr.read(8, 0), b"abcdefgh")
+
+    def test_closing_an_mr_leaves_its_buffer_but_not_the_reverse(self):
+        buf = Buf(self.pd, 64)
+        first, second = BufMR(self.pd, buf), MR(self.pd, 8, address=buf.addr + 8)
+        first.write(b"stays", 5, 8)
+        first.close()
+        self.assertEqual(second.read(5, 0), b"stays")
+        buf.close()
+        self.assertTrue(second.closed)
+
+    def test_views_see_what_the_device_writes(self):
+        array = numpy.zeros(4, numpy.uint8)
+        for mr in (MR(self.pd, 4, WRITABLE), BufMR(self.pd, Buf(self.pd, 64), 4, WRITABLE, 8),
+                   MR(self.pd, access=WRITABLE, address=array)):
+            view, numbers = memoryview(mr), numpy.frombuffer(mr, numpy.uint8)
+            self.assertEqual(numbers.ctypes.data, mr.buf)
+            self.write(b"\1\2\3\4", mr)
+            self.assertEqual((bytes(view), numbers.sum()), (b"\1\2\3\4", 10))
+        self.assertEqual(array.sum(), 10)
+
+    def test_a_view_outlives_its_mr(self):
+        for look in (memoryview, numpy.asarray, lambda mr: numpy.frombuffer(mr, numpy.uint8)):
+            mr = MR(self.pd, 1 << 20)
+            view = look(mr)
+            mr.close()
+            gc.collect()
+            view[-1] = 7
+            self.assertEqual(view[-1], 7)
+
+    def test_a_view_keeps_its_buffer_open(self):
+        pd = PD(self.context)
+        handle, buf = pd.handle, Buf(pd, 64)
+        mr, view = BufMR(pd, buf), numpy.frombuffer(buf, numpy.uint8)[8:]
+        for blocked in (buf, pd, self.context):
+            self.assertRaises(BufferError, blocked.close)
+        self.assertFalse(mr.closed or self.cq.closed)
+        del pd, buf, mr
+        gc.collect()
+        view[0] = 1
+        self.assertTrue(device_has_pd(self.witness, handle))
+        del view
+        self.assertFalse(device_has_pd(self.witness, handle))
+
+    def test_freed_memory_stays_while_it_is_registered(self):
+        for allocate, free in ((mem_alloc.malloc, mem_alloc.free),
+                               (lambda size: mem_alloc.mmap(length=size),
+                                lambda address: mem_alloc.munmap(address, 8192))):
+            address = allocate(8192)
+            mr = MR(self.pd, 8, WRITABLE, address=address + 4096)
+            free(address)
+            self.assertRaises(PyverbsUserError, free, address)
+            self.write(b"still up", mr)
+            self.assertEqual(mr.read(8, 0), b"still up")
+            mr.close()
+            self.assertRaises(PyverbsUserError, mem_alloc.read, address, 1)
+
+    def test_a_registered_object_cannot_move(self):
+        memory = bytearray(8)
+        with MR(self.pd, address=memory):
+            self.assertRaises(BufferError, memory.extend, b"more")
+        memory.extend(b"more")
+
+    def test_there_is_no_view_of_memory_that_others_can_free(self):
+        array = numpy.zeros(8, numpy.uint8)
+        self.assertRaises(BufferError, memoryview, MR(self.pd, 8, address=array.ctypes.data))
+
+    def test_words_have_their_byte_order(self):
+        address = mem_alloc.posix_memalign(16, 1 << 16)
+        self.assertEqual(address % (1 << 16), 0)
+        mem_alloc.writebe32(address, 0x01020304, 1)
+        mem_alloc.writebe64(address, 5, 1)
+        self.assertEqual(mem_alloc.read(address, 16).hex(), "00000000010203040000000000000005")
+        mem_alloc.free(address)
+
+
+if __name__ == "__main__":
+    unittest.main()
