@@ -74,7 +74,11 @@ endforeach()
 
 set(suite ${ANYVERBS_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/pyverbs_suite.py
           --build ${PROJECT_BINARY_DIR})
-add_test(NAME interop/shm0/pyverbs COMMAND ${suite} shm0)
+set(bindings system)
+if(TARGET pyverbs)
+  set(bindings both)
+endif()
+add_test(NAME interop/shm0/pyverbs COMMAND ${suite} --binding ${bindings} shm0)
 add_test(NAME interop/efa_0/pyverbs-ours COMMAND ${suite} efa_0)
 add_test(NAME interop/efa_0/pyverbs-system COMMAND ${suite} --system efa_0)
 set_tests_properties(interop/shm0/pyverbs interop/efa_0/pyverbs-ours interop/efa_0/pyverbs-system

@@ -6,6 +6,7 @@ usage: record.py FILE [THE SUITE'S OPTIONS]
 
 import importlib
 import os
+import random
 import re
 import sys
 import unittest
@@ -16,6 +17,10 @@ class Recorder(unittest.TextTestResult):
     def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__(*args, **kwargs)  # type: ignore[arg-type]
         self.passed: list[unittest.TestCase] = []
+
+    def startTest(self, test: unittest.TestCase) -> None:
+        random.seed(test.id())  # some cases pass or skip by their draw, and runs are compared
+        super().startTest(test)
 
     def addSuccess(self, test: unittest.TestCase) -> None:
         super().addSuccess(test)
@@ -43,7 +48,8 @@ def main() -> None:
     outcomes += [("failed", test, "") for test, _ in result.failures + result.errors]
     outcomes += [("skipped", test, reason) for test, reason in result.skipped]
     record.write_text("".join(f"{outcome} {test.id().removeprefix('tests.')} {reason}\n"
-                              for outcome, test, reason in outcomes))
+                              for outcome, test, reason in outcomes) +
+                      f"binding {sys.modules['pyverbs'].__file__}\n")
 
 
 if __name__ == "__main__":

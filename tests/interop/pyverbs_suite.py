@@ -1,12 +1,12 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: BSD-2-Clause
-"""Runs rdma-core's own test suite, from Debian's python3-pyverbs, on our libraries."""
+"""Runs rdma-core's own test suite, from Debian's python3-pyverbs, on our libraries or binding."""
 
 import argparse
 import gzip
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import SKIP_STATUS, TARGETS, Failure, Program, Skip, Stack, open_workspace
@@ -15,6 +15,8 @@ SUITE = Path("/usr/share/doc/rdma-core/tests")
 PYTHON = "/usr/bin/python3"  # the one that Debian's modules are built for
 SECONDS = 600
 HERE = Path(__file__).parent
+# These import mlx5's steering and VFIO modules, which our binding does not have.
+LEFT_OUT = ("test_mlx5_dr", "test_mlx5_flow", "test_mlx5_vfio")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ DEMANDS = {
 }
 
 
-def unpack_suite(folder: Path) -> None:
+def unpack_suite(folder: Path, our_binding: bool) -> None:
     """Debian compresses the larger files."""
     if not (SUITE / "run_tests.py").exists():
         raise Skip(f"{SUITE} is not installed; it comes with python3-pyverbs")
@@ -47,12 +49,15 @@ def unpack_suite(folder: Path) -> None:
         (folder / file.name).write_bytes(file.read_bytes())
     for file in SUITE.glob("*.py.gz"):
         (folder / file.stem).write_bytes(gzip.decompress(file.read_bytes()))
+    for module in LEFT_OUT if our_binding else ():
+        (folder / f"{module}.py").unlink()
     (folder / "record.py").write_bytes((HERE / "pyverbs_record.py").read_bytes())
     for path in (folder, *folder.iterdir()):
         path.chmod(0o755)
 
 
-def judge(record: str, demand: Demand) -> None:
+def judge(record: str, demand: Demand) -> frozenset[str]:
+    """Returns the cases that passed."""
     passed, failed, skipped = (set(re.findall(rf"^{outcome} (\S+)", record, re.M))
                                for outcome in ("passed", "failed", "skipped"))
     print(f"{len(passed)} passed, {len(failed)} failed, {len(skipped)} skipped")
@@ -60,21 +65,27 @@ def judge(record: str, demand: Demand) -> None:
         raise Failure("these did not pass: " + " ".join(sorted(unexpected)))
     if len(passed) < demand.least_passes:
         raise Failure(f"fewer than {demand.least_passes} passed")
+    return frozenset(passed)
 
 
-def run_suite(build: Path, target_name: str, stack: Stack, verbose: bool) -> None:
+def run_suite(build: Path, target_name: str, stack: Stack, our_binding: bool, demand: Demand,
+              verbose: bool) -> frozenset[str]:
     target = TARGETS[target_name]
     packets = target.packets_sent() if target.in_kernel else 0
     with open_workspace(build) as workspace:
-        unpack_suite(workspace.scratch / "tests")
+        unpack_suite(workspace.scratch / "tests", our_binding)
         record = workspace.scratch / "record.txt"
         command = [PYTHON, "-B", "tests/record.py", str(record), "--dev", target.device]
         if target.gid_index is not None:
             command += ["--gid", str(target.gid_index)]
-        with Program(workspace, target, stack, command, ["--system-python"]) as suite:
+        options = [] if our_binding else ["--system-python"]
+        with Program(workspace, target, stack, command, options) as suite:
             try:
                 suite.wait_for_success(SECONDS)
-                judge(record.read_text(), DEMANDS[target_name])
+                passed = judge(record.read_text(), demand)
+                binding = Path(re.findall(r"^binding (.*)", record.read_text(), re.M)[0])
+                if (workspace.owner_of(binding) is Stack.OURS) != our_binding:
+                    raise Failure(f"the suite ran on the wrong binding, {binding}")
                 suite.check_libraries()
                 if not target.in_kernel:
                     suite.check_messages(target.device, 1000)
@@ -86,6 +97,19 @@ def run_suite(build: Path, target_name: str, stack: Stack, verbose: bool) -> Non
             finally:
                 if verbose:
                     print(suite.output, record.read_text() if record.exists() else "", sep="\n")
+    return passed
+
+
+def run_bindings(args: argparse.Namespace) -> None:
+    stack = Stack.SYSTEM if args.system else Stack.OURS
+    demand = DEMANDS[args.target]
+    if args.binding != "ours":
+        passed = run_suite(args.build, args.target, stack, False, demand, args.verbose)
+        comparable = {name for name in passed if name.split(".")[0] not in LEFT_OUT}
+        demand = replace(demand, must_pass=demand.must_pass | comparable - demand.may_fail)
+    if args.binding != "system":
+        print("on our binding, without", ", ".join(LEFT_OUT))
+        run_suite(args.build, args.target, stack, True, demand, args.verbose)
 
 
 def main() -> int:
@@ -94,11 +118,12 @@ def main() -> int:
     parser.add_argument("--verbose", action="store_true", help="show each case's outcome")
     parser.add_argument("--system", action="store_true",
                         help="on the system's libraries instead, for a baseline")
+    parser.add_argument("--binding", choices=("system", "ours", "both"), default="system",
+                        help="whose pyverbs; with both, ours must pass all that the system's does")
     parser.add_argument("target", choices=DEMANDS)
     args = parser.parse_args()
     try:
-        run_suite(args.build, args.target, Stack.SYSTEM if args.system else Stack.OURS,
-                  args.verbose)
+        run_bindings(args)
     except Skip as skip:
         print(f"skipped: {skip}")
         return SKIP_STATUS
