@@ -75,6 +75,10 @@ ROWS = [
         "1,000, not 10,000", lambda m: m.program("connections 1000"), at_most=12),
     Row("multicast-rate", "M/s", lambda m: m.program("multicast verbs"),
         "UDP sockets", lambda m: m.program("multicast udp", on_shm0=False), at_least=3),
+    Row("python-post", "ns", lambda m: m.python("post_send"),
+        "Debian's pyverbs", lambda m: m.python("post_send", "--system-python"), at_most=1.5),
+    Row("python-builder", "ns", lambda m: m.python("wr_start"),
+        "Debian's pyverbs", lambda m: m.python("wr_start", "--system-python"), at_most=1.5),
 ]
 
 

@@ -91,6 +91,13 @@ class Machine:
         output = self._client_output(argv, [*options.split(), "-f", "-v"])
         return figure_in(output, rf"^ *(?:[\d.]+,){{{column}}}([\d.]+)")
 
+    def python(self, style: str, *run_options: str) -> float:
+        """A post and poll, on our pyverbs or, with --system-python, on the distribution's."""
+        argv = ["taskset", "-c", str(self.cpus[0]), *self._on_shm0()[:-1], *run_options, "--",
+                "/usr/bin/python3", "-B", str(Path(__file__).with_name("post_poll.py")), style]
+        with started(argv) as process:
+            return figure_in(output_of(process), r"^(\d+\.\d+) ns$")
+
     def program(self, command: str, on_shm0: bool = True) -> float:
         """One of this folder's programs, which fork and pin themselves."""
         name, *arguments = command.split()
