@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The outside programs that must work, one row each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness import TARGETS, Stack
@@ -128,6 +128,13 @@ def libfabric_on_efa(name: str, options: str, settings: str = "") -> list[Row]:
                   r"^\S+ +10 +=10 ")
 
 
+def proving_mlx5(row: Row, targets: tuple[str, ...] = ("mlx5_0",)) -> list[Row]:
+    """On each of rdma-core's providers."""
+    return [replace(row, name=f"{row.name}-{stack.value}", targets=targets, stack=stack,
+                    needs_reference=stack is Stack.REFERENCE)
+            for stack in (Stack.SYSTEM, Stack.REFERENCE)]
+
+
 ROWS = [
     # ibverbs-utils
     Row("ibv_devinfo", "", "ibv_devinfo -v -d {device}", 0, EVERY_LINK,
@@ -210,6 +217,12 @@ ROWS = [
     *libfabric_on_efa("rdm", "-e rdm -S 65536"),
     *libfabric_on_efa("rdm-read", "-e rdm -S 2097152", "FI_EFA_USE_DEVICE_RDMA=1"),
     *libfabric_on_efa("dgram", "-e dgram -S 8192"),
+
+    # The ConnectX model
+    *(row for kind in ("rc", "uc", "ud", "srq") for row in proving_mlx5(pingpong(kind, "-c"))),
+    *proving_mlx5(perftest("ib_send_bw", "dc", "{x} -s 4096 -c DC")),
+    *proving_mlx5(perftest("ib_write_bw", "xrc", "{x} -s 4096 -c XRC")),
+    *proving_mlx5(mckey("mckey", ""), ("mlx5_0", "mlx5_0-ethernet")),
 
     # One source, built against one project's headers and run on the other's library.
     Row("their-headers", "", "{helpers}/buffers-their-headers {device} {g} -c", 16, SOFTWARE,

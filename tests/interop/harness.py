@@ -67,6 +67,8 @@ TARGETS = {
     "shm0": Target("shm0", ("--device", "shm")),
     "shm0-ethernet": Target("shm0", ("--device", "shm", "--link", "ethernet"), gid_index=0),
     "efa_0": Target("efa_0", ("--device", "efa"), gid_index=0),
+    "mlx5_0": Target("mlx5_0", ("--device", "mlx5")),
+    "mlx5_0-ethernet": Target("mlx5_0", ("--device", "mlx5", "--link", "ethernet"), gid_index=0),
     # docs/middleware.md explains the settings, which rdma-core needs on Soft-RoCE too.
     "rxe0": Target("rxe0", ("--device", "kernel"), PRIVATE_ADDRESS, gid_index=1, in_kernel=True,
                    ucx_settings="UCX_UD_VERBS_ETH_DGID_CHECK=n",

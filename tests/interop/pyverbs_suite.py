@@ -32,6 +32,7 @@ def read_names(name: str) -> frozenset[str]:
 
 DEMANDS = {
     "efa_0": Demand(50, must_pass=read_names("pyverbs-efa_0.txt")),
+    "mlx5_0": Demand(140),
     "shm0": Demand(130),
     # The case expects completions without waiting for them, and Soft-RoCE writes them from a
     # worker. It fails on rdma-core's own libraries too.

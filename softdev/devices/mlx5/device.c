@@ -59,6 +59,18 @@ static int query_pd(struct uverbs_call *call)
 	return 0;
 }
 
+static int check_region(struct uverbs_call *call, struct fab_region_attr *attr)
+{
+	uint64_t flags = uverbs_get(call, KABI_MLX5_ATTR_REG_DMABUF_MR_ACCESS_FLAGS);
+
+	if (!flags)
+		return 0;
+	return uverbs_reject(call, flags == 1 ? EOPNOTSUPP : EINVAL, "verb-unsupported",
+			     "mlx5_access is %#" PRIx64 "; only data direct (1) is defined, and "
+			     "mlx5_0 lacks it",
+			     flags);
+}
+
 static int alloc_mw(struct uverbs_call *call, struct uverbs_object *mw)
 {
 	struct mlx5_ib_alloc_mw request;
@@ -105,6 +117,8 @@ static const struct uverbs_method methods[] = {
 	{ UVERBS_OBJECT_PD, MLX5_IB_METHOD_PD_QUERY, "ibv_import_pd", query_pd,
 	  ATTRS(ATTR_HANDLE(MLX5_IB_ATTR_QUERY_PD_HANDLE, UVERBS_OBJECT_PD, REQUIRED),
 		ATTR_OUT(MLX5_IB_ATTR_QUERY_PD_RESP_PDN, uint32_t, REQUIRED)) },
+	{ UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR,
+	  .attrs = ATTRS(ATTR_FLAGS(KABI_MLX5_ATTR_REG_DMABUF_MR_ACCESS_FLAGS, OPTIONAL)) },
 	{ UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE,
 	  .attrs = ATTRS(ATTR_IN(KABI_MLX5_ATTR_CREATE_CQ_UAR_INDEX, uint32_t, OPTIONAL),
 			 ATTR_BUFFER(KABI_ATTR_CREATE_CQ_BUF_UMEM),
@@ -200,6 +214,7 @@ const struct uverbs_driver mlx5_driver = {
 	.close_context = mlx5_close_context,
 	.query_device = query_device,
 	.alloc_pd = alloc_pd,
+	.prepare_region = check_region,
 	.alloc_mw = alloc_mw,
 	.alloc_dm = mlx5_alloc_dm,
 	.create_ah = create_ah,

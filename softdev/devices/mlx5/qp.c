@@ -135,19 +135,24 @@ int mlx5_qp_start(struct mlx5_qp *qp)
 	return err;
 }
 
-void mlx5_qp_stop(struct mlx5_qp *qp)
-{
-	if (has_queues(qp))
-		poller_remove(&qp->polled);
-	leave_fabric(qp);
-	vb_forget(qp);
-}
-
+/* An adapter would have seen a doorbell that rang before a command. */
 static void catch_up(struct mlx5_qp *qp)
 {
 	/* Bounded, since another thread may go on posting. */
 	for (uint32_t done = 0; done < qp->sq.depth && mlx5_sq_poll(qp); done += WINDOW)
 		;
+}
+
+void mlx5_qp_stop(struct mlx5_qp *qp)
+{
+	if (has_queues(qp)) {
+		poller_lock();
+		catch_up(qp);
+		poller_unlock();
+		poller_remove(&qp->polled);
+	}
+	leave_fabric(qp);
+	vb_forget(qp);
 }
 
 int mlx5_qp_modify(struct mlx5_qp *qp, const struct ibv_qp_attr *wanted, int mask,
@@ -161,7 +166,6 @@ int mlx5_qp_modify(struct mlx5_qp *qp, const struct ibv_qp_attr *wanted, int mas
 		mask |= IBV_QP_QKEY;
 	}
 	poller_lock();
-	/* The adapter would have seen a doorbell that rang before this command. */
 	catch_up(qp);
 	err = fab_qp_modify(qp->fabric, &attr, mask, path);
 	if (!err && mask & IBV_QP_STATE && attr.qp_state == IBV_QPS_RESET) {
