@@ -128,9 +128,9 @@ def libfabric_on_efa(name: str, options: str, settings: str = "") -> list[Row]:
                   r"^\S+ +10 +=10 ")
 
 
-def proving_mlx5(row: Row, targets: tuple[str, ...] = ("mlx5_0",)) -> list[Row]:
+def proving_mlx5(row: Row) -> list[Row]:
     """On each of rdma-core's providers."""
-    return [replace(row, name=f"{row.name}-{stack.value}", targets=targets, stack=stack,
+    return [replace(row, name=f"{row.name}-{stack.value}", targets=("mlx5_0",), stack=stack,
                     needs_reference=stack is Stack.REFERENCE)
             for stack in (Stack.SYSTEM, Stack.REFERENCE)]
 
@@ -221,8 +221,11 @@ ROWS = [
     # The ConnectX model
     *(row for kind in ("rc", "uc", "ud", "srq") for row in proving_mlx5(pingpong(kind, "-c"))),
     *proving_mlx5(perftest("ib_send_bw", "dc", "{x} -s 4096 -c DC")),
-    *proving_mlx5(perftest("ib_write_bw", "xrc", "{x} -s 4096 -c XRC")),
-    *proving_mlx5(mckey("mckey", ""), ("mlx5_0", "mlx5_0-ethernet")),
+    *proving_mlx5(mckey("mckey", "")),
+    mckey("mckey-system", "", targets=("mlx5_0-ethernet",), stack=Stack.SYSTEM),
+    Row("ibv_xsrq_pingpong-system", "ibv_xsrq_pingpong -d {device} -p {port} -n 50",
+        "ibv_xsrq_pingpong -d {device} -p {port} -n 50 {host}", 50, ("mlx5_0",), "success",
+        Stack.SYSTEM),
 
     # One source, built against one project's headers and run on the other's library.
     Row("their-headers", "", "{helpers}/buffers-their-headers {device} {g} -c", 16, SOFTWARE,

@@ -12,11 +12,14 @@ endfunction()
 
 add_library(mlx5-model-bare STATIC bare.c)
 target_link_libraries(mlx5-model-bare PUBLIC test_raw_uverbs)
-foreach(name commands wqes)
+foreach(name commands wqes traced)
   add_executable(mlx5-model-${name} ${name}.c)
   target_link_libraries(mlx5-model-${name} PRIVATE mlx5-model-bare)
-  add_mlx5_model_test(${name} mlx5-model-${name} ENVIRONMENT ANYVERBS_LOG=all)
 endforeach()
+add_mlx5_model_test(commands mlx5-model-commands)
+add_mlx5_model_test(wqes mlx5-model-wqes ENVIRONMENT ANYVERBS_LOG=all)
+add_mlx5_model_test(traced mlx5-model-traced ENVIRONMENT ANYVERBS_LOG=all
+                    OPTIONS --trace ${CMAKE_CURRENT_BINARY_DIR}/traced.trace)
 
 add_executable(mlx5-model-decoder decoder.c ${PROJECT_SOURCE_DIR}/softdev/devices/mlx5/wqe.c)
 target_link_libraries(mlx5-model-decoder PRIVATE test_support diagnostics)
@@ -30,6 +33,8 @@ target_link_options(mlx5-model-traffic PRIVATE LINKER:--as-needed
                     LINKER:-rpath-link,${ANYVERBS_LIB_DIR})
 set_target_properties(mlx5-model-traffic PROPERTIES SKIP_BUILD_RPATH ON)
 
+add_mlx5_model_test(traffic-ours mlx5-model-traffic OPTIONS --link ethernet)
+
 # rdma-core is not built for a sanitizer.
 if(ANYVERBS_SANITIZE)
   return()
@@ -40,10 +45,13 @@ if(ANYVERBS_REFERENCE)
   set(on_reference LABEL reference OPTIONS --system-libs)
   set(libraries LD_LIBRARY_PATH=${ANYVERBS_REFERENCE}/lib)
   add_mlx5_model_test(traffic-reference mlx5-model-traffic ${on_reference} --link ethernet
-                      --trace ${CMAKE_CURRENT_BINARY_DIR}/traffic.trace ENVIRONMENT ${libraries})
+                      ENVIRONMENT ${libraries})
   # These groups have no case that asks more of a library than rdma-core promises.
   add_mlx5_model_test(conformance-reference conformance ${on_reference}
     ENVIRONMENT ${libraries} MLX5_SCATTER_TO_CQE=0
     ARGUMENTS --device mlx5_0 transfers/ ordering/ retries/ flushes/ protection/ completions/
-              events/ request_builder/ unreliable/ datagrams/ random_walk/ windows/)
+              request_builder/ unreliable/ datagrams/ random_walk/ windows/)
+  add_mlx5_model_test(events-reference conformance ${on_reference}
+    --trace ${CMAKE_CURRENT_BINARY_DIR}/events.trace
+    ENVIRONMENT ${libraries} ARGUMENTS --device mlx5_0 events/)
 endif()
