@@ -1,4 +1,4 @@
-foreach(name system_calls fabrics containers hardship stress)
+foreach(name system_calls fabrics containers hardship long_copies stress)
   add_executable(shm_${name} ${name}.c)
   target_link_libraries(shm_${name} PRIVATE test_verbs)
   add_test(NAME shm/${name} COMMAND anyverbs run --fabric test-${name} -- $<TARGET_FILE:shm_${name}>)
