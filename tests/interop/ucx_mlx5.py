@@ -4,12 +4,13 @@
 
 import argparse
 import re
-import shutil
+import os
 import sys
 from pathlib import Path
 
 from harness import (SKIP_STATUS, Failure, Program, Skip, Stack, Target, Workspace, free_port,
                      open_workspace)
+from run import enter_isolation
 
 SECONDS = 60
 ITERATIONS = 20
@@ -27,18 +28,16 @@ def check_path(program: Program, devx: bool) -> None:
 def run(args: argparse.Namespace, workspace: Workspace, test: str, programs: list[Program]) -> None:
     target = Target("mlx5_0", ("--device", "mlx5", "--link", args.link))
     stack = Stack(args.stack)
-    server_command = ["env", f"UCX_TLS={args.transports}", "UCX_NET_DEVICES=mlx5_0:1",
-                      f"UCX_IB_MLX5_DEVX={args.devx}", "UCX_LOG_LEVEL=debug",
-                      args.program, "-p", str(free_port())]
+    server_command = [args.program, "-p", str(free_port())]
     client_command = [*server_command, target.host, "-t", test, "-s", str(TESTS[test]),
                       "-n", str(ITERATIONS), "-w", "2", "-f"]
-    if not shutil.which(args.program):
-        raise Skip(f"{args.program} is not installed")
+    settings = {"UCX_TLS": args.transports, "UCX_NET_DEVICES": "mlx5_0:1",
+                "UCX_IB_MLX5_DEVX": args.devx, "UCX_LOG_LEVEL": "debug"}
 
-    with Program(workspace, target, stack, server_command) as server:
+    with Program(workspace, target, stack, server_command, settings=settings) as server:
         programs.append(server)
         server.wait_until_ready(SECONDS)
-        with Program(workspace, target, stack, client_command) as client:
+        with Program(workspace, target, stack, client_command, settings=settings) as client:
             programs.append(client)
             client.wait_for_success(SECONDS)
         server.wait_for_success(SECONDS)
@@ -61,6 +60,11 @@ def main() -> int:
     parser.add_argument("--program", default="ucx_perftest")
     parser.add_argument("--test", action="append", choices=TESTS, help="the default is all")
     args = parser.parse_args()
+
+    enter_isolation()  # the server listens on every interface
+    if "INTEROP_ISOLATED" not in os.environ:
+        print("skipped: this machine does not allow the namespaces that it needs")
+        return SKIP_STATUS
 
     with open_workspace(args.build, args.reference) as workspace:
         for test in args.test or TESTS:

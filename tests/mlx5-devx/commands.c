@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What the firmware answers, what keeps an object alive, and what bad commands get. */
+#include <spawn.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "firmware.h"
@@ -19,6 +22,66 @@ static void capabilities_agree_with_verbs(void **state)
 	assert_int_equal(1 << (out[16 + 41] & 0x3f),
 			 device_attributes(adapter.context).orig_attr.max_qp_init_rd_atom);
 	assert_int_equal(get(out, 16 + 128, 8), 0); /* no general objects */
+}
+
+static struct box ask(const struct adapter *adapter, struct box in)
+{
+	struct box out = { .size = BOX_SIZE };
+
+	expect_ok(mlx5dv_devx_general_cmd(adapter->context, in.bytes, 16, out.bytes, out.size));
+	return out;
+}
+
+static void the_port_is_the_one_that_verbs_show(void **state)
+{
+	struct adapter adapter = adapter_open();
+	struct ibv_port_attr port = port_attributes(adapter.context);
+	uint64_t guid = be64toh(ibv_get_device_guid(adapter.context->device));
+	union ibv_gid gid;
+
+	assert_int_equal(ask(&adapter, command(QUERY_VPORT_STATE, 0)).bytes[15] & 0xf, 1);
+	assert_int_equal(get(ask(&adapter, command(QUERY_NIC_VPORT, 0)).bytes, 16 + 56, 8), guid);
+	expect_ok(ibv_query_gid(adapter.context, TEST_PORT, 0, &gid));
+	if (port.link_layer == IBV_LINK_LAYER_ETHERNET)
+		assert_memory_equal(ask(&adapter, command(QUERY_ROCE_ADDRESS, 0)).bytes + 16, &gid,
+				    sizeof(gid));
+	else
+		assert_int_equal(get(ask(&adapter, command(QUERY_HCA_VPORT, 0)).bytes, 16 + 96, 2),
+				 port.lid);
+}
+
+static void inject(char *fault)
+{
+	char *arguments[] = { getenv("COMMAND") ?: "anyverbs", "fault", fault, NULL };
+	int status;
+	pid_t pid;
+
+	expect_ok(posix_spawnp(&pid, arguments[0], NULL, NULL, arguments, environ));
+	assert_int_equal(waitpid(pid, &status, 0), pid);
+	assert_int_equal(status, 0);
+}
+
+static void a_channel_hears_the_port_fall_and_rise(void **state)
+{
+	static const struct {
+		char *fault;
+		uint8_t subtype;
+	} changes[] = { { "port-down", 1 }, { "port-up", 4 } };
+	struct mlx5dv_devx_event_channel *channel =
+		mlx5dv_devx_create_event_channel(adapter_open().context, 0);
+	uint16_t port_change = 9, completion = 0;
+	uint64_t event[9];
+
+	assert_non_null(channel);
+	expect_error(mlx5dv_devx_subscribe_devx_event(channel, NULL, 2, &completion, 1), EINVAL);
+	expect_ok(mlx5dv_devx_subscribe_devx_event(channel, NULL, 2, &port_change, 1));
+	for (size_t i = 0; i < ARRAY_SIZE(changes); i++) {
+		inject(changes[i].fault);
+		assert_true(is_readable(channel->fd, patience_ms));
+		assert_int_equal(mlx5dv_devx_get_event(channel, (void *)event, sizeof(event)), 72);
+		assert_int_equal(get(&event[1], 0, 4), port_change << 16 | changes[i].subtype);
+	}
+	mlx5dv_devx_destroy_event_channel(channel);
 }
 
 static void other_opcodes_get_the_bad_opcode_status(void **state)
@@ -337,6 +400,8 @@ int main(int argc, char **argv)
 {
 	static const struct CMUnitTest tests[] = {
 		DEVX_TEST(capabilities_agree_with_verbs),
+		DEVX_TEST(the_port_is_the_one_that_verbs_show),
+		DEVX_TEST(a_channel_hears_the_port_fall_and_rise),
 		DEVX_TEST(other_opcodes_get_the_bad_opcode_status),
 		DEVX_TEST(a_query_must_name_its_own_object),
 		DEVX_TEST(an_object_in_use_cannot_be_destroyed),

@@ -185,6 +185,42 @@ static void objects_outlive_a_maker_that_closes_the_device(void **state)
 	outlive_the_maker(false);
 }
 
+static void leave_a_qp_on_a_verbs_cq(struct peer *importer, void *argument)
+{
+	struct mlx5dv_cq direct = { 0 };
+	struct maker maker;
+	struct ibv_cq *cq;
+	struct object qp;
+	uint8_t blob[32];
+
+	make_and_export(importer, &maker);
+	cq = ibv_create_cq(maker.adapter.context, 8, NULL, NULL, 0);
+	expect_ok(mlx5dv_init_obj(&(struct mlx5dv_obj){ .cq = { cq, &direct } }, MLX5DV_OBJ_CQ));
+	qp = create(&maker.adapter,
+		    qp_command(&maker.adapter, maker.rings.umem->umem_id, direct.cqn));
+	expect_error(ibv_destroy_cq(cq), EBUSY);
+	expect_ok(mlx5dv_devx_obj_export(qp.handle, blob));
+	peer_send(importer, blob, sizeof(blob));
+	peer_meet(importer);
+	expect_ok(ibv_destroy_cq(cq));
+	cleanup_forget(qp.handle);
+	mlx5dv_devx_obj_unimport(qp.handle);
+	let_go(&maker);
+}
+
+static void destroying_an_imported_qp_frees_its_makers_cq(void **state)
+{
+	struct importer importer;
+	uint8_t blob[32];
+
+	import(&importer, leave_a_qp_on_a_verbs_cq);
+	peer_receive(&importer.maker, blob, sizeof(blob));
+	expect_ok(mlx5dv_devx_obj_destroy(mlx5dv_devx_obj_import(importer.adapter.context, blob)));
+	peer_meet(&importer.maker);
+	peer_join(&importer.maker);
+	destroy_imports(&importer);
+}
+
 static void a_qp_needs_its_cq_in_the_same_process(void **state)
 {
 	struct importer importer;
@@ -219,6 +255,7 @@ int main(int argc, char **argv)
 		DEVX_TEST(a_qp_built_on_an_imported_umem_runs_in_that_memory),
 		DEVX_TEST(objects_outlive_a_maker_that_is_killed),
 		DEVX_TEST(objects_outlive_a_maker_that_closes_the_device),
+		DEVX_TEST(destroying_an_imported_qp_frees_its_makers_cq),
 		DEVX_TEST(a_qp_needs_its_cq_in_the_same_process),
 		DEVX_TEST(a_handle_means_nothing_in_another_context),
 	};
