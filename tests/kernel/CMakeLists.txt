@@ -1,4 +1,4 @@
-# Tests on a real kernel. Each boots one guest, where the script `job` runs the named parts.
+# Tests on a real kernel. Each boots one guest or a pair, where the script `job` runs the named parts.
 
 # A sanitizer on an emulated processor is too slow to be of use.
 if(ANYVERBS_SANITIZE)
@@ -6,8 +6,12 @@ if(ANYVERBS_SANITIZE)
 endif()
 
 function(add_guest_test kernel name)
+  set(pair "")
+  if("machines" IN_LIST ARGN)
+    set(pair --pair)
+  endif()
   add_test(NAME kernel/${kernel}/${name}
-           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/vm --kernel ${kernel} --timeout 600 --
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/vm --kernel ${kernel} ${pair} --timeout 600 --
                    env REFERENCE=${ANYVERBS_REFERENCE} ${CMAKE_CURRENT_SOURCE_DIR}/job ${ARGN}
            WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
   # The limit leaves time to download the kernel.
@@ -19,3 +23,4 @@ add_guest_test(6.1 rxe0 conformance cm)
 add_guest_test(6.12 rxe0 conformance cm)
 add_guest_test(6.12 interop interop pyverbs)
 add_guest_test(6.12 shm0 dmabuf yama)
+add_guest_test(6.12 pair machines)
