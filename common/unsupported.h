@@ -32,11 +32,6 @@ static inline void explain_unsupported(const char *name)
 #define UNSUPPORTED_NEGATIVE_ERRNO(name) UNSUPPORTED_CALL(name, int, -EOPNOTSUPP)
 #define UNSUPPORTED_MINUS_ONE(name)      UNSUPPORTED_CALL(name, ssize_t, -1)
 #define UNSUPPORTED_VOID(name)           UNSUPPORTED_CALL(name, void, )
-
-/* Programs ask this of every device and expect "no", so it prints nothing. */
-#define UNSUPPORTED_PROBE(name) \
-	bool name(void); \
-	bool name(void) { errno = EOPNOTSUPP; return false; }
 /* clang-format on */
 
 #endif

@@ -2,6 +2,8 @@
 /* Firmware commands: those that stand alone, and those on DevX objects and on verbs objects. */
 #include "providers/mlx5/devx.h"
 
+#include "providers/mlx5/queues.h"
+
 struct command {
 	const char *call;
 	const void *in;
@@ -195,10 +197,36 @@ int mlx5dv_devx_qp_query(struct ibv_qp *qp, const void *in, size_t in_size, void
 	return ON_OBJECT(QUERY, qp, handle);
 }
 
+/* The library's side of the queues must follow the adapter's. */
+static void follow_transition(struct ibv_qp *qp, uint16_t opcode)
+{
+	static const struct {
+		uint16_t opcode;
+		enum ibv_qp_state state;
+	} transitions[] = {
+		{ 0x502, IBV_QPS_INIT },			 /* from RESET */
+		{ 0x503, IBV_QPS_RTR },	 { 0x504, IBV_QPS_RTS }, /* from RTR */
+		{ 0x506, IBV_QPS_RTS },				 /* from SQE */
+		{ 0x507, IBV_QPS_ERR },	 { 0x50a, IBV_QPS_RESET },
+		{ 0x50c, IBV_QPS_RTS }, /* from SQD */
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(transitions); i++) {
+		if (transitions[i].opcode != opcode)
+			continue;
+		mlx5_qp_enter_state(MLX5_OF(qp, qp), transitions[i].state);
+		qp->state = transitions[i].state;
+	}
+}
+
 int mlx5dv_devx_qp_modify(struct ibv_qp *qp, const void *in, size_t in_size, void *out,
 			  size_t out_size)
 {
-	return ON_OBJECT(MODIFY, qp, handle);
+	int err = ON_OBJECT(MODIFY, qp, handle);
+
+	if (!err)
+		follow_transition(qp, _devx_get(in, 0, 16));
+	return err;
 }
 
 int mlx5dv_devx_query_eqn(struct ibv_context *context, uint32_t vector, uint32_t *eqn)

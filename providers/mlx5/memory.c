@@ -102,14 +102,21 @@ static bool from_contiguous_pages(struct mlx5_memory *memory, struct ibv_context
 	return adopt(memory, MLX5_FROM_MAPPING, addr, length);
 }
 
-/* For what no parent domain has served. */
-static int from_context(struct mlx5_memory *memory, struct ibv_context *ibv, size_t size,
-			const char *variable)
+static int from_plain_pages(struct mlx5_memory *memory, size_t size)
+{
+	return vb_memory_from_pages(&memory->vb, size) ? ENOMEM : 0;
+}
+
+/* For what pd, which may be NULL, has not served. */
+static int from_context(struct mlx5_memory *memory, struct ibv_context *ibv, struct ibv_pd *pd,
+			size_t size, const char *variable)
 {
 	struct mlx5_context *context = MLX5_OF(context, ibv);
 	const struct mlx5dv_ctx_allocators *callbacks = &memory->callbacks;
 	unsigned int allowed = backings_allowed(variable);
 
+	if (pd && MLX5_OF(pd, pd)->has_allocator)
+		return from_plain_pages(memory, size); /* it said IBV_ALLOCATOR_USE_DEFAULT */
 	if (size > SIZE_MAX - HUGE_PAGE_SIZE)
 		return ENOMEM;
 	pthread_mutex_lock(&context->lock);
@@ -127,7 +134,7 @@ static int from_context(struct mlx5_memory *memory, struct ibv_context *ibv, siz
 	if (allowed & CONTIGUOUS_PAGES && from_contiguous_pages(memory, ibv, size))
 		return 0;
 	if (allowed & PLAIN_PAGES)
-		return vb_memory_from_pages(&memory->vb, size) ? ENOMEM : 0;
+		return from_plain_pages(memory, size);
 	return vb_reject(
 		ibv, ENOMEM, "mlx5-backing-unavailable",
 		"%s is %s, but there are no such pages for %zu bytes: %m (its PREFER_ form "
@@ -146,7 +153,7 @@ int mlx5_memory_alloc(struct mlx5_memory *memory, struct ibv_context *context, s
 	if (err)
 		return err;
 	if (!memory->vb.addr) {
-		err = from_context(memory, context, size, variable_for(resource_type));
+		err = from_context(memory, context, pd, size, variable_for(resource_type));
 		if (err || memory->source != MLX5_FROM_CALLBACKS)
 			return err; /* fresh pages are zero already */
 	}
@@ -188,7 +195,7 @@ int mlx5_buf_check(struct ibv_pd *pd, size_t size)
 int mlx5_buf_alloc(struct vb_buf *buf, struct ibv_pd *pd, size_t size)
 {
 	struct mlx5_memory *memory = &MLX5_OF(buf, buf)->memory;
-	int err = from_context(memory, pd->context, size, "MLX_MR_ALLOC_TYPE");
+	int err = from_context(memory, pd->context, pd, size, "MLX_MR_ALLOC_TYPE");
 
 	if (!err)
 		buf->memory = memory->vb;

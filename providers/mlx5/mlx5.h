@@ -108,6 +108,7 @@ struct mlx5_context {
 struct mlx5_pd {
 	struct vb_pd base;
 	uint32_t number; /* a parent domain has its base's */
+	bool has_allocator;
 };
 
 struct mlx5_td {

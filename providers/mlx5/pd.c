@@ -25,5 +25,6 @@ int mlx5_pd_import(struct ibv_pd *pd)
 int mlx5_parent_domain_alloc(struct ibv_pd *pd, const struct ibv_parent_domain_init_attr *attr)
 {
 	MLX5_OF(pd, pd)->number = MLX5_OF(pd, attr->pd)->number;
+	MLX5_OF(pd, pd)->has_allocator = attr->alloc;
 	return 0;
 }

@@ -55,22 +55,29 @@ static int uar_create(struct ibv_context *context, struct mlx5_uar *uar)
 	return err;
 }
 
-static int add_page(struct mlx5_context *context, bool is_write_combining)
+static size_t registers_per_page(const struct mlx5_context *context)
 {
-	const uint32_t count = MAX(context->caps.num_uars_per_page, 1) * REGISTERS_PER_UAR;
+	return (size_t)MAX(context->caps.num_uars_per_page, 1) * REGISTERS_PER_UAR;
+}
+
+/* This and the pickers below run under the context's lock, and fail with NULL and errno. */
+static struct page *page_new(struct mlx5_context *context, bool is_write_combining)
+{
+	const size_t count = registers_per_page(context);
 	const size_t stride = context->caps.bf_reg_size ?: USUAL_REGISTER_SIZE;
 	const size_t size = sizeof(struct page) + count * sizeof(struct mlx5_bf);
 	struct page *page = aligned_alloc(_Alignof(struct page), size);
 	int err;
 
 	if (!page)
-		return ENOMEM;
+		return NULL;
 	memset(page, 0, size);
 	page->uar.is_write_combining = is_write_combining;
 	err = uar_create(&context->base.ibv, &page->uar);
 	if (err) {
 		free(page);
-		return err;
+		errno = err;
+		return NULL;
 	}
 	list_append(&context->uars, &page->uar.link);
 	for (size_t i = 0; i < count; i++) {
@@ -82,9 +89,8 @@ static int add_page(struct mlx5_context *context, bool is_write_combining)
 		bf->reg = page->uar.page + uar * UAR_SIZE + FIRST_REGISTER +
 			  i % REGISTERS_PER_UAR * stride;
 		bf->size = is_write_combining ? context->caps.bf_reg_size / 2 : 0;
-		list_append(&context->free_bfs, &bf->link);
 	}
-	return 0;
+	return page;
 }
 
 static struct mlx5_bf *find_free(struct mlx5_context *context, bool is_write_combining)
@@ -95,19 +101,18 @@ static struct mlx5_bf *find_free(struct mlx5_context *context, bool is_write_com
 	return NULL;
 }
 
-/* NULL and errno on failure, as for the three that follow. The context's lock is held. */
 static struct mlx5_bf *take(struct mlx5_context *context, bool is_write_combining,
 			    enum mlx5_bf_role role)
 {
 	struct mlx5_bf *bf;
 
 	while (!(bf = find_free(context, is_write_combining))) {
-		int err = add_page(context, is_write_combining);
+		struct page *page = page_new(context, is_write_combining);
 
-		if (err) {
-			errno = err;
+		if (!page)
 			return NULL;
-		}
+		for (size_t i = 0; i < registers_per_page(context); i++)
+			list_append(&context->free_bfs, &page->registers[i].link);
 	}
 	list_remove(&bf->link);
 	bf->role = role;
@@ -115,15 +120,17 @@ static struct mlx5_bf *take(struct mlx5_context *context, bool is_write_combinin
 	return bf;
 }
 
-/* The context's uncached register, which takes doorbells from anyone. */
+/* The context's uncached register, which takes doorbells from anyone. It has a page to itself. */
 static struct mlx5_bf *plain(struct mlx5_context *context)
 {
-	if (context->plain_bf)
-		return context->plain_bf;
-	context->plain_bf = take(context, false, MLX5_BF_PLAIN);
-	/* A doorbell needs no lock where it is one store. */
-	if (context->plain_bf)
+	struct page *page = context->plain_bf ? NULL : page_new(context, false);
+
+	if (page) {
+		context->plain_bf = &page->registers[0];
+		context->plain_bf->role = MLX5_BF_PLAIN;
+		/* A doorbell needs no lock where it is one store. */
 		context->plain_bf->lock.single_threaded = sizeof(long) == sizeof(uint64_t);
+	}
 	return context->plain_bf;
 }
 

@@ -29,16 +29,10 @@ static void check_call(void *call, const char *convention, const char *name)
 		assert_int_equal(((int (*)(void))call)(), -EOPNOTSUPP);
 	else if (!strcmp(convention, "MINUS_ONE"))
 		assert_int_equal(((ssize_t(*)(void))call)(), -1);
-	else if (!strcmp(convention, "PROBE"))
-		assert_false(((bool (*)(void))call)());
 	else
 		((void (*)(void))call)();
 	assert_int_equal(errno, EOPNOTSUPP);
 
-	if (!strcmp(convention, "PROBE")) {
-		assert_int_equal(diagnostic->serial, serial);
-		return;
-	}
 	assert_int_equal(diagnostic->serial, serial + 1);
 	assert_string_equal(diagnostic->rule, "call-not-built");
 	assert_memory_equal(diagnostic->message, name, strlen(name));

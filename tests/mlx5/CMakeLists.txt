@@ -30,3 +30,13 @@ endfunction()
 
 set(tests $<TARGET_FILE:mlx5-tests>)
 add_mlx5_test(mlx5-another-vendor OPTIONS --device shm COMMAND ${tests} another_vendor)
+add_mlx5_test(mlx5 COMMAND ${tests})
+add_mlx5_test(mlx5-ethernet OPTIONS --link ethernet COMMAND ${tests})
+add_sharing_test(anyverbs anyverbs "")
+
+if(ANYVERBS_REFERENCE)
+  add_mlx5_test(mlx5-on-reference LABELS reference OPTIONS --system-libs --link ethernet
+                COMMAND env LD_LIBRARY_PATH=${ANYVERBS_REFERENCE}/lib ${tests})
+  add_sharing_test(anyverbs rdma-core reference)
+  add_sharing_test(rdma-core anyverbs reference)
+endif()

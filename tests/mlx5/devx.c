@@ -73,6 +73,21 @@ CASE(verbs_objects_answer_commands_that_name_them)
 	assert_int_equal(1 << _devx_get(&out, 0x80 + 0x63, 5), cq_layout(cq).cqe_cnt);
 }
 
+CASE(a_qp_that_the_firmware_resets_starts_afresh)
+{
+	struct endpoint *e = loopback(own(ibv_alloc_pd(device_open())));
+	struct box in = command_on(QP_TO_RESET, e->qp->qp_num), out;
+
+	post(e, IBV_WR_RDMA_WRITE, 1, 0, 8);
+	expect_sent(e, 1);
+	post_receive(e, 2, 0, 8);
+	expect_ok(mlx5dv_devx_qp_modify(e->qp, &in, 16, &out, 16));
+	where_rdma_core("does not follow the change");
+	assert_int_equal(e->qp->state, IBV_QPS_RESET);
+	assert_int_equal(qp_layout(e->qp).dbrec[MLX5_RCV_DBR], 0);
+	assert_int_equal(qp_layout(e->qp).dbrec[MLX5_SND_DBR], 0);
+}
+
 CASE(an_asynchronous_query_answers_on_its_descriptor)
 {
 	struct ibv_context *context = device_open();
@@ -148,6 +163,7 @@ CASE(uars_are_shared_or_dedicated_as_asked)
 	static const uint32_t types[] = { MLX5DV_UAR_ALLOC_TYPE_NC, MLX5DV_UAR_ALLOC_TYPE_BF,
 					  MLX5DV_UAR_ALLOC_TYPE_NC_DEDICATED };
 	struct ibv_context *context = device_open();
+	uint32_t pages[ARRAY_SIZE(types)];
 
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
 		struct mlx5dv_devx_uar *first = mlx5dv_devx_alloc_uar(context, types[i]);
@@ -157,10 +173,12 @@ CASE(uars_are_shared_or_dedicated_as_asked)
 		assert_int_equal(first->reg_addr == second->reg_addr,
 				 types[i] == MLX5DV_UAR_ALLOC_TYPE_NC);
 		assert_in_range((char *)first->reg_addr - (char *)first->base_addr, 0x800, 0xa00);
-		cleanup_now(create_cq(context, first->page_id));
+		pages[i] = first->page_id;
+		cleanup_now(create_cq(context, pages[i]));
 		mlx5dv_devx_free_uar(second);
 		mlx5dv_devx_free_uar(first);
 	}
+	assert_int_not_equal(pages[0], pages[2]);
 	expect_not_created(mlx5dv_devx_alloc_uar(context, 4), EOPNOTSUPP, "mlx5-unsupported-bits");
 }
 
@@ -181,10 +199,11 @@ CASE(fields_are_set_without_touching_their_neighbours)
 {
 	for (size_t width = 1; width <= 32; width++) {
 		for (size_t start = 32; start + width <= 64; start++) {
-			uint32_t words[3] = { UINT32_MAX, UINT32_MAX, UINT32_MAX };
+			uint32_t words[3];
 			uint64_t mask = (UINT64_C(1) << width) - 1, value = 0x9e3779b8 & mask;
 			size_t shift = 64 - start - width;
 
+			memset(words, 0xff, sizeof(words));
 			_devx_set(words, 0x9e3779b8, start, width);
 			assert_int_equal(_devx_get(words, start, width), value);
 			assert_int_equal(be32toh(words[1]), (uint32_t) ~((mask ^ value) << shift));

@@ -54,9 +54,7 @@ CASE(the_first_flow_binds_its_counters_points)
 	kernel_intercept(steer);
 	counters = ibv_create_counters(qp->context, &(struct ibv_counters_init_attr){ 0 });
 	assert_non_null(counters);
-	expect_not_created(count_flow(qp, counters, 1), EINVAL, "mlx5-flow-counters");
 	expect_ok(ibv_attach_counters_point_flow(counters, &bytes, NULL));
-	expect_not_created(count_flow(qp, counters, 2), EINVAL, "mlx5-flow-counters");
 
 	first = count_flow(qp, counters, 1);
 	assert_int_equal(point_count, 1);
@@ -74,5 +72,20 @@ CASE(the_first_flow_binds_its_counters_points)
 	assert_int_equal(point_count, 2);
 	assert_memory_equal(points, ((uint32_t[]){ IBV_COUNTER_BYTES, 5, IBV_COUNTER_PACKETS, 2 }),
 			    16);
+	expect_ok(ibv_destroy_counters(counters));
+}
+
+CASE(a_flow_counts_once_and_only_with_points)
+{
+	struct ibv_qp *qp = endpoint_open(&(struct endpoint_options){ .type = IBV_QPT_UD })->qp;
+	struct ibv_counters *counters;
+
+	where_rdma_core("hangs in a later call on the counters");
+	kernel_intercept(steer);
+	counters = ibv_create_counters(qp->context, &(struct ibv_counters_init_attr){ 0 });
+	expect_not_created(count_flow(qp, counters, 1), EINVAL, "mlx5-flow-counters");
+	expect_ok(ibv_attach_counters_point_flow(counters, &(struct ibv_counter_attach_attr){ 0 },
+						 NULL));
+	expect_not_created(count_flow(qp, counters, 2), EINVAL, "mlx5-flow-counters");
 	expect_ok(ibv_destroy_counters(counters));
 }

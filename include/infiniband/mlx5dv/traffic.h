@@ -17,6 +17,8 @@ struct mlx5dv_pp *mlx5dv_pp_alloc(struct ibv_context *context, size_t size, cons
 				  uint32_t flags);
 void mlx5dv_pp_free(struct mlx5dv_pp *pp);
 
+/* The rest of this file is declared, but not built. */
+
 /* The member of a bond that a QP is given, and the one that it uses while that is down. */
 int mlx5dv_query_qp_lag_port(struct ibv_qp *qp, uint8_t *given, uint8_t *active);
 int mlx5dv_modify_qp_lag_port(struct ibv_qp *qp, uint8_t port);
@@ -32,7 +34,7 @@ int mlx5dv_dci_stream_id_reset(struct ibv_qp *qp, uint16_t stream);
 int mlx5dv_reserved_qpn_alloc(struct ibv_context *context, uint32_t *qpn);
 int mlx5dv_reserved_qpn_dealloc(struct ibv_context *context, uint32_t qpn);
 
-/* A tree that divides bandwidth, with QPs on its leaves. Declared, but not built. */
+/* A tree that divides bandwidth, with QPs on its leaves. */
 
 struct mlx5dv_sched_leaf;
 struct mlx5dv_sched_node;
