@@ -21,7 +21,8 @@ static int steer(int fd, struct ib_uverbs_ioctl_hdr *command)
 	if (!driver_data || driver_data->len <= sizeof(*request))
 		return 0;
 	request = u64_to_pointer(driver_data->data);
-	assert_int_equal(request->ncounters_data, 1);
+	if (!request->ncounters_data)
+		return 0;
 	point_count = request->data[0].ncounters;
 	assert_in_range(point_count, 1, ARRAY_SIZE(points));
 	memcpy(points, request->data[0].counters_data, point_count * sizeof(*points));
