@@ -176,6 +176,12 @@ static struct ibv_mr *reg_mr(const char *name, struct ibv_pd *pd, const struct i
 	if (!err)
 		err = ops->reg_mr ? ops->reg_mr(mr, &attr, driver_attr)
 				  : vb_cmd_reg_mr(mr, &attr, NULL);
+	/* Programs learn that a device takes dma-bufs from this answer to descriptor -1. */
+	if (err == EBADF && HAS(&attr, FD) && attr.fd == -1) {
+		mr_free(mr);
+		errno = err;
+		return NULL;
+	}
 	if (err) {
 		err = call_plain(&call, err);
 		explain_registration(&call, &attr, err);

@@ -238,11 +238,18 @@ int _mlx5dv_query_port(struct ibv_context *context, uint32_t port, struct mlx5dv
 
 int mlx5dv_get_data_direct_sysfs_path(struct ibv_context *context, char *path, size_t size)
 {
+	uint64_t serial = vb_last_diagnostic()->serial;
+	int err = mlx5_check_device(__func__, context);
 	struct vb_attrs attrs = { 0 };
 
+	if (err)
+		return err;
 	vb_attrs_out(&attrs, KABI_MLX5_ATTR_GET_DATA_DIRECT_SYSFS_PATH, path,
 		     MIN(size, UINT16_MAX));
-	return mlx5_check_device(__func__, context)
-		       ?: mlx5_method(__func__, context, UVERBS_OBJECT_DEVICE,
-				      KABI_MLX5_METHOD_GET_DATA_DIRECT_SYSFS_PATH, &attrs);
+	err = vb_cmd_method(context, UVERBS_OBJECT_DEVICE,
+			    KABI_MLX5_METHOD_GET_DATA_DIRECT_SYSFS_PATH, &attrs);
+	/* Programs ask this of every adapter, and few have the function. */
+	if (err == ENODEV || err == EPROTONOSUPPORT)
+		return errno = err;
+	return mlx5_explain(__func__, context, serial, err);
 }

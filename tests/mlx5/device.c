@@ -110,6 +110,16 @@ CASE(query_port_knows_only_the_devices_ports)
 	expect_error(mlx5dv_query_port(context, TEST_PORT + 1, &port), EINVAL);
 }
 
+CASE(routine_probes_raise_nothing)
+{
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
+	char path[64];
+
+	expect_refusal(mlx5dv_get_data_direct_sysfs_path(pd->context, path, sizeof(path)), ENODEV,
+		       "");
+	expect_not_created(ibv_reg_dmabuf_mr(pd, 0, PAGE, 0, -1, 0), EBADF, "");
+}
+
 static uint64_t read_cycles(struct ibv_context *context)
 {
 	struct ibv_values_ex values = { .comp_mask = IBV_VALUES_MASK_RAW_CLOCK };
