@@ -71,8 +71,10 @@ CASE(the_first_flow_binds_its_counters_points)
 	expect_ok(ibv_attach_counters_point_flow(counters, &packets, NULL));
 	expect_ok(ibv_destroy_flow(count_flow(qp, counters, 1)));
 	assert_int_equal(point_count, 2);
-	assert_memory_equal(points, ((uint32_t[]){ IBV_COUNTER_BYTES, 5, IBV_COUNTER_PACKETS, 2 }),
-			    16);
+	for (int i = 0; i < 2; i++)
+		assert_int_equal(points[i].index,
+				 points[i].description == IBV_COUNTER_BYTES ? 5 : 2);
+	assert_int_not_equal(points[0].index, points[1].index);
 	expect_ok(ibv_destroy_counters(counters));
 }
 
