@@ -178,7 +178,8 @@ ROWS = [
 
     # pyverbs
     Row("ib_devices", "", "/usr/bin/python3 /usr/share/doc/python3-pyverbs/examples/ib_devices.py",
-        0, EVERY_LINK, prints=r"^ +(shm0|rxe0) +CA ", quick_on=(), run_options=("--system-python",)),
+        0, EVERY_LINK, prints=r"^ +(shm0|rxe0) +CA ", quick_on=(),
+        run_options=("--system-python",)),
 
     # qperf. Without -cm1 it addresses by LID, which takes an InfiniBand link.
     qperf("rc", "-cm1 rc_bw rc_lat rc_rdma_read_bw rc_rdma_write_lat"),
