@@ -294,7 +294,7 @@ static void describe_ioctl(uint64_t address, int result)
 		uint16_t id = attrs[i].attr_id;
 		const struct trace_field *field = find_field(layout, id);
 
-		if (field && field->kind == TRACE_DRIVER && attrs[i].len)
+		if (layout && field && field->kind == TRACE_DRIVER && attrs[i].len)
 			add_driver_data(&line, (wrapped ?: layout)->name,
 					read_attribute(&attrs[i]));
 		else if (!wrapped || (id != UVERBS_ATTR_WRITE_CMD && id != UVERBS_ATTR_CORE_IN))

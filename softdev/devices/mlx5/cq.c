@@ -131,7 +131,7 @@ static void place(struct mlx5_cq *cq, struct mlx5_cqe *cqe, const void *payload)
 								      : MLX5_CQE_PAYLOAD_BEFORE;
 	if (trace_is_on())
 		mlx5_describe_cqe(cq, cqe, payload);
-	if (cqe->kind_and_flags & MLX5_CQE_PAYLOAD_INSIDE)
+	if (payload && length <= sizeof(cqe->payload))
 		memcpy(cqe->payload, payload, length);
 	else if (payload)
 		memcpy(entry - MLX5_BLOCK, payload, length);

@@ -94,7 +94,7 @@ int mlx5_modify_qp(struct uverbs_call *call, struct uverbs_qp *common,
 		   const struct ibv_qp_attr *attr, int mask, const struct fab_address *path)
 {
 	struct mlx5_qp *qp = common->driver;
-	struct mlx5_ib_modify_qp_resp response = { .dctn = qp ? qp->number : 0 };
+	struct mlx5_ib_modify_qp_resp response = { 0 };
 	size_t room = call->driver_response.length;
 
 	if (common->opened)
@@ -107,6 +107,7 @@ int mlx5_modify_qp(struct uverbs_call *call, struct uverbs_qp *common,
 					     "the driver's response has %zu bytes; a DCT's number "
 					     "needs %zu",
 					     room, least);
+		response.dctn = qp->number;
 		response.response_length = room < sizeof(response) ? least : sizeof(response);
 		uverbs_put_driver_data(call, &response, response.response_length);
 	}

@@ -116,7 +116,8 @@ void mlx5_sq_reset(struct mlx5_qp *qp)
 {
 	struct mlx5_sq *sq = &qp->sq;
 
-	sq->fetched = sq->traced = sq->rung = 0;
+	sq->fetched = sq->traced = 0;
+	sq->rung = 0;
 	sq->retired = sq->posted;
 	/* The provider clears its record only after the command has returned. */
 	sq->ignored = sq->depth ? mlx5_record_read(qp->record, MLX5_RECORD_SEND) : 0;

@@ -171,7 +171,7 @@ static bool decode_data(struct decoding *d)
 	uint8_t *copy = (uint8_t *)&request->sge[FAB_MAX_SGE];
 	size_t copied = 0;
 	uint64_t length = 0;
-	struct mlx5_piece piece;
+	struct mlx5_piece piece = { 0 };
 
 	while (mlx5_wqe_take_piece(&d->wqe, &piece)) {
 		if (piece.bytes && operations[d->wqe.control.op].responds)
