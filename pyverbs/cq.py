@@ -13,7 +13,7 @@ from pyverbs.pd import PD
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.utils import enum_names, enum_words, flags_to_str as flags_to_str
 
-_AT_COMPLETION, _PAST_LAST = 1, 2  # the steps of a poll
+_POLLING = 1
 
 
 class WC(c.ibv_wc, Attributes):
@@ -106,6 +106,7 @@ class CQEX(_Queue):
     """A CQ that is read in place: start_poll(), read_*() and poll_next() in turn, end_poll()."""
 
     _poll = Section(int)
+    _has_current = False  # outlasts end_poll(), after which programs still read
     _ex: c.ibv_cq_ex
 
     def __init__(self, context: Context, init_attr: CqInitAttrEx) -> None:
@@ -115,7 +116,7 @@ class CQEX(_Queue):
     def _start(self, handle: c.ibv_cq_ex, context: Context, init_attr: CqInitAttrEx) -> None:
         self._open(handle._as(c.ibv_cq), c.ibv_destroy_cq, context, init_attr.comp_channel,
                    init_attr.parent_domain)
-        self._channel = init_attr.comp_channel
+        self._channel, self._has_current = init_attr.comp_channel, False
         self._ex = self._c._as(c.ibv_cq_ex)
         self._poll = self._node.section = Section(functools.partial(c.ibv_end_poll, self._ex))
 
@@ -123,12 +124,13 @@ class CQEX(_Queue):
         """Returns 0 at the first completion, or else an errno: ENOENT if there is none."""
         if self._poll.step or self._poll is CQEX._poll:
             raise PyverbsUserError("the CQEX is closed, or its last poll has not ended")
-        self._poll.step = _PAST_LAST  # before another thread can start one too
+        self._poll.step = _POLLING  # before another thread can start one too
         error = errno.EINVAL
         try:
             error = c.ibv_start_poll(self._ex, attr)
         finally:
-            self._poll.step = 0 if error else _AT_COMPLETION
+            self._poll.step = 0 if error else _POLLING
+            self._has_current = not error
         return error
 
     def poll_next(self) -> int:
@@ -136,7 +138,7 @@ class CQEX(_Queue):
         if not self._poll.step:
             raise PyverbsUserError("poll_next() needs a start_poll() that succeeded")
         error = c.ibv_next_poll(self._ex)
-        self._poll.step = _PAST_LAST if error else _AT_COMPLETION
+        self._has_current = not error
         return error
 
     def end_poll(self) -> None:
@@ -146,7 +148,7 @@ class CQEX(_Queue):
             c.ibv_end_poll(self._ex)
 
     def _polled(self) -> c.ibv_cq_ex:
-        if self._poll.step != _AT_COMPLETION:
+        if not self._has_current:
             raise PyverbsUserError("there is no current completion")
         return self._ex
 

@@ -36,29 +36,24 @@ int rxe_cq_poll(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc)
 	return count;
 }
 
-/* An entry keeps its slot for as long as the user may read it. */
+/* The entry is copied, as some programs go on reading it after ibv_end_poll(). */
 static int next_poll(struct ibv_cq_ex *ex)
 {
 	struct rxe_cq *cq = cq_of(ex);
+	const struct ib_uverbs_wc *entry = rxe_ring_peek(&cq->ring);
 
-	if (cq->current)
-		rxe_ring_consume(&cq->ring);
-	cq->current = rxe_ring_peek(&cq->ring);
-	if (!cq->current)
+	if (!entry)
 		return ENOENT;
-	ex->status = cq->current->status;
-	ex->wr_id = cq->current->wr_id;
+	cq->current = *entry;
+	rxe_ring_consume(&cq->ring);
+	ex->status = cq->current.status;
+	ex->wr_id = cq->current.wr_id;
 	return 0;
 }
 
 static void end_poll(struct ibv_cq_ex *ex)
 {
-	struct rxe_cq *cq = cq_of(ex);
-
-	if (cq->current)
-		rxe_ring_consume(&cq->ring);
-	cq->current = NULL;
-	queue_unlock(&cq->ring.lock);
+	queue_unlock(&cq_of(ex)->ring.lock);
 }
 
 static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
@@ -79,7 +74,7 @@ static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 #define READER(type, name, field)                                                                  \
 	static type read_##name(struct ibv_cq_ex *ex)                                              \
 	{                                                                                          \
-		return cq_of(ex)->current->field;                                                  \
+		return cq_of(ex)->current.field;                                                   \
 	}
 
 READER(enum ibv_wc_opcode, opcode, opcode)
@@ -94,7 +89,7 @@ READER(uint8_t, dlid_path_bits, dlid_path_bits)
 
 static unsigned int read_wc_flags(struct ibv_cq_ex *ex)
 {
-	return flags_of(cq_of(ex)->current);
+	return flags_of(&cq_of(ex)->current);
 }
 
 static void install_polling(struct ibv_cq_ex *ex)

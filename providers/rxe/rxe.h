@@ -25,7 +25,7 @@ struct rxe_ah {
 struct rxe_cq {
 	struct vb_cq base;
 	struct rxe_ring ring;
-	const struct ib_uverbs_wc *current; /* between ibv_start_poll() and ibv_end_poll() */
+	struct ib_uverbs_wc current; /* what the ibv_wc_read_*() calls read */
 };
 
 struct rxe_rq {

@@ -135,6 +135,11 @@ class Misuse(Scene):
         self.assertEqual(cq.poll_next(), errno.ENOENT)
         self.assertRaises(PyverbsUserError, cq.read_opcode)
         cq.end_poll()
+        qp.post_send(SendWR(opcode=e.IBV_WR_RDMA_WRITE))
+        while cq.start_poll(PollCqAttr()):
+            pass
+        cq.end_poll()
+        self.assertEqual(cq.read_opcode(), e.IBV_WC_RDMA_WRITE)  # as rdma-core's own tests do
 
     def test_bad_addresses_raise(self):
         for number, mistake in enumerate([
