@@ -73,6 +73,13 @@ static bool look(uint64_t now)
 	return worked;
 }
 
+void poller_catch_up(void)
+{
+	poller_lock();
+	look(monotonic_ns());
+	poller_unlock();
+}
+
 static void rest(uint64_t idle_ns)
 {
 	uint64_t span = MIN(MAX(idle_ns / 4, SHORTEST_REST_NS), LONGEST_REST_NS);

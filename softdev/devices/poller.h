@@ -21,6 +21,9 @@ void poller_remove(struct poller_item *item);
 void poller_lock(void);
 void poller_unlock(void);
 
+/* Answers the doorbells that have been rung, as an adapter would have by now. Takes the lock. */
+void poller_catch_up(void);
+
 /* Something has happened that a doorbell often follows. Takes no lock. */
 void poller_alert(void);
 

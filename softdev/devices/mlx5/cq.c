@@ -170,6 +170,7 @@ int mlx5_cq_resize(struct mlx5_cq *cq, char *entries, uint32_t depth, uint32_t e
 		return vb_reject(cq, EINVAL, "mlx5-cqe-size",
 				 "ibv_resize_cq: cqe_size is %u; the CQ's entries have %u bytes",
 				 entry_size, cq->entry_size);
+	poller_catch_up(); /* earlier sends count against the new size */
 	pthread_mutex_lock(&cq->lock);
 	unread = count_unread(cq);
 	room = MIN(depth, cq->depth) - 1;
