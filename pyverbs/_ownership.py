@@ -67,7 +67,7 @@ class Node:
 
     def drop(self) -> None:
         self.dropped = True
-        if self.collect():
+        if self.collect() or self.section:
             self._retry_refused()
 
     def open_view(self, address: int, size: int, owner: object) -> memoryview:
@@ -82,7 +82,7 @@ class Node:
         """Destroys this if nothing needs it. A forked child leaves its parent's objects alone."""
         if not self.dropped or self.children or self.views or self.process != self._process:
             return False
-        if any(parent.section and parent.section.step for parent in self.parents):
+        if any(one.section and one.section.step and not one.dropped for one in self.parents):
             self.refused.add(self)
             return False
         try:

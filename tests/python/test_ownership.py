@@ -20,7 +20,7 @@ from pyverbs.pd import PD
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.qp import QPAttachCompCntrAttr
 from pyverbs.wr import SendWR
-from scene import SECONDS, WRITABLE, Scene, create_qp, device_has_pd, next_completion
+from scene import SECONDS, WRITABLE, Scene, create_qp, device_has_pd, device_objects, next_completion
 
 COUNT_SENDS = QPAttachCompCntrAttr(e.IBV_QP_ATTACH_COMP_CNTR_OP_SEND)
 
@@ -149,6 +149,15 @@ class Ownership(Scene):
         closed.wr_start()
         closed.close()
         self.assertEqual(cq.start_poll(PollCqAttr()), errno.ENOENT)
+
+    def test_a_poll_that_is_dropped_does_not_keep_its_qp(self):
+        cq = CQEX(self.context, CqInitAttrEx())
+        qp = self.looped_qp(cq)
+        qp.post_send(SendWR(opcode=e.IBV_WR_RDMA_WRITE))
+        while cq.start_poll(PollCqAttr()):
+            pass
+        del qp, cq
+        self.assertNotIn("qp", device_objects(self.witness))
 
     def test_a_forked_child_leaves_what_it_inherits(self):
         handle = self.pd.handle
