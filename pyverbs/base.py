@@ -87,7 +87,7 @@ class PyverbsObject:
             except (PyverbsError, AttributeError):
                 continue
             # Other objects appear by class alone, since they can lead back here.
-            plain = value is None or isinstance(value, (int, str, bytes))
+            plain = value is None or isinstance(value, (int, str, bytes, dict))
             yield name, value if plain else _Elided(type(value).__name__)
 
     def __repr__(self) -> str:

@@ -39,6 +39,18 @@ add_python_test(ownership test_ownership.py)
 add_python_test(memory test_memory.py)
 add_python_test(misuse test_misuse.py)
 add_python_test(waiting test_waiting.py)
+add_python_test(cm test_cm.py)
+add_python_test(flow test_flow.py)
+add_python_test(efa test_efa.py DEVICE efa)
+add_python_test(mlx5 test_mlx5.py DEVICE mlx5)
 add_python_test(random-walk test_random_walk.py)
+add_python_test(random-walk-cm test_random_walk_more.py)
+add_python_test(random-walk-efa test_random_walk_more.py DEVICE efa)
+add_python_test(random-walk-mlx5 test_random_walk_more.py DEVICE mlx5)
+add_python_test(guide test_guide.py)
 add_python_test(example-counters ${PROJECT_SOURCE_DIR}/examples/python/counters.py
                 PRINTS "100 writes arrived, and their sum is 5050")
+add_python_test(example-multicast ${PROJECT_SOURCE_DIR}/examples/python/multicast.py
+                PRINTS "member 1 heard: hello, group")
+add_python_test(example-devx-sharing ${PROJECT_SOURCE_DIR}/examples/python/devx_sharing.py
+                DEVICE mlx5 PRINTS "the owner's counter has seen 0 packets")

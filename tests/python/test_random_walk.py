@@ -30,7 +30,9 @@ from scene import OBJECT_KINDS, WRITABLE, device_objects
 
 STEPS = 1500
 DEVICE = get_device_list()[0].name.decode()
-NEVER_CALLED = ("get_cq_event", "get_async_event", "export_dmabuf_fd", "close", "set_log_level")
+NEVER_CALLED = ("get_cq_event", "get_async_event", "export_dmabuf_fd", "close", "set_log_level",
+                "get_request", "get_send_comp", "get_recv_comp", "get_async_cmd_comp",
+                "resolve_addrinfo")  # which would ask the network about a random name
 
 
 class Nothing(Exception):
@@ -189,33 +191,36 @@ class Walk:
 
 
 class RandomWalk(unittest.TestCase):
+    walk, seeds = Walk, "1-8"
+    must_do = ("step_post", "QPEx", "CQEX", "AH", "CompCntr")
+
     def test_nothing_crashes_or_leaks(self):
-        first, last = map(int, os.environ.get("SEEDS", "1-8").split("-"))
+        first, last = map(int, os.environ.get("SEEDS", self.seeds).split("-"))
         done, seen, unraisable = collections.Counter(), set(), []
         sys.unraisablehook = lambda report: unraisable.append(repr(report.exc_value))
         for seed in range(first, last + 1):
             print("seed", seed, flush=True)
             context = Context(name=DEVICE)
-            witness = Context(cmd_fd=os.dup(context.cmd_fd))
-            walk = Walk(seed, context, done)
+            witness = Context(cmd_fd=os.dup(context.cmd_fd)) if DEVICE == "shm0" else None
+            walk = self.walk(seed, context, done)
             for _ in range(STEPS // 100):
                 walk.run(100)
-                seen.update(device_objects(witness) if DEVICE == "shm0" else ())
+                seen.update(device_objects(witness) if witness else ())
             if seed % 2:
                 walk.views.clear()
                 context.close()
             del walk, context
-            gc.collect()
-            if DEVICE == "shm0":  # the witness has kept the device from cleaning up
+            while gc.collect():  # a view hides its owner from the pass that frees the view
+                pass
+            if witness:  # it has kept the device from cleaning up
                 self.assertEqual(device_objects(witness), {})
-            witness.close()
+                witness.close()
             self.assertEqual([node.name for node in Node.living], [])
             self.assertEqual(unraisable, [])
         print(dict(done))
-        if DEVICE == "shm0":
+        if DEVICE == "shm0" and self.walk is Walk:
             self.assertEqual(seen, OBJECT_KINDS.keys())
-        self.assertGreater(done["step_post"], 0)
-        self.assertEqual([cls for cls in (QPEx, CQEX, AH, CompCntr) if not done[cls.__name__]], [])
+        self.assertEqual([name for name in self.must_do if not done[name]], [])
 
 
 if __name__ == "__main__":

@@ -207,7 +207,7 @@ def _map_word(fd: int, offset: int) -> Pinned:
 
 
 class EfaCompCntr(CompCntr):
-    """A CompCntr whose words may lie in the caller's memory. It closes before a Buf that has one."""
+    """A CompCntr whose words may lie in the caller's memory. A Buf with one closes it first."""
 
     def __init__(self, ctx: Context, attr: CompCntrInitAttr,
                  efa_attr: EfaCompCntrInitAttr | None = None) -> None:
