@@ -20,7 +20,8 @@ from pyverbs.pd import PD
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.qp import QPAttachCompCntrAttr
 from pyverbs.wr import SendWR
-from scene import SECONDS, WRITABLE, Scene, create_qp, device_has_pd, device_objects, next_completion
+from scene import (SECONDS, WRITABLE, Scene, create_qp, device_has_pd, device_objects,
+                   next_completion)
 
 COUNT_SENDS = QPAttachCompCntrAttr(e.IBV_QP_ATTACH_COMP_CNTR_OP_SEND)
 
