@@ -22,10 +22,12 @@ _blocks: "dict[int, weakref.ref[Block]]" = {}
 class Block:
     """A range of memory."""
 
-    def __init__(self, address: int, size: int, buffer: Any) -> None:
+    def __init__(self, address: int, size: int, buffer: Any,
+                 prot: int = mmap.PROT_READ | mmap.PROT_WRITE) -> None:
         self.address = address
         self.size = size
         self._buffer = buffer
+        self._prot = prot
 
     @property
     def owner(self) -> Resource[c.Struct] | None:
@@ -33,8 +35,11 @@ class Block:
         return None
 
     def view(self, address: int, size: int) -> memoryview:
+        if not self._prot & mmap.PROT_READ:
+            raise BufferError("the memory is not mapped for reading")
         start = address - self.address
-        return memoryview(self._buffer)[start:start + size]
+        view = memoryview(self._buffer)[start:start + size]
+        return view if self._prot & mmap.PROT_WRITE else view.toreadonly()
 
     def _publish(self) -> None:
         _blocks[self.address] = weakref.ref(self)
@@ -80,7 +85,7 @@ def map_block(size: int, prot: int, flags: int, fd: int = -1, offset: int = 0, h
     address = start + -start % alignment
     release = _withdrawal(address, functools.partial(c.pyverbs_munmap, start, length))
     solid = bool(flags & mmap.MAP_ANONYMOUS and prot & mmap.PROT_READ and prot & mmap.PROT_WRITE)
-    block = Block(address, size, c.Window(address, size, release, solid))
+    block = Block(address, size, c.Window(address, size, release, solid), prot)
     block._publish()
     return block
 

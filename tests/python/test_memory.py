@@ -107,6 +107,11 @@ class Memory(Scene):
         array = numpy.zeros(8, numpy.uint8)
         self.assertRaises(BufferError, memoryview, MR(self.pd, 8, address=array.ctypes.data))
 
+    def test_a_view_of_read_only_memory_is_read_only(self):
+        address = mem_alloc.mmap(prot=mem_alloc.PROT_READ_)
+        self.assertTrue(memoryview(MR(self.pd, 8, address=address)).readonly)
+        mem_alloc.munmap(address, 100)
+
     def test_words_have_their_byte_order(self):
         address = mem_alloc.posix_memalign(16, 1 << 16)
         self.assertEqual(address % (1 << 16), 0)
