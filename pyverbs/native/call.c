@@ -45,8 +45,6 @@ static int frame_fill(struct frame *frame, PyObject *const *args)
 		const size_t i = frame->count++;
 		void *pointer = &frame->outputs[i];
 
-		frame->pins[i] = NULL;
-		frame->outputs[i] = 0;
 		if (!one->output && one->shape.kind == KIND_INTEGER) {
 			if (integer_from_python(*args++, &one->shape, one->name,
 						&frame->arguments[i]))
@@ -154,10 +152,8 @@ static PyObject *frame_call(const struct frame *frame)
 PyObject *function_call(PyObject *self, PyObject *const *args, Py_ssize_t count)
 {
 	PyObject *results = NULL;
-	struct frame frame;
+	struct frame frame = { .function = ((struct binding *)self)->function };
 
-	frame.function = ((struct binding *)self)->function;
-	frame.count = 0;
 	if (!expect_arguments(frame.function->method.ml_name, count, frame.function->inputs))
 		return NULL;
 	if (!frame_fill(&frame, args))
