@@ -132,8 +132,9 @@ static PyObject *struct_array(PyObject *type, PyObject *length)
 	struct layout *layout = layout_of(type);
 	size_t count = layout ? PyLong_AsSize_t(length) : 0;
 
-	return PyErr_Occurred() ? NULL
-				: (PyObject *)record_new((PyTypeObject *)type, layout, count);
+	if (!layout || PyErr_Occurred())
+		return NULL;
+	return (PyObject *)record_new((PyTypeObject *)type, layout, count);
 }
 
 static PyObject *struct_at(PyObject *type, PyObject *address)
