@@ -96,6 +96,8 @@ static void wr_start(struct ibv_qp_ex *ex)
 	qp->batch.error = 0;
 	qp->batch.entry = qp->batch.data = NULL;
 	qp->batch.has_inline = false;
+	if (unlikely(ex->qp_base.state == IBV_QPS_RESET))
+		qp->batch.error = mlx5_refuse_reset(qp, "ibv_wr_start");
 }
 
 static int wr_complete(struct ibv_qp_ex *ex)
@@ -474,5 +476,9 @@ void mlx5_builder_install(struct mlx5_qp *qp)
 
 struct mlx5dv_qp_ex *mlx5dv_qp_ex_from_ibv_qp_ex(struct ibv_qp_ex *qp)
 {
-	return mlx5_check_device(__func__, qp->qp_base.context) ? NULL : &MLX5_OF(qp, qp)->dv;
+	/* Programs pass on what ibv_qp_to_qp_ex() gave for a DC target, and never use the result.
+	 */
+	if (!qp || mlx5_check_device(__func__, qp->qp_base.context))
+		return NULL;
+	return &MLX5_OF(qp, qp)->dv;
 }

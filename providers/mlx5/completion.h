@@ -19,22 +19,29 @@ static inline uint32_t mlx5_cqe_qp_num(const struct mlx5_cqe64 *cqe)
 	return be32toh(cqe->sop_drop_qpn) & MLX5_NUMBER_MASK;
 }
 
+static inline uint8_t mlx5_cqe_vendor_error(const struct mlx5_cqe64 *cqe)
+{
+	return ((const uint8_t *)cqe)[offsetof(struct mlx5_err_cqe, vendor_err_synd)];
+}
+
 static inline struct mlx5_cqe64 *mlx5_cq_slot(const struct mlx5_cq_ring *ring, uint32_t position)
 {
 	return (void *)(ring->first + (size_t)(position & (ring->depth - 1)) * ring->entry_size);
 }
 
-/* Whether the adapter has written the entry at that position, rather than a lap before or never. */
-static inline bool mlx5_cq_has_entry(const struct mlx5_cq_ring *ring, uint32_t position)
+/* NULL if the slot for that position was last written a lap before, or never. */
+static inline const struct mlx5_cqe64 *mlx5_cq_entry(const struct mlx5_cq_ring *ring,
+						     uint32_t position)
 {
-	uint8_t op_own = *(const volatile uint8_t *)&mlx5_cq_slot(ring, position)->op_own;
+	const struct mlx5_cqe64 *cqe = mlx5_cq_slot(ring, position);
+	const uint8_t op_own = *(const volatile uint8_t *)&cqe->op_own;
 
-	if ((op_own & MLX5_CQE_OWNER_MASK) != !!(position & ring->depth) ||
+	if ((op_own ^ position >> ring->depth_shift) & MLX5_CQE_OWNER_MASK ||
 	    op_own >= MLX5_CQE_INVALID << MLX5_CQE_KIND_SHIFT)
-		return false;
+		return NULL;
 	/* Pairs with the adapter's write of the entry, which ends with op_own. */
 	barrier_after_ownership();
-	return true;
+	return cqe;
 }
 
 /* Lets the adapter overwrite every entry before that position. */
@@ -53,18 +60,25 @@ static inline struct mlx5_owner *mlx5_cqe_owner(struct mlx5_cq *cq, const struct
 }
 
 /* An entry completes a request and all that came before it. */
-static inline void mlx5_sq_retire(struct mlx5_sq *sq, const struct mlx5_cqe64 *cqe,
-				  struct ibv_wc *wc)
+static inline struct mlx5_request mlx5_sq_retire(struct mlx5_sq *sq, const struct mlx5_cqe64 *cqe)
 {
-	const struct mlx5_request *request =
-		&sq->requests[be16toh(cqe->wqe_counter) & sq->block_mask];
+	const struct mlx5_request request =
+		sq->requests[be16toh(cqe->wqe_counter) & sq->block_mask];
 
-	wc->wr_id = request->wr_id;
-	wc->opcode = request->operation.wc_opcode;
-	wc->wc_flags = request->operation.wc_flags;
-	wc->byte_len = request->operation.result_size ?: be32toh(cqe->byte_cnt);
 	/* Pairs with the acquire in mlx5_sq_is_full(): we have finished with the slots. */
-	atomic_store_explicit(&sq->completed, request->ordinal, memory_order_release);
+	atomic_store_explicit(&sq->completed, request.ordinal, memory_order_release);
+	return request;
+}
+
+static inline void mlx5_sq_complete(struct mlx5_sq *sq, const struct mlx5_cqe64 *cqe,
+				    struct ibv_wc *wc)
+{
+	const struct mlx5_request request = mlx5_sq_retire(sq, cqe);
+
+	wc->wr_id = request.wr_id;
+	wc->opcode = request.operation.wc_opcode;
+	wc->wc_flags = request.operation.wc_flags;
+	wc->byte_len = request.operation.result_size ?: be32toh(cqe->byte_cnt);
 }
 
 /* Returns the request's id. Only an SRQ's receives complete out of order. */

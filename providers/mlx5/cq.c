@@ -22,6 +22,7 @@ static int ring_alloc(struct mlx5_cq *cq, struct mlx5_cq_ring *ring, struct mlx5
 
 	if (err)
 		return err;
+	ring->depth_shift = __builtin_ctz(ring->depth);
 	ring->first = (uint8_t *)memory->vb.addr + ring->entry_size - sizeof(struct mlx5_cqe64);
 	for (uint32_t i = 0; i < ring->depth; i++)
 		mlx5_cq_slot(ring, i)->op_own = MLX5_CQE_INVALID << MLX5_CQE_KIND_SHIFT;
@@ -196,7 +197,7 @@ static uint32_t end_of_unread(const struct mlx5_cq *cq)
 {
 	uint32_t end = cq->consumed;
 
-	while (end - cq->consumed < cq->ring.depth && mlx5_cq_has_entry(&cq->ring, end) &&
+	while (end - cq->consumed < cq->ring.depth && mlx5_cq_entry(&cq->ring, end) &&
 	       mlx5_cqe_kind(mlx5_cq_slot(&cq->ring, end)) != MLX5_CQE_RESIZE_CQ)
 		end++;
 	return end;
@@ -299,6 +300,7 @@ void mlx5_cq_forget(struct ibv_cq *ibv, const struct mlx5_owner *owner)
 		return;
 	cq = MLX5_OF(cq, ibv);
 	queue_lock(&cq->lock);
+	cq->recent_sq = NULL;
 	if (!cq->is_users)
 		drop_entries(cq, owner);
 	queue_unlock(&cq->lock);

@@ -80,7 +80,7 @@ bool mlx5_cq_take_failure(struct mlx5_cq *cq, const struct mlx5_cqe64 *cqe, stru
 	memcpy(&error, cqe, sizeof(error));
 	*wc = (struct ibv_wc){ .status = IBV_WC_GENERAL_ERR, .qp_num = mlx5_cqe_qp_num(cqe) };
 	if (kind == MLX5_CQE_REQ_ERR && owner && owner->sq) {
-		mlx5_sq_retire(owner->sq, cqe, wc);
+		mlx5_sq_complete(owner->sq, cqe, wc);
 		wc->byte_len = 0;
 	} else if (kind == MLX5_CQE_RESP_ERR && owner && owner->srq && is_page_fault(&error)) {
 		/* The sender will try again, once the kernel has brought the pages in. */

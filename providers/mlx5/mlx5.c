@@ -54,6 +54,7 @@ VB_PROVIDER(mlx5) = {
 	.destroy_cq = mlx5_cq_destroy,
 	.cq_event = mlx5_cq_count_event,
 	.create_srq = mlx5_srq_create,
+	.modify_srq = mlx5_srq_modify,
 	.query_srq = mlx5_srq_query,
 	.destroy_srq = mlx5_srq_destroy,
 	.create_qp = mlx5_qp_create,

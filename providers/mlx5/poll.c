@@ -81,7 +81,9 @@ static hot_inline bool take(struct mlx5_cq *cq, const struct mlx5_cqe64 *cqe, st
 			return mlx5_cq_take_failure(cq, cqe, wc);
 		if (unlikely(format))
 			wc->status = mlx5_scatter_result(cq, owner->sq, cqe);
-		mlx5_sq_retire(owner->sq, cqe, wc);
+		mlx5_sq_complete(owner->sq, cqe, wc);
+		cq->recent_sq = cq->user_indexes ? owner->sq : NULL;
+		cq->recent_index = cqe->srqn_uidx;
 	} else if (likely(kind >= MLX5_CQE_RESP_WR_IMM && kind <= MLX5_CQE_RESP_SEND_INV &&
 			  format != MLX5_CQE_FORMAT_MASK && (owner->rq || owner->srq))) {
 		take_receive(cq, owner, cqe, wc);
@@ -96,6 +98,15 @@ static hot_inline bool take(struct mlx5_cq *cq, const struct mlx5_cqe64 *cqe, st
 	return true;
 }
 
+/* Not NULL for the commonest entry: a send that succeeded, from the same QP as the last. */
+static hot_inline struct mlx5_sq *recent_sender(const struct mlx5_cq *cq,
+						const struct mlx5_cqe64 *cqe)
+{
+	const bool is_plain_send = cqe->op_own < MLX5_INLINE_SCATTER_32;
+
+	return is_plain_send && cqe->srqn_uidx == cq->recent_index ? cq->recent_sq : NULL;
+}
+
 int mlx5_cq_poll(struct ibv_cq *ibv, int num_entries, struct ibv_wc *wc)
 {
 	struct mlx5_cq *cq = MLX5_OF(cq, ibv);
@@ -104,12 +115,24 @@ int mlx5_cq_poll(struct ibv_cq *ibv, int num_entries, struct ibv_wc *wc)
 
 	queue_lock(&cq->lock);
 	first = atomic_load_explicit(&cq->consumed, memory_order_relaxed);
-	for (position = first; count < num_entries && mlx5_cq_has_entry(&cq->ring, position);
-	     position++)
-		if (likely(take(cq, mlx5_cq_slot(&cq->ring, position), wc, true))) {
-			count++;
-			wc++;
+	for (position = first; count < num_entries; position++) {
+		const struct mlx5_cqe64 *cqe = mlx5_cq_entry(&cq->ring, position);
+		struct mlx5_sq *sq;
+
+		if (!cqe)
+			break;
+		sq = recent_sender(cq, cqe);
+		if (sq) {
+			mlx5_sq_complete(sq, cqe, wc);
+			wc->status = IBV_WC_SUCCESS;
+			wc->vendor_err = 0;
+			wc->qp_num = mlx5_cqe_qp_num(cqe);
+		} else if (unlikely(!take(cq, cqe, wc, true))) {
+			continue;
 		}
+		count++;
+		wc++;
+	}
 	if (position != first) {
 		atomic_store_explicit(&cq->consumed, position, memory_order_relaxed);
 		mlx5_cq_hand_back(cq, position);
@@ -118,23 +141,54 @@ int mlx5_cq_poll(struct ibv_cq *ibv, int num_entries, struct ibv_wc *wc)
 	return count;
 }
 
+/* Consumes the next entry, and makes it the current one. NULL if there is none. */
+static hot_inline const struct mlx5_cqe64 *step(struct mlx5_cq *cq)
+{
+	const uint32_t position = atomic_load_explicit(&cq->consumed, memory_order_relaxed);
+	const struct mlx5_cqe64 *cqe = mlx5_cq_entry(&cq->ring, position);
+
+	if (cqe) {
+		atomic_store_explicit(&cq->consumed, position + 1, memory_order_relaxed);
+		cq->entry = cqe;
+	}
+	return cqe;
+}
+
+/* Apart, so that its calls cost advance() no saved registers. */
+static __attribute__((noinline)) int take_current(struct mlx5_cq *cq)
+{
+	struct ibv_wc wc;
+
+	while (unlikely(!take(cq, cq->entry, &wc, false))) {
+		/* There may be no ibv_end_poll() to do this. */
+		mlx5_cq_hand_back(cq, atomic_load_explicit(&cq->consumed, memory_order_relaxed));
+		if (!step(cq))
+			return ENOENT;
+	}
+	cq->base.ex.wr_id = wc.wr_id;
+	cq->base.ex.status = wc.status;
+	cq->operation = (struct mlx5_operation){ .wc_opcode = wc.opcode, .wc_flags = wc.wc_flags };
+	if (wc.opcode == IBV_WC_COMP_SWAP || wc.opcode == IBV_WC_FETCH_ADD)
+		cq->operation.result_size = wc.byte_len;
+	return 0;
+}
+
 static hot_inline int advance(struct mlx5_cq *cq)
 {
-	uint32_t position = atomic_load_explicit(&cq->consumed, memory_order_relaxed);
+	const struct mlx5_cqe64 *cqe = step(cq);
+	struct mlx5_request request;
+	struct mlx5_sq *sq;
 
-	while (mlx5_cq_has_entry(&cq->ring, position)) {
-		const struct mlx5_cqe64 *cqe = mlx5_cq_slot(&cq->ring, position++);
-
-		atomic_store_explicit(&cq->consumed, position, memory_order_relaxed);
-		cq->entry = cqe;
-		if (likely(take(cq, cqe, &cq->current, false))) {
-			cq->base.ex.wr_id = cq->current.wr_id;
-			cq->base.ex.status = cq->current.status;
-			return 0;
-		}
-		mlx5_cq_hand_back(cq, position); /* there may be no ibv_end_poll() to do it */
-	}
-	return ENOENT;
+	if (!cqe)
+		return ENOENT;
+	sq = recent_sender(cq, cqe);
+	if (!sq)
+		return take_current(cq);
+	request = mlx5_sq_retire(sq, cqe);
+	cq->base.ex.wr_id = request.wr_id;
+	cq->base.ex.status = IBV_WC_SUCCESS;
+	cq->operation = request.operation;
+	return 0;
 }
 
 static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
@@ -174,16 +228,16 @@ static void end_poll(struct ibv_cq_ex *ex)
 		return value;                                                                      \
 	}
 
-READER(enum ibv_wc_opcode, opcode, cq->current.opcode)
-READER(unsigned int, wc_flags, cq->current.wc_flags)
-READER(uint32_t, vendor_err, cq->current.vendor_err)
-READER(uint32_t, byte_len, cq->current.byte_len)
+READER(enum ibv_wc_opcode, opcode, cq->operation.wc_opcode)
+READER(unsigned int, wc_flags, cq->operation.wc_flags)
+READER(uint32_t, vendor_err, ex->status ? mlx5_cqe_vendor_error(cq->entry) : 0)
+READER(uint32_t, byte_len, cq->operation.result_size ?: be32toh(cq->entry->byte_cnt))
 READER(__be32, imm_data, immediate_of(cq->entry))
 READER(uint32_t, qp_num, mlx5_cqe_qp_num(cq->entry))
 READER(uint32_t, src_qp, be32toh(cq->entry->flags_rqpn) & MLX5_NUMBER_MASK)
 READER(uint32_t, slid, be16toh(cq->entry->slid))
 READER(uint8_t, sl, ROUTE_SL(be32toh(cq->entry->flags_rqpn)))
-READER(uint8_t, dlid_path_bits, cq->entry->ml_path &PATH_BITS_MASK)
+READER(uint8_t, dlid_path_bits, (cq->entry->ml_path & PATH_BITS_MASK))
 READER(uint16_t, cvlan, be16toh(cq->entry->vlan_info))
 READER(uint32_t, flow_tag, mlx5_cqe_qp_num(cq->entry)) /* in the number's place, on raw packets */
 READER(uint64_t, completion_ts, be64toh(cq->entry->timestamp))

@@ -85,6 +85,8 @@ static int create_with_rings(struct mlx5_qp *qp, struct ibv_qp_init_attr_ex *att
 	request->flags |= MLX5_QP_FLAG_UAR_PAGE_INDEX;
 	request->bfreg_index = qp->sq.bf->page_id;
 	attr->cap.max_inline_data = qp->cap.max_inline_data;
+	attr->cap.max_recv_wr = qp->cap.max_recv_wr;
+	attr->cap.max_recv_sge = qp->cap.max_recv_sge;
 	err = send_request(qp, attr, request, sizeof(*request));
 	if (err)
 		return err;

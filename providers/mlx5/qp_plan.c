@@ -89,9 +89,13 @@ static int choose_dc(struct mlx5_qp *qp, const struct mlx5dv_qp_init_attr *dv,
 	return 0;
 }
 
-static bool scatters_by_default(const struct mlx5_qp *qp, const struct ibv_qp_init_attr_ex *attr)
+static bool scatters(const struct mlx5_qp *qp, const struct ibv_qp_init_attr_ex *attr,
+		     uint32_t flags)
 {
-	if (attr->rwq_ind_tbl || !strcmp(getenv("MLX5_SCATTER_TO_CQE") ?: "", "0"))
+	if (flags & MLX5DV_QP_CREATE_ALLOW_SCATTER_TO_CQE)
+		return true;
+	if (attr->rwq_ind_tbl || qp->dc_type == MLX5DV_DCTYPE_DCI ||
+	    !strcmp(getenv("MLX5_SCATTER_TO_CQE") ?: "", "0"))
 		return false;
 	return qp->dc_type != MLX5DV_DCTYPE_DCT ||
 	       mlx5_device_caps(qp->base.ibv.context)->flags &
@@ -109,7 +113,7 @@ static int choose_flags(struct mlx5_qp *qp, const struct ibv_qp_init_attr_ex *at
 		if (flags & create_flags[i].asked)
 			request->flags |= create_flags[i].driver;
 	if (!(flags & MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE)) {
-		if (scatters_by_default(qp, attr))
+		if (scatters(qp, attr, flags))
 			request->flags |= MLX5_QP_FLAG_SCATTER_CQE;
 	} else if (flags & MLX5DV_QP_CREATE_ALLOW_SCATTER_TO_CQE) {
 		return vb_reject(context, EINVAL, "mlx5-scatter-flags",

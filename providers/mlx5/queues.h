@@ -150,7 +150,7 @@ struct mlx5_wq {
 
 struct mlx5_cq_ring {
 	uint8_t *first; /* the struct mlx5_cqe64 of entry 0 */
-	uint32_t depth, entry_size;
+	uint32_t depth, depth_shift, entry_size;
 };
 
 /* The two words of a CQ's doorbell record. */
@@ -167,9 +167,13 @@ struct mlx5_cq {
 	struct mlx5_table *user_indexes;   /* NULL if the entries carry none */
 	struct mlx5_dbrec dbrec;
 
+	/* Where the last send came from, and its entry's srqn_uidx. Saves the next a look-up. */
+	struct mlx5_sq *recent_sq;
+	__be32 recent_index;
+
 	/* Between ibv_start_poll() and ibv_end_poll(). */
 	const struct mlx5_cqe64 *entry;
-	struct ibv_wc current; /* only what the entry alone does not tell */
+	struct mlx5_operation operation; /* a receive has one too */
 
 	uint32_t number;
 	struct mlx5_uar *uar;
@@ -254,6 +258,7 @@ static inline size_t mlx5_sq_size(const struct mlx5_sq *sq)
 
 /* srq.c */
 int mlx5_srq_create(struct ibv_srq *srq, struct ibv_srq_init_attr_ex *attr);
+int mlx5_srq_modify(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask);
 int mlx5_srq_query(struct ibv_srq *srq, struct ibv_srq_attr *attr);
 int mlx5_srq_destroy(struct ibv_srq *srq);
 int mlx5_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);

@@ -77,6 +77,11 @@ int mlx5_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr
 {
 	struct mlx5_rq *rq = &MLX5_OF(qp, qp)->rq;
 
+	if (unlikely(qp->state == IBV_QPS_RESET)) {
+		*bad_wr = wr;
+		return vb_reject(qp, EINVAL, "post-qp-state", "ibv_post_recv: QP %#x is in RESET",
+				 qp->qp_num);
+	}
 	wr = post(rq, wr);
 	if (likely(!wr))
 		return 0;

@@ -3,6 +3,12 @@
 #include "common/qp_rules.h"
 #include "providers/mlx5/send.h"
 
+int mlx5_refuse_reset(const struct mlx5_qp *qp, const char *call)
+{
+	return vb_reject(qp, EINVAL, "post-qp-state", "%s: QP %#x is in RESET", call,
+			 qp->base.ibv.qp_num);
+}
+
 int mlx5_refuse_full(const struct mlx5_qp *qp, const char *call)
 {
 	if (!qp->sq.max_requests)

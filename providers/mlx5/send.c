@@ -166,6 +166,10 @@ int mlx5_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_w
 	uint8_t *last = NULL;
 	int err = 0;
 
+	if (unlikely(ibv->state == IBV_QPS_RESET)) {
+		*bad_wr = wr;
+		return mlx5_refuse_reset(qp, call);
+	}
 	queue_lock(&sq->lock);
 	for (cursor = sq->posted; wr; wr = wr->next) {
 		struct mlx5_cursor next = cursor;

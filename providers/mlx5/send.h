@@ -47,6 +47,7 @@ enum {
 	 MLX5_SEND_WQE_BB)
 
 /* refusals.c: each explains, and returns the error. */
+cold_path int mlx5_refuse_reset(const struct mlx5_qp *qp, const char *call);
 cold_path int mlx5_refuse_full(const struct mlx5_qp *qp, const char *call);
 cold_path int mlx5_refuse_sges(const struct mlx5_qp *qp, long count, const char *call);
 cold_path int mlx5_refuse_length(const struct mlx5_qp *qp, uint32_t length, const char *call);

@@ -102,10 +102,10 @@ static uint32_t plan(struct mlx5_srq *srq, const struct ibv_srq_attr *attr)
 		&MLX5_OF(context, srq->base.ibv.context)->caps;
 	const uint64_t segments = (uint64_t)MAX(attr->max_sge, 1) + 1;
 	const uint64_t stride = round_up_to_power_of_two(segments * MLX5_SEGMENT_SIZE);
-	const uint64_t usable = round_up_to_power_of_two((uint64_t)attr->max_wr + 1);
+	const uint64_t usable = round_up_to_power_of_two((uint64_t)MAX(attr->max_wr, 1) + 1);
 	const uint32_t deepest = MIN(caps->max_srq_recv_wr, UINT16_MAX + 1);
 
-	if (!attr->max_wr || usable > deepest || stride > caps->max_rq_desc_sz)
+	if (usable > deepest || stride > caps->max_rq_desc_sz)
 		return 0;
 	srq->stride_shift = __builtin_ctzll(stride);
 	srq->max_sge = stride / MLX5_SEGMENT_SIZE - 1;
@@ -197,6 +197,14 @@ int mlx5_srq_create(struct ibv_srq *ibv, struct ibv_srq_init_attr_ex *attr)
 	if (err)
 		release(srq);
 	return err;
+}
+
+int mlx5_srq_modify(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
+{
+	/* The kernel would count the spares too. The core names the range. */
+	if (mask & IBV_SRQ_LIMIT && attr->srq_limit > MLX5_OF(srq, srq)->max_wr)
+		return EINVAL;
+	return vb_cmd_modify_srq(srq, attr, mask, NULL);
 }
 
 int mlx5_srq_query(struct ibv_srq *srq, struct ibv_srq_attr *attr)

@@ -190,6 +190,7 @@ const struct uverbs_driver mlx5_driver = {
 	.attr.cq_moderation_caps = { UINT16_MAX, 4095 },
 	.attr.max_dm_size = UVERBS_DM_SIZE,
 	.max_inline = MLX5_MAX_SEND_WQE_SIZE,
+	.max_recv_sge = MLX5_MAX_RECEIVE_WQE_SIZE / MLX5_SEGMENT,
 	.comp_vectors = 4,
 	.gid_table_length = 8,
 	.qp_types = UVERBS_QP_TYPE(IBV_QPT_RC) | UVERBS_QP_TYPE(IBV_QPT_UC) |
