@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Where Linux's Soft-RoCE and EFA depart from the InfiniBand rules or the verbs manual. */
+/* Where Linux's Soft-RoCE, EFA and mlx5 depart from the InfiniBand rules or the verbs manual. */
 #include "deviations.h"
 
 #include <fnmatch.h>
@@ -96,16 +96,49 @@ static const struct deviation efa_deviations[] = {
 	  "a datagram over the MTU is a length error; EFA's limit is max_msg_sz" },
 };
 
-/* Only under a trace does the model see every store to a doorbell. */
-static const struct deviation untraced_model_deviations[] = {
+#define MELLANOX_VENDOR_ID 0x02c9
+
+/* rdma-core's provider has these too, and programs may rely on its leniency. */
+static const struct deviation mlx5_deviations[] = {
+	{ "qp_states/sends_are_refused_before_rts", "not EINVAL",
+	  "a send before RTS is refused; on mlx5, one posted in INIT or RTR waits" },
+	{ "buffers/buffer_may_be_empty", "0 bytes failed",
+	  "a buffer may be empty; mlx5's may not" },
+};
+
+/* On InfiniBand the kernel never hears of an address handle. */
+static const struct deviation mlx5_infiniband_deviations[] = {
+	{ "lifetimes/pd_in_use_is_busy/ah", "not EBUSY",
+	  "an address handle keeps its PD busy; mlx5's does not" },
+	{ "lifetimes/address_handle_checks_its_port_and_gid", "ibv_create_ah",
+	  "an address handle's GID must exist; mlx5 leaves that to the send" },
+};
+
+/* A small payload arrives in its completion, and the poll copies it to the buffer's address. */
+static const struct deviation scatter_deviations[] = {
+	{ "protection/bad_receive_range_*/send-*", "ended with \"success",
+	  "a receive's key is checked; with scatter to CQE it is not used" },
+	{ "protection/receiver_with_a_bad_range_*/small/*", "ended with \"success",
+	  "a receive's key is checked; with scatter to CQE it is not used" },
+	{ "random_walk/*", NULL,
+	  "a send lands before the requests after it; with scatter to CQE it lands when polled" },
+};
+
+/* Only under a trace does a model see every store to a doorbell. */
+static const struct deviation untraced_mlx5_deviations[] = {
+	{ "events/solicited_arming_does_not_weaken_*", NULL,
+	  "each arming counts; mlx5_0 may see only the later of two" },
+};
+
+static const struct deviation untraced_efa_deviations[] = {
 	{ "events/arming_gives_one_event/ud/*", "an unexpected completion event",
 	  "only an armed CQ raises an event; efa_0 cannot tell a poll from one that hid an "
 	  "arming" },
 };
 
-static bool runs_on_untraced_efa_model(void)
+static bool runs_on_untraced_model(const char *device)
 {
-	return !strcmp(getenv("ANYVERBS_DEVICE") ?: "", "efa") && !getenv("ANYVERBS_TRACE");
+	return !strcmp(getenv("ANYVERBS_DEVICE") ?: "", device) && !getenv("ANYVERBS_TRACE");
 }
 
 static bool device_is(const char *family)
@@ -137,18 +170,34 @@ static const struct deviation *find_in(const struct deviation *list, size_t coun
 	return NULL;
 }
 
+static const struct deviation *find_for_mlx5(const char *case_name)
+{
+	const struct deviation *found =
+		find_in(mlx5_deviations, ARRAY_SIZE(mlx5_deviations), case_name);
+
+	if (!found && adapter.port.link_layer == IBV_LINK_LAYER_INFINIBAND)
+		found = find_in(mlx5_infiniband_deviations, ARRAY_SIZE(mlx5_infiniband_deviations),
+				case_name);
+	if (!found && strcmp(getenv("MLX5_SCATTER_TO_CQE") ?: "", "0") != 0)
+		found = find_in(scatter_deviations, ARRAY_SIZE(scatter_deviations), case_name);
+	if (!found && runs_on_untraced_model("mlx5"))
+		found = find_in(untraced_mlx5_deviations, ARRAY_SIZE(untraced_mlx5_deviations),
+				case_name);
+	return found;
+}
+
 const struct deviation *deviation_find(const char *case_name)
 {
-	const struct deviation *of_model = find_in(
-		untraced_model_deviations, ARRAY_SIZE(untraced_model_deviations), case_name);
+	const struct deviation *of_model =
+		find_in(untraced_efa_deviations, ARRAY_SIZE(untraced_efa_deviations), case_name);
 
-	if (of_model && runs_on_untraced_efa_model())
+	if (of_model && runs_on_untraced_model("efa"))
 		return of_model;
 	if (device_is("rxe"))
 		return find_in(rxe_deviations, ARRAY_SIZE(rxe_deviations), case_name);
 	if (adapter.attr.vendor_id == AMAZON_VENDOR_ID)
 		return find_in(efa_deviations, ARRAY_SIZE(efa_deviations), case_name);
-	return NULL;
+	return adapter.attr.vendor_id == MELLANOX_VENDOR_ID ? find_for_mlx5(case_name) : NULL;
 }
 
 bool device_must_have_everything(void)

@@ -8,10 +8,6 @@ target_link_libraries(efa-tests PRIVATE efa_fixture)
 add_executable(efa-workload workload.c)
 target_link_libraries(efa-workload PRIVATE efa_fixture)
 
-find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-set(python ${Python3_EXECUTABLE} -B)
-set(here ${CMAKE_CURRENT_SOURCE_DIR})
-
 # add_efa_test(NAME [LABELS label] [ENVIRONMENT setting...] [OPTIONS option...] COMMAND command...)
 function(add_efa_test name)
   cmake_parse_arguments(arg "" "LABELS" "ENVIRONMENT;OPTIONS;COMMAND" ${ARGN})
@@ -38,12 +34,5 @@ if(ANYVERBS_REFERENCE)
   add_efa_test(efa-on-reference LABELS reference OPTIONS --system-libs
                COMMAND env LD_LIBRARY_PATH=${ANYVERBS_REFERENCE}/lib ${tests})
 
-  add_test(NAME efa-comparison COMMAND ${python} ${here}/test_comparison.py -v)
-  add_test(NAME efa-fences-x86_64 COMMAND ${python} ${here}/test_fences.py x86_64-linux-gnu -v)
-  add_test(NAME efa-fences-aarch64 COMMAND ${python} ${here}/test_fences.py aarch64-linux-gnu -v)
-  set(environment SOURCE_DIR=${PROJECT_SOURCE_DIR} LIB_DIR=${ANYVERBS_LIB_DIR}
-      REFERENCE=${ANYVERBS_REFERENCE} CC=${CMAKE_C_COMPILER} ANYVERBS=$<TARGET_FILE:anyverbs>
-      WORKLOAD=$<TARGET_FILE:efa-workload> "OBJECTS=$<JOIN:$<TARGET_OBJECTS:efa>,:>")
-  set_tests_properties(efa-comparison efa-fences-x86_64 efa-fences-aarch64 PROPERTIES
-                       LABELS reference TIMEOUT 300 SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+  add_provider_checks(efa)
 endif()

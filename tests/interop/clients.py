@@ -7,6 +7,7 @@ from typing import Any
 from harness import TARGETS, Stack
 
 SOFTWARE = ("shm0",)
+MLX5 = ("mlx5_0",)
 EVERYWHERE = ("shm0", "rxe0")
 EVERY_LINK = ("shm0", "shm0-ethernet", "rxe0")
 EVERY_TARGET = tuple(TARGETS)
@@ -227,6 +228,15 @@ ROWS = [
     Row("ibv_xsrq_pingpong-system", "ibv_xsrq_pingpong -d {device} -p {port} -n 50",
         "ibv_xsrq_pingpong -d {device} -p {port} -n 50 {host}", 50, ("mlx5_0",), "success",
         Stack.SYSTEM),
+
+    # Our mlx5 provider
+    *(perftest(f"ib_{verb}_bw", targets=MLX5) for verb in ("send", "write", "read")),
+    perftest("ib_atomic_bw", options="{x}", targets=MLX5),
+    *(perftest(f"ib_{verb}_bw", transport.lower(), f"{{x}} -s 1024 -c {transport}", targets=MLX5)
+      for verb, transport in (("send", "UD"), ("send", "DC"), ("read", "DC"), ("send", "XRC"),
+                              ("write", "XRC"))),
+    perftest("ib_send_bw", "events", "{x} -s 8 -e", targets=MLX5),
+    perftest("ib_write_lat", "cm", "-s 64 -R", targets=("mlx5_0-ethernet",)),
 
     # One source, built against one project's headers and run on the other's library.
     Row("their-headers", "", "{helpers}/buffers-their-headers {device} {g} -c", 16, SOFTWARE,

@@ -1,11 +1,15 @@
-add_library(mlx5_fixture STATIC fixture.c)
+add_library(mlx5_fixture STATIC fixture.c pair.c)
 target_link_libraries(mlx5_fixture PUBLIC test_verbs mlx5)
 
-add_executable(mlx5-tests main.c blobs.c buffers.c device.c devx.c flows.c kernel.c refusals.c)
+add_executable(mlx5-tests main.c blobs.c buffers.c device.c devx.c flows.c kernel.c refusals.c
+  completions.c posting.c queues.c)
 target_link_libraries(mlx5-tests PRIVATE mlx5_fixture)
 
 add_executable(mlx5-sharer sharer.c)
 target_link_libraries(mlx5-sharer PRIVATE mlx5_fixture)
+
+add_executable(mlx5-workload workload.c workload_raw.c)
+target_link_libraries(mlx5-workload PRIVATE mlx5_fixture)
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
@@ -34,9 +38,19 @@ add_mlx5_test(mlx5 COMMAND ${tests})
 add_mlx5_test(mlx5-ethernet OPTIONS --link ethernet COMMAND ${tests})
 add_sharing_test(anyverbs anyverbs "")
 
+add_mlx5_test(conformance/mlx5_0 COMMAND $<TARGET_FILE:conformance>)
+# The cases that deviate above, because of scatter to CQE or of InfiniBand's address handles.
+add_mlx5_test(conformance/mlx5_0-ethernet-no-scatter OPTIONS --link ethernet
+              COMMAND env MLX5_SCATTER_TO_CQE=0 $<TARGET_FILE:conformance>
+                      lifetimes/ protection/ random_walk/ datagrams/)
+# Only under a trace does the model see every arming.
+add_mlx5_test(conformance/mlx5_0-traced OPTIONS --trace conformance.trace
+              COMMAND $<TARGET_FILE:conformance> events/)
+
 if(ANYVERBS_REFERENCE)
   add_mlx5_test(mlx5-on-reference LABELS reference OPTIONS --system-libs --link ethernet
                 COMMAND env LD_LIBRARY_PATH=${ANYVERBS_REFERENCE}/lib ${tests})
   add_sharing_test(anyverbs rdma-core reference)
   add_sharing_test(rdma-core anyverbs reference)
+  add_provider_checks(mlx5)
 endif()

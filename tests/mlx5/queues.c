@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Creating queues: the limits, the adapter's options, and older adapters. */
+#include <stdlib.h>
+
+#include "kernel.h"
+#include "pair.h"
+
+static struct ibv_qp *try_qp(const struct endpoint *e, enum ibv_qp_type type, struct ibv_qp_cap cap,
+			     struct mlx5dv_qp_init_attr dv)
+{
+	struct ibv_qp_init_attr_ex init = { .send_cq = e->send_cq,
+					    .recv_cq = e->recv_cq,
+					    .cap = cap,
+					    .qp_type = type,
+					    .comp_mask = IBV_QP_INIT_ATTR_PD,
+					    .pd = e->pd };
+
+	return mlx5dv_create_qp(e->context, &init, &dv);
+}
+
+#define CAP(...) ((struct ibv_qp_cap){ __VA_ARGS__ })
+#define DV(...) ((struct mlx5dv_qp_init_attr){ __VA_ARGS__ })
+
+/* The number that a message gives as the limit must be one that works. */
+CASE(a_refused_size_names_the_largest_that_fits)
+{
+	struct endpoint *e = endpoint_open(NULL);
+
+	where_rdma_core("explains nothing");
+	for (size_t field = 0; field < sizeof(struct ibv_qp_cap) / sizeof(uint32_t); field++) {
+		union {
+			struct ibv_qp_cap cap;
+			uint32_t fields[5];
+		} asked = { { 1, 1, 1, 1, 1 } };
+
+		asked.fields[field] = UINT32_MAX;
+		expect_not_created(try_qp(e, IBV_QPT_RC, asked.cap, DV(0)), EINVAL, "qp-cap-range");
+		asked.fields[field] =
+			strtoul(strstr(diagnostics_message(), "up to ") + 6, NULL, 10);
+		/* An entry has room for more SGEs than the device reports, and than the model
+		 * takes. */
+		if (&asked.fields[field] != &asked.cap.max_send_sge)
+			cleanup_now(own(try_qp(e, IBV_QPT_RC, asked.cap, DV(0))));
+		asked.fields[field]++;
+		expect_not_created(try_qp(e, IBV_QPT_RC, asked.cap, DV(0)), EINVAL, "qp-cap-range");
+	}
+}
+
+CASE(options_that_contradict_each_other_are_refused)
+{
+	const uint32_t both =
+		MLX5DV_QP_CREATE_ALLOW_SCATTER_TO_CQE | MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE;
+	struct mlx5dv_cq_init_attr odd = { MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE, .cqe_size = 96 };
+	struct endpoint *e = endpoint_open(NULL);
+
+	expect_not_created(try_qp(e, IBV_QPT_RC, CAP(1, 1, 1, 1),
+				  DV(MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS, both)),
+			   EINVAL, "mlx5-scatter-flags");
+	expect_not_created(try_qp(e, IBV_QPT_RC, CAP(1, 1, 1, 1),
+				  DV(MLX5DV_QP_INIT_ATTR_MASK_DC, 0, { MLX5DV_DCTYPE_DCI })),
+			   EINVAL, "mlx5-dc-type");
+	expect_not_created(try_qp(e, IBV_QPT_DRIVER, CAP(1, 0, 1), DV(0)), EINVAL, "mlx5-dc-type");
+	expect_not_created(try_qp(e, IBV_QPT_DRIVER, CAP(0),
+				  DV(MLX5DV_QP_INIT_ATTR_MASK_DC, 0, { MLX5DV_DCTYPE_DCT })),
+			   EINVAL, "missing-argument");
+	expect_not_created(mlx5dv_create_cq(e->context, &(struct ibv_cq_init_attr_ex){ 1 }, &odd),
+			   EINVAL, "mlx5-cqe-size");
+}
+
+CASE(a_qp_without_one_of_its_queues_refuses_posts_to_it)
+{
+	struct endpoint *e = endpoint_open(NULL);
+	struct request request;
+
+	where_rdma_core("does not look");
+	e->qp = own(try_qp(e, IBV_QPT_RC, CAP(0), DV(0)));
+	request_init(&request, e, IBV_WR_SEND, 1, 0, 0);
+	expect_refusal(request_try_post(&request, e), EINVAL, "post-qp-state");
+	endpoint_enter(e, IBV_QPS_INIT);
+	expect_refusal(request_try_post(&request, e), ENOMEM, "post-no-queue");
+	expect_refusal(try_post_receive(e, 1, NULL, 0), EINVAL, "post-no-queue");
+}
+
+CASE(a_wrong_dc_key_fails_the_request)
+{
+	struct pair pair = PAIR(.type = IBV_QPT_DRIVER, .send_ops = WRITE_OPS);
+	struct request request;
+
+	fill_pattern(pair.a->memory, 100, 1);
+	request_init(&request, pair.a, IBV_WR_RDMA_WRITE, 1, 0, 100);
+	ibv_wr_start(pair.builder);
+	build_request(pair.builder, &request.wr);
+	mlx5dv_wr_set_dc_addr(mlx5dv_qp_ex_from_ibv_qp_ex(pair.builder), pair.ah,
+			      pair.b->qp->qp_num, TEST_DC_KEY + 1);
+	expect_ok(ibv_wr_complete(pair.builder));
+	assert_int_not_equal(next_completion(pair.a->send_cq).status, IBV_WC_SUCCESS);
+	expect_zeros(pair.b->memory, 100);
+}
+
+/* The model has no work queues and no ECE. This plays a driver that has. */
+static struct mlx5_ib_create_wq wq_request;
+static uint32_t ece_asked;
+
+static int newer_driver(int fd, struct ib_uverbs_ioctl_hdr *command)
+{
+	struct mlx5_ib_modify_qp_resp *changed;
+	int err;
+
+	if (command_is(command, UVERBS_OBJECT_WQ, UVERBS_METHOD_WQ_CREATE))
+		memcpy(&wq_request, command_data(command, UVERBS_ATTR_UHW_IN), sizeof(wq_request));
+	if (command_is(command, UVERBS_OBJECT_WQ, UVERBS_METHOD_WQ_DESTROY))
+		*(uint32_t *)command_data(command, UVERBS_ATTR_DESTROY_WQ_RESP) = 0; /* events */
+	if (command->object_id == UVERBS_OBJECT_WQ)
+		return 0;
+	err = kernel_forward(fd, command);
+	if (command_is(command, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT))
+		((struct mlx5_ib_alloc_ucontext_resp *)command_data(command, UVERBS_ATTR_UHW_OUT))
+			->comp_mask |= MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_ECE;
+	if (!command_is_numbered(command,
+				 IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_MODIFY_QP))
+		return err;
+	ece_asked = ((struct mlx5_ib_modify_qp *)command_data(command, UVERBS_ATTR_UHW_IN))
+			    ->ece_options;
+	changed = command_data(command, UVERBS_ATTR_UHW_OUT);
+	*changed =
+		(struct mlx5_ib_modify_qp_resp){ sizeof(*changed), .ece_options = ece_asked & 0xf };
+	return err;
+}
+
+CASE(ece_options_go_with_the_next_change_and_come_back_agreed)
+{
+	struct ibv_ece ece = { .vendor_id = 0x15b3, .options = 0x35 };
+	struct endpoint *e;
+
+	kernel_intercept(newer_driver);
+	e = endpoint_open(NULL);
+	expect_refusal(ibv_set_ece(e->qp, &(struct ibv_ece){ .vendor_id = 1 }), EINVAL,
+		       "mlx5-ece-vendor");
+	expect_ok(ibv_set_ece(e->qp, &ece));
+	endpoint_enter(e, IBV_QPS_INIT);
+	assert_int_equal(ece_asked, 0x35);
+	expect_ok(ibv_query_ece(e->qp, &ece));
+	assert_int_equal(ece.options, 5);
+	assert_int_equal(ece.vendor_id, 0x15b3);
+}
+
+CASE(a_work_queue_is_sized_filled_and_completed)
+{
+	struct ibv_wq_init_attr init = { .wq_type = IBV_WQT_RQ, .max_wr = 5, .max_sge = 2 };
+	struct ibv_recv_wr *bad, wr = { .wr_id = 7, .num_sge = 1 };
+	const struct mlx5_wqe_data_seg *segments;
+	struct mlx5dv_rwq layout;
+	struct endpoint *e;
+	struct ibv_sge sge;
+	struct ibv_wq *wq;
+
+	kernel_intercept(newer_driver);
+	e = endpoint_open(NULL);
+	init.pd = e->pd;
+	init.cq = e->recv_cq;
+	assert_non_null(wq = ibv_create_wq(e->context, &init));
+	expect_ok(mlx5dv_init_obj(&(struct mlx5dv_obj){ .rwq = { wq, &layout } }, MLX5DV_OBJ_RWQ));
+	assert_int_equal(wq_request.rq_wqe_count, 8);
+	assert_int_equal(wq_request.rq_wqe_shift, 5);
+	assert_int_equal(wq_request.buf_addr, (uintptr_t)layout.buf);
+
+	sge = endpoint_sge(e, 0, 1500);
+	wr.sg_list = &sge;
+	for (int i = 0; i < 8; i++)
+		expect_ok(ibv_post_wq_recv(wq, &wr, &bad));
+	expect_refusal(ibv_post_wq_recv(wq, &wr, &bad), ENOMEM, "post-queue-full");
+	segments = layout.buf;
+	assert_int_equal(be32toh(*layout.dbrec), 8);
+	assert_int_equal(be32toh(segments[0].byte_count), 1500);
+	assert_int_equal(be32toh(segments[1].lkey), MLX5_INVALID_LKEY);
+
+	*(struct mlx5_cqe64 *)cq_layout(e->recv_cq).buf =
+		(struct mlx5_cqe64){ .srqn_uidx = htobe32(wq_request.user_index),
+				     .byte_cnt = htobe32(60),
+				     .op_own = MLX5_CQE_RESP_SEND << 4 };
+	assert_int_equal(expect_received(e, 7).byte_len, 60);
+	expect_ok(ibv_post_wq_recv(wq, &wr, &bad));
+	expect_ok(ibv_destroy_wq(wq));
+}
+
+static int without_user_indexes(int fd, struct ib_uverbs_ioctl_hdr *command)
+{
+	if (command_is(command, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT))
+		((struct mlx5_ib_alloc_ucontext_req_v2 *)command_data(command, UVERBS_ATTR_UHW_IN))
+			->max_cqe_version = 0;
+	return kernel_forward(fd, command);
+}
+
+CASE(completions_find_their_queues_without_user_indexes)
+{
+	static const enum ibv_qp_type types[] = { IBV_QPT_RC, IBV_QPT_XRC_SEND, IBV_QPT_DRIVER };
+	struct mlx5dv_context device = { 0 };
+
+	kernel_intercept(without_user_indexes);
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		struct pair pair = PAIR(.type = types[i], .send_ops = SEND_OPS);
+		struct request request;
+
+		expect_ok(mlx5dv_query_device(pair.a->context, &device));
+		assert_false(device.flags & MLX5DV_CONTEXT_FLAGS_CQE_V1);
+		post_receive(pair.b, 1, 0, 100);
+		request_init(&request, pair.a, IBV_WR_SEND, 2, 0, 100);
+		expect_ok(pair_try_post(&pair, &request.wr));
+		expect_sent(pair.a, 2);
+		expect_received(pair.b, 1);
+	}
+}

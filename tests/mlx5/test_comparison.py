@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""The mlx5 provider against rdma-core 65's. See tests/support/comparison.py."""
+import re
+import unittest
+from collections import Counter
+
+import comparison
+from comparison import Difference, Variant
+
+ETHERNET = Variant(("--link", "ethernet"))
+INFINIBAND = Variant(("--link", "infiniband"))
+WITHOUT_BLUEFLAME = Variant(variables=("MLX5_POST_SEND_PREFER_BF=0", "MLX5_SCATTER_TO_CQE=0",
+                                       "MLX5_CQE_SIZE=128"))
+
+DIFFERENCES = [
+    *comparison.CORE_DIFFERENCES,
+    Difference(r"^(ioctl devx_command opcode=0x100|invoke ex_query_device|ioctl query_port)\b.*\n",
+               "", "rdma-core asks about the device and its ports in advance; we, on first use."),
+    Difference(r"^(invoke create_ah .*\n)(ioctl query_gid_entry .*\n)", r"\2\1",
+               "We ask for a GID's type after the kernel has accepted its index.", ETHERNET),
+    Difference(r"^(ioctl create_qp .* qp_type=10 .*) flags=\w+ (uidx=0) bfreg_index=\d+", r"\1 \2",
+               "An XRC receive QP never rings, so we give it no doorbell register."),
+    Difference(r"^(ioctl free_uar) uar_handle=\w+", r"\1",
+               "A context's UARs are freed in another order."),
+    Difference(r"^(wqe \w+ slot=\d+ (?!\w+_imm )\w+ .*) imm=\w+", r"\1",
+               "Where an opcode has no immediate, rdma-core's ibv_wr_ calls leave old bytes."),
+    Difference(r"^(completion \d+ opcode=128 flags=)0x3( length=32 )", r"\g<1>0x2\2",
+               "A payload of over 24 bytes inside a completion overwrites the GRH bits, and "
+               "rdma-core still reports them."),
+]
+
+HANDLE = re.compile(r"\b((?:send_|recv_)?([a-z]+)_handle)=(\d+)")
+
+
+def name_handles(lines):
+    """All kinds of object share the kernel's numbers, so one made earlier shifts the others."""
+    names, counts = {}, Counter()
+
+    def name(match):
+        key = match.group(2, 3)
+        if key not in names:
+            counts[key[0]] += 1
+            names[key] = f"{key[0]}{counts[key[0]]}"
+        return f"{match[1]}={names[key]}"
+
+    for line in lines:
+        yield HANDLE.sub(name, line)
+        if re.match(r"\w+ (destroy|dealloc|dereg|close)", line) and (match := HANDLE.search(line)):
+            del names[match.group(2, 3)]
+
+
+def stream(line):
+    """The model's threads write entries as they consume them, so each queue is its own stream."""
+    words = line.split()
+    if words[0] in ("wqe", "rqe"):
+        return words[:2]
+    return words[1:2] if words[1] == "alloc_uar" else []
+
+
+class Mlx5(comparison.Comparison, unittest.TestCase):
+    device = "mlx5"
+    variants = [ETHERNET, INFINIBAND, WITHOUT_BLUEFLAME]
+    differences = DIFFERENCES
+    faults = [
+        ("qp_plan.c", "= MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE", "= MLX5_WQE_CTRL_FENCE", "wqe"),
+        ("qp.c", "settings->prefer_bf ?", "false ?", "blueflame"),
+        ("srq.c", "2 * usable <= deepest", "false", "ioctl"),
+    ]
+
+    def settle(self, lines):
+        return sorted(name_handles(lines), key=stream)
+
+    def wanted(self, variant):
+        opcodes = "send send_imm write write_imm read fetch_add compare_swap".split()
+        transports = {r"flags=\w+ (imm=\w+ )?(local|remote)=": opcodes, "to=srq": opcodes,
+                      "dc_key=": opcodes, "qkey=": opcodes[:2]}
+        patterns = [rf"^wqe \w+ slot=\d+ {opcode} .*{segment}"
+                    for segment, some in transports.items() for opcode in some] + [
+            r"^wqe .* send_inv ", r"^wqe .* umr .* zero_based", r"^wqe .* umr .* state=0x40",
+            r"^wqe .* flags=0x28 ", r"^wqe .* flags=0x88 ", r"^wqe .* inline=\w{200}",
+            r"^ioctl create_qp .* qp_type=3 ", r"^rqe srq", r"^invoke resize_cq",
+            r"^doorbell cq.* events=3 ",
+            r"^wqe \w+ slot=(31|63) .* ds=([5-9]|1\d) ",  # wraps round the ring
+            r"^blueflame .* slot=(31|63) .*\n(.*\n)?blueflame .* slot=0 register=\w+40$",
+        ]
+        raw_packets = [r"^ioctl create_qp .* qp_type=8 ", r"^invoke \w*create_flow", r"^frame "]
+        return patterns[:-1] if variant == WITHOUT_BLUEFLAME else patterns + (
+            raw_packets if variant == ETHERNET else [])
+
+
+if __name__ == "__main__":
+    unittest.main()

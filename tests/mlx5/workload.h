@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The parts of the workload that test_comparison.py runs. */
+#ifndef TESTS_MLX5_WORKLOAD_H
+#define TESTS_MLX5_WORKLOAD_H
+
+#include "pair.h"
+
+void run_raw_packets(struct ibv_pd *pd);
+
+#endif
