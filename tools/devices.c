@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* `anyverbs devices`: lists devices, ports and GIDs, as a table or as JSON. */
 #include <arpa/inet.h>
-#include <endian.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +9,7 @@
 #include "tools/command.h"
 #include "tools/discovery.h"
 #include "tools/json.h"
+#include "tools/watch.h"
 
 #define NAME_OF(table, index)                                                                      \
 	((size_t)(index) < ARRAY_SIZE(table) && (table)[index] ? (table)[index] : "unknown")
@@ -36,7 +36,7 @@ static const char *const gid_types[] = {
 
 struct device_row {
 	const char *name;
-	char guid[sizeof("0000:0000:0000:0000")];
+	struct guid_text guid;
 	struct ibv_device_attr attr;
 };
 
@@ -64,7 +64,7 @@ struct format {
 static void table_device(const struct device_row *device, int position)
 {
 	printf("%s%s  guid %s  vendor 0x%04x  part 0x%04x  firmware %s\n", position ? "\n" : "",
-	       device->name, device->guid, device->attr.vendor_id, device->attr.vendor_part_id,
+	       device->name, device->guid.text, device->attr.vendor_id, device->attr.vendor_part_id,
 	       *device->attr.fw_ver ? device->attr.fw_ver : "-");
 }
 
@@ -88,7 +88,7 @@ static void json_device(const struct device_row *device, int position)
 	printf("%s\n  {\"name\": ", position ? "," : "");
 	json_string(device->name);
 	printf(", \"guid\": \"%s\", \"vendor_id\": %u, \"part_id\": %u, \"firmware\": ",
-	       device->guid, device->attr.vendor_id, device->attr.vendor_part_id);
+	       device->guid.text, device->attr.vendor_id, device->attr.vendor_part_id);
 	json_string(device->attr.fw_ver);
 	printf(", \"ports\": [");
 }
@@ -180,17 +180,14 @@ static bool show_ports(const struct format *format, struct ibv_context *context,
 /* False if any of it could not be shown. */
 static bool show_device(const struct format *format, struct ibv_device *device, int *shown)
 {
-	struct device_row row = { .name = ibv_get_device_name(device) };
+	struct device_row row = { ibv_get_device_name(device), discovery_guid(device) };
 	struct ibv_context *context = ibv_open_device(device);
-	uint64_t guid = be64toh(ibv_get_device_guid(device));
 	int err = context ? ibv_query_device(context, &row.attr) : errno;
 	bool complete = false;
 
 	if (!context || err) {
 		fprintf(stderr, "anyverbs: cannot open %s: %s\n", row.name, strerror(err));
 	} else {
-		snprintf(row.guid, sizeof(row.guid), "%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48),
-			 (uint16_t)(guid >> 32), (uint16_t)(guid >> 16), (uint16_t)guid);
 		format->device(&row, (*shown)++);
 		complete = show_ports(format, context, row.attr.phys_port_cnt);
 		fputs(format->after_device, stdout);
@@ -202,15 +199,23 @@ static bool show_device(const struct format *format, struct ibv_device *device, 
 
 static int devices_main(int argc, char **argv)
 {
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, OPTIONS_END };
+	static const struct option options[] = { { "json", no_argument, NULL, 'j' },
+						 { "watch", no_argument, NULL, 'w' },
+						 OPTIONS_END };
 	const struct format *format = &table;
 	struct ibv_device **list;
-	bool complete = true;
-	int shown = 0;
+	bool complete = true, watch = false;
+	int option, shown = 0;
 
-	while (next_option(argc, argv, options) == 'j')
-		format = &json;
+	while ((option = next_option(argc, argv, options)) != -1) {
+		if (option == 'j')
+			format = &json;
+		else
+			watch = true;
+	}
 	refuse_operands(argc, argv);
+	if (watch)
+		watch_devices(format == &json);
 
 	list = discovery_list();
 	if (!*list)
@@ -226,9 +231,10 @@ static int devices_main(int argc, char **argv)
 const struct command command_devices = {
 	.name = "devices",
 	.summary = "list RDMA devices, their ports and their GIDs",
-	.help = "Usage: anyverbs devices [--json]\n"
+	.help = "Usage: anyverbs devices [--json] [--watch]\n"
 		"Lists RDMA devices, their ports and their GIDs.\n"
 		"\n"
-		"  --json  print an array with an object for each device\n",
+		"  --json   print an array with an object for each device\n"
+		"  --watch  instead, print a line for each device as it comes or goes\n",
 	.main = devices_main,
 };

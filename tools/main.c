@@ -9,7 +9,7 @@
 #include "tools/command.h"
 
 static const struct command *const commands[] = {
-	&command_run,	&command_devices, &command_ping,
+	&command_run,	&command_devices, &command_doctor, &command_ping,
 	&command_mcast, &command_status,  &command_fault,
 };
 

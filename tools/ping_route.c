@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Picks the device, port and GID for `anyverbs ping`. */
-#include <netinet/in.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,35 +7,6 @@
 #include "tools/command.h"
 #include "tools/discovery.h"
 #include "tools/ping_link.h"
-
-/* A RoCE port's first GID is link-local, and often matches no address that can be routed. */
-static int gid_merit(const struct ibv_gid_entry *entry)
-{
-	struct in6_addr address;
-
-	memcpy(&address, entry->gid.raw, sizeof(address));
-	return 1 + (entry->gid_type == IBV_GID_TYPE_ROCE_V2) +
-	       2 * !IN6_IS_ADDR_LINKLOCAL(&address) + 4 * IN6_IS_ADDR_V4MAPPED(&address);
-}
-
-/* The best of the slots that wanted allows, or -1 if they are all empty. */
-static int choose_gid(struct ibv_context *context, int port, int slots, int wanted)
-{
-	int best = -1, best_merit = 0;
-
-	for (int index = 0; index < slots; index++) {
-		struct ibv_gid_entry entry;
-
-		if ((wanted >= 0 && index != wanted) ||
-		    ibv_query_gid_ex(context, port, index, &entry, 0))
-			continue;
-		if (gid_merit(&entry) > best_merit) {
-			best_merit = gid_merit(&entry);
-			best = index;
-		}
-	}
-	return best;
-}
 
 static bool choose_port(struct ibv_context *context, struct ping_route *route)
 {
@@ -51,7 +21,7 @@ static bool choose_port(struct ibv_context *context, struct ping_route *route)
 		if ((route->port && number != route->port) ||
 		    ibv_query_port(context, number, &port) || port.state != IBV_PORT_ACTIVE)
 			continue;
-		gid_index = choose_gid(context, number, port.gid_tbl_len, route->gid_index);
+		gid_index = discovery_best_gid(context, number, port.gid_tbl_len, route->gid_index);
 		found = gid_index >= 0;
 		if (found) {
 			route->port = number;

@@ -20,7 +20,7 @@ set(environment
   MULTICAST_EXAMPLE=$<TARGET_FILE:example-multicast>
   WHICH_LIBRARY=$<TARGET_FILE:tools-which-library>
   FAULTY_DEVICE=$<TARGET_FILE:tools-faulty-device>)
-foreach(subject options run devices mcast status)
+foreach(subject options run devices doctor mcast status)
   add_test(NAME tools-${subject}
            COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${subject}.py -v)
   set_tests_properties(tools-${subject} PROPERTIES TIMEOUT 180 ENVIRONMENT "${environment}")
