@@ -63,7 +63,7 @@ struct address_text address_format(const struct sockaddr *address)
 int address_check(const char *call, const char *field, const struct sockaddr *address)
 {
 	if (!address)
-		return vb_reject(NULL, EINVAL, "cm-address-missing",
+		return vb_reject(NULL, EINVAL, "missing-argument",
 				 "%s: %s is NULL; an address is required", call, field);
 	if (!address_size(address))
 		return vb_reject(NULL, EINVAL, "cm-address-family",

@@ -194,7 +194,7 @@ int cm_addrinfo_check_hints(const char *call, const char *node, const char *serv
 			    const struct rdma_addrinfo *hints)
 {
 	if (!node && !service && !hints)
-		return vb_reject(NULL, EINVAL, "cm-argument-missing",
+		return vb_reject(NULL, EINVAL, "missing-argument",
 				 "%s: node, service and hints are all NULL; give one", call);
 	if (!hints || !(hints->ai_flags & RAI_SA))
 		return 0;

@@ -209,7 +209,7 @@ int rdma_disconnect(struct rdma_cm_id *cm_id)
 static int check_ece_call(struct rdma_cm_id *id, const char *call, const struct ibv_ece *ece)
 {
 	if (!id || !ece)
-		return vb_reject(NULL, EINVAL, "cm-argument-missing", "%s: %s is NULL", call,
+		return vb_reject(NULL, EINVAL, "missing-argument", "%s: %s is NULL", call,
 				 id ? "ece" : "id");
 	return require_own_qp(cm_id_of(id), call);
 }

@@ -159,7 +159,7 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
 	int error;
 
 	if (!channel || !event)
-		return rdma_seterrno(vb_reject(NULL, EINVAL, "cm-argument-missing",
+		return rdma_seterrno(vb_reject(NULL, EINVAL, "missing-argument",
 					       "rdma_get_cm_event: %s is NULL",
 					       channel ? "event" : "channel"));
 	/* Allocating first means that a shortage of memory loses no event. */
@@ -193,7 +193,7 @@ void cm_event_settle(struct rdma_cm_event *cm_event)
 int rdma_ack_cm_event(struct rdma_cm_event *event)
 {
 	if (!event)
-		return rdma_seterrno(vb_reject(NULL, EINVAL, "cm-argument-missing",
+		return rdma_seterrno(vb_reject(NULL, EINVAL, "missing-argument",
 					       "rdma_ack_cm_event: event is NULL"));
 	cm_event_settle(event);
 	free(container_of(event, struct cm_event, event));

@@ -158,7 +158,7 @@ void cm_id_await_acknowledgements(struct cm_id *id, const uint32_t *acknowledged
 			pthread_cond_wait(&id->event_acknowledged, &id->lock);
 		} else if (pthread_cond_timedwait(&id->event_acknowledged, &id->lock, &deadline)) {
 			patient = false;
-			vb_explain(id, "cm-event-not-acknowledged",
+			vb_explain(id, "events-unacknowledged",
 				   "%s: still waiting for rdma_ack_cm_event() on %d of the %u "
 				   "events read for id %p",
 				   call, owed, reported, (void *)&id->id);

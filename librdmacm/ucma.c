@@ -139,7 +139,7 @@ int ucma_require_recent_kernel(int fd, const char *call)
 	error = submit(fd, &(struct command){ VB_UCMA_CMD_WRITE_CM_EVENT, REQUEST(request) });
 	if (error == EINVAL || error == ENOSYS)
 		return vb_reject(
-			NULL, error, "cm-kernel-too-old",
+			NULL, error, "kernel-lacks-command",
 			"%s: this kernel's rdma_cm cannot write events or look up services; "
 			"those commands are newer than Linux 6.12",
 			call);

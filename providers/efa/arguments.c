@@ -17,7 +17,7 @@ int efa_check_bits(const char *call, struct ibv_context *context, int error, con
 {
 	if (!(value & ~known))
 		return 0;
-	return errno = vb_reject(context, error, "efa-unsupported-bits",
+	return errno = vb_reject(context, error, "unsupported-bits",
 				 "%s: %s is %#" PRIx64 "; %s accepts only %#" PRIx64 " here", call,
 				 field, value, context->device->name, known);
 }

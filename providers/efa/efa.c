@@ -71,7 +71,7 @@ int efadv_query_mr(struct ibv_mr *mr, struct efadv_mr_attr *attr, uint32_t inlen
 					 "%s: the driver of %s is too old to describe a region",
 					 __func__, mr->context->device->name);
 	if (err)
-		return errno = vb_reject(mr, err, "efa-query-mr",
+		return errno = vb_reject(mr, err, "call-failed",
 					 "%s: the kernel refuses MR %#x: %s", __func__, mr->lkey,
 					 strerror(err));
 	return efa_struct_out(__func__, &answer, sizeof(answer), sizeof(answer), attr, inlen);

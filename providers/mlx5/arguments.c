@@ -18,7 +18,7 @@ int mlx5_check_bits(const char *call, struct ibv_context *context, int error, co
 {
 	if (!(value & ~known))
 		return 0;
-	return errno = vb_reject(context, error, "mlx5-unsupported-bits",
+	return errno = vb_reject(context, error, "unsupported-bits",
 				 "%s: %s is %#" PRIx64 "; %s accepts only %#" PRIx64 " here", call,
 				 field, value, context->device->name, known);
 }
@@ -40,8 +40,8 @@ int mlx5_explain(const char *call, struct ibv_context *context, uint64_t serial,
 		vb_explain(context, "kernel-lacks-command",
 			   "%s: the driver of %s does not have this command", call, device);
 	else
-		vb_explain(context, "mlx5-kernel-refused", "%s: the driver of %s answers: %s", call,
-			   device, strerror(err));
+		vb_explain(context, "call-failed", "%s: the driver of %s answers: %s", call, device,
+			   strerror(err));
 	return errno = err;
 }
 

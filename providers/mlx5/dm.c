@@ -50,7 +50,7 @@ static int check_copy(const char *call, struct mlx5_dm *dm, uint64_t offset, siz
 				 "%s: the range is %zu bytes at %" PRIu64 "; the memory has %zu",
 				 call, length, offset, dm->length);
 	if ((offset | length) % sizeof(uint32_t))
-		return vb_reject(&dm->base, EINVAL, "mlx5-dm-alignment",
+		return vb_reject(&dm->base, EINVAL, "dm-alignment",
 				 "%s: the range is %zu bytes at %" PRIu64
 				 "; the adapter needs multiples of 4",
 				 call, length, offset);

@@ -61,7 +61,7 @@ static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 	int err;
 
 	if (unlikely(attr && attr->comp_mask))
-		return vb_reject(ex, EINVAL, "poll-attr-mask",
+		return vb_reject(ex, EINVAL, "unknown-mask-bits",
 				 "ibv_start_poll: comp_mask is %#x; it has no bits yet",
 				 attr->comp_mask);
 	queue_lock(&cq_of(ex)->ring.lock);

@@ -103,7 +103,7 @@ static int start_poll(struct ibv_cq_ex *ibv_cq, struct ibv_poll_cq_attr *attr)
 	int err;
 
 	if (unlikely(attr && attr->comp_mask))
-		return vb_reject(ibv_cq, EINVAL, "poll-attr-mask",
+		return vb_reject(ibv_cq, EINVAL, "unknown-mask-bits",
 				 "ibv_start_poll: comp_mask is %#x; it must be 0", attr->comp_mask);
 	if (!has_completions(cq))
 		return ENOENT;

@@ -19,7 +19,7 @@ int fab_ring_init(struct fab_ring *ring, uint32_t depth, size_t entry_size)
 				   .depth = depth };
 	ring->slots = calloc(slots, ring->stride);
 	if (!ring->slots)
-		return vb_reject(NULL, ENOMEM, "queue-memory",
+		return vb_reject(NULL, ENOMEM, "out-of-memory",
 				 "creating a queue: no memory for %u entries of %u bytes", depth,
 				 ring->stride);
 	return 0;

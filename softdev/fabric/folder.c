@@ -373,7 +373,7 @@ int fab_file_explain(int error, const char *purpose)
 				 "and vm.max_map_count",
 				 purpose);
 	if (error == EMFILE)
-		return vb_reject(NULL, EMFILE, "fabric-no-descriptor",
+		return vb_reject(NULL, EMFILE, "no-descriptors",
 				 "%s: the process has no free file descriptor; raise `ulimit -n`",
 				 purpose);
 	return vb_reject(NULL, error, "fabric-storage",

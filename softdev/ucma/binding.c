@@ -74,8 +74,8 @@ static int check_local(const struct ucma_call *call, union ucma_address *address
 				 "%s: %s is not an address of this machine", call->name,
 				 ucma_address_format(address).text);
 	if (fab_device_state().removed)
-		return vb_reject(NULL, ENODEV, "cm-device-removed", "%s: %s has been removed",
-				 call->name, port->device_name);
+		return vb_reject(NULL, ENODEV, "device-gone", "%s: %s has been removed", call->name,
+				 port->device_name);
 	if (!port->has_cm)
 		return vb_reject(NULL, ENODEV, "cm-device-unsupported",
 				 "%s: rdma_cm does not serve %s", call->name, port->device_name);

@@ -177,11 +177,11 @@ static int find_id(const struct command *command, struct ucma_call *call)
 		return vb_reject(NULL, EINVAL, "cm-id-foreign",
 				 "%s: id %u belongs to another channel", call->name, handle);
 	if (call->id->removed && command->run != ucma_destroy_id)
-		return vb_reject(NULL, ENXIO, "cm-device-removed",
+		return vb_reject(NULL, ENXIO, "device-gone",
 				 "%s: the id's device has been removed; it can only be destroyed",
 				 call->name);
 	if (command->needs == A_DEVICE && !call->id->has_device)
-		return vb_reject(NULL, EINVAL, "cm-id-no-device",
+		return vb_reject(NULL, EINVAL, "cm-id-without-device",
 				 "%s: the id %s and has no device; bind it to a local address, or "
 				 "resolve one",
 				 call->name, ucma_id_describe(call->id));

@@ -168,7 +168,7 @@ static void explain(const struct ucma_event *event)
 			   peer);
 		break;
 	case UCMA_PEER_REJECTED:
-		vb_explain(NULL, "cm-peer-rejected",
+		vb_explain(NULL, "cm-rejected",
 			   "rdma_get_cm_event: %s rejected the connection with status %u", peer,
 			   event->response.status);
 		break;
@@ -242,7 +242,7 @@ int ucma_write_cm_event(struct ucma_call *call)
 	struct ucma_event *event;
 
 	if (request->event != VB_UCMA_EVENT_USER && request->event != VB_UCMA_EVENT_INTERNAL)
-		return vb_reject(NULL, EINVAL, "cm-event-type",
+		return vb_reject(NULL, EINVAL, "cm-event-not-writable",
 				 "%s: event is %u; a program may write only RDMA_CM_EVENT_USER",
 				 call->name, request->event);
 	event = ucma_event_create(call->id, request->event, (int)request->status, UCMA_NO_ERROR);

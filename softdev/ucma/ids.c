@@ -9,7 +9,7 @@ void *ucma_allocate(size_t size)
 	void *memory = calloc(1, size);
 
 	if (!memory)
-		vb_explain(NULL, "cm-out-of-memory", "rdma_cm: cannot allocate %zu bytes", size);
+		vb_explain(NULL, "out-of-memory", "rdma_cm: cannot allocate %zu bytes", size);
 	return memory;
 }
 

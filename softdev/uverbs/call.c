@@ -23,7 +23,7 @@ int uverbs_require_device(struct uverbs_call *call)
 {
 	if (!uverbs_context_is_removed(call->context))
 		return 0;
-	return uverbs_reject(call, EIO, "device-removed",
+	return uverbs_reject(call, EIO, "device-gone",
 			     "%s has been removed; destroy the context's objects and close it",
 			     call->context->driver->device_name);
 }

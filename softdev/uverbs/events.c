@@ -112,7 +112,7 @@ static int read_event(struct vfile *file, int fd, void *buffer, size_t size, siz
 		pthread_mutex_unlock(&events->lock);
 	} while (err == EAGAIN && !(err = vfile_wait(fd)));
 	if (err == EIO)
-		vb_explain(events, "device-removed",
+		vb_explain(events, "device-gone",
 			   "%s: the device has been removed, so no more events come", call);
 	return err;
 }

@@ -89,7 +89,7 @@ static int check_parts(struct uverbs_call *call, const struct qp_request *reques
 				     type);
 	if (xrc_recv ? !request->xrcd
 		     : !request->pd || !request->send_cq || (!xrc_send && !request->recv_cq))
-		return uverbs_reject(call, ENOENT, "qp-part-missing", "a QP of type %s needs %s",
+		return uverbs_reject(call, ENOENT, "missing-argument", "a QP of type %s needs %s",
 				     type, xrc_recv ? "an XRCD" : "a PD, send_cq and recv_cq");
 	return 0;
 }

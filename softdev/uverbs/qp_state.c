@@ -168,7 +168,7 @@ static int modify_qp(struct uverbs_call *call, const struct ib_uverbs_modify_qp 
 	int mask, ruled_mask, err;
 
 	if (from->attr_mask & ~known_mask)
-		return uverbs_reject(call, EOPNOTSUPP, "qp-attr-unknown",
+		return uverbs_reject(call, EOPNOTSUPP, "unknown-mask-bits",
 				     "attr_mask is %#x; only %#x are defined", from->attr_mask,
 				     known_mask);
 	err = uverbs_object_find(call, UVERBS_OBJECT_QP, from->qp_handle, &object);

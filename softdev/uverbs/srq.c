@@ -40,7 +40,7 @@ static int check_request(struct uverbs_call *call, const struct srq_request *req
 				     "srq_type is %" PRIu64 "; %s has only basic and XRC SRQs",
 				     request->type, driver->device_name);
 	if (request->type == IB_UVERBS_SRQT_XRC && (!request->xrcd || !request->cq))
-		return uverbs_reject(call, ENOENT, "srq-xrc-incomplete",
+		return uverbs_reject(call, ENOENT, "missing-argument",
 				     "an XRC SRQ needs an XRCD and a CQ");
 	if (request->depth < least || request->depth > driver->attr.base.max_srq_wr)
 		return uverbs_reject(call, EINVAL, "srq-size-range",

@@ -156,7 +156,7 @@ static void background_lookup_ends_or_the_kernel_is_blamed(void **state)
 	diagnostics_mark();
 	if (rdma_resolve_addrinfo(id, subject.address_text, "7471", NULL)) {
 		assert_int_equal(errno, EINVAL);
-		assert_string_equal(diagnostics_rule(), "cm-kernel-too-old");
+		assert_string_equal(diagnostics_rule(), "kernel-lacks-command");
 		expect_quiet(id);
 	} else {
 		expect(id, ADDRINFO_RESOLVED);

@@ -148,7 +148,7 @@ static void destroy_waits_for_the_acknowledgement_and_says_so(void **state)
 	peer_meet(&thread);
 	for (int waited = 0; waited < patience_ms && !*stderr_captured(); waited += 20)
 		sleep_ms(20);
-	check(strstr(stderr_capture_stop(), "cm-event-not-acknowledged"), "the wait was silent");
+	check(strstr(stderr_capture_stop(), "events-unacknowledged"), "the wait was silent");
 	assert_false(destroyer.done);
 	must(rdma_ack_cm_event(event));
 	peer_join(&thread);
@@ -242,7 +242,7 @@ static void user_event_arrives_or_the_kernel_is_blamed(void **state)
 	expect_diagnostic("RDMA_CM_EVENT_ESTABLISHED", "RDMA_CM_EVENT_USER");
 	if (rdma_write_cm_event(id, RDMA_CM_EVENT_USER, -7, UINT64_MAX - 1)) {
 		assert_int_equal(errno, EINVAL);
-		assert_string_equal(diagnostics_rule(), "cm-kernel-too-old");
+		assert_string_equal(diagnostics_rule(), "kernel-lacks-command");
 		expect_quiet(id);
 	} else {
 		assert_int_equal(expect_status(id, USER, -7)->param.arg, UINT64_MAX - 1);

@@ -135,8 +135,8 @@ static void each_malformed_wqe_has_its_status_and_rule(void **state)
 		{ "efa-wqe-sge-count", 6, 2, WQE_COUNT, 2, 2 },
 		{ "efa-wqe-inline-length", 6, 0, WQE_CTRL1, 6, 0x002100001ca0 },
 		{ "efa-wqe-rdma-length", 6, 2, WQE_BUFFER, 4, 9 },
-		{ "efa-message-too-long", 6, 0, WQE_BUFFER, 4, 8929 },
-		{ "efa-message-too-long", 6, 1, WQE_SECOND_BUFFER, 4, (1 << 30) + 1 },
+		{ "message-too-long", 6, 0, WQE_BUFFER, 4, 8929 },
+		{ "message-too-long", 6, 1, WQE_SECOND_BUFFER, 4, (1 << 30) + 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {

@@ -180,10 +180,10 @@ CASE(cq_refuses_what_the_device_lacks)
 			   "cq-size-range");
 	attr.wc_flags = 0;
 	expect_not_created(efadv_create_cq(context, &attr, &unknown[0], sizeof(*unknown)),
-			   EOPNOTSUPP, "efa-unsupported-bits");
+			   EOPNOTSUPP, "unsupported-bits");
 	where_rdma_core("ignores unknown flags");
 	expect_not_created(efadv_create_cq(context, &attr, &unknown[1], sizeof(*unknown)),
-			   EOPNOTSUPP, "efa-unsupported-bits");
+			   EOPNOTSUPP, "unsupported-bits");
 }
 
 /* The peer's completions show, without a poll here, that the exchange has taken place. */

@@ -110,9 +110,9 @@ CASE(counter_refuses_bad_attributes)
 
 	expect_not_created(ibv_create_comp_cntr(context, &bytes), EOPNOTSUPP, "cntr-type");
 	expect_not_created(efadv_create_comp_cntr(context, &plain, &dv, 8), EINVAL, "struct-size");
-	expect_not_created(create(context, &dv), EOPNOTSUPP, "efa-unsupported-bits");
+	expect_not_created(create(context, &dv), EOPNOTSUPP, "unsupported-bits");
 	dv = (struct efadv_comp_cntr_init_attr){ .flags = 4 };
-	expect_not_created(create(context, &dv), EOPNOTSUPP, "efa-unsupported-bits");
+	expect_not_created(create(context, &dv), EOPNOTSUPP, "unsupported-bits");
 	dv = (struct efadv_comp_cntr_init_attr){ .err_cntr_ext_mem.type = 2 };
 	expect_not_created(create(context, &dv), EOPNOTSUPP, "cntr-word-location");
 

@@ -96,7 +96,7 @@ CASE(older_device_offers_nothing_new)
 	own(efadv_create_qp_ex(e->context, &init, &dv, sizeof(dv)));
 	for (dv.flags = 1; dv.flags <= EFADV_QP_FLAGS_INLINE_WRITE; dv.flags <<= 1)
 		expect_not_created(efadv_create_qp_ex(e->context, &init, &dv, sizeof(dv)),
-				   EOPNOTSUPP, "efa-unsupported-bits");
+				   EOPNOTSUPP, "unsupported-bits");
 	dv.flags = 0;
 	init.cap.max_inline_data = 33;
 	expect_not_created(efadv_create_qp_ex(e->context, &init, &dv, sizeof(dv)), EINVAL,
@@ -104,7 +104,7 @@ CASE(older_device_offers_nothing_new)
 	where_rdma_core("leaves it to the kernel");
 	expect_not_created(efadv_create_cq(e->context, &(struct ibv_cq_init_attr_ex){ .cqe = 8 },
 					   &external, sizeof(external)),
-			   EOPNOTSUPP, "efa-unsupported-bits");
+			   EOPNOTSUPP, "unsupported-bits");
 }
 
 CASE(older_device_moves_data_with_no_cq_doorbell)

@@ -129,10 +129,10 @@ CASE(depth_queries_refuse_what_no_qp_has)
 			       EINVAL, "qp-cap-range");
 	expect_refusal(-efadv_get_max_rq_depth(context, &rq, sizeof(rq)), EINVAL, "qp-cap-range");
 	expect_refusal(-efadv_get_max_sq_depth(context, &masked, sizeof(masked)), EINVAL,
-		       "efa-unsupported-bits");
+		       "unsupported-bits");
 	where_rdma_core("ignores unknown flags");
 	expect_refusal(-efadv_get_max_sq_depth(context, &flagged, sizeof(flagged)), EOPNOTSUPP,
-		       "efa-unsupported-bits");
+		       "unsupported-bits");
 }
 
 CASE(address_handle_number_names_the_sender)

@@ -27,10 +27,10 @@ CASE(srd_qp_refuses_what_the_device_lacks)
 
 	expect_no_qp(e, init.qp_type = IBV_QPT_RC, EINVAL, "efa-qp-type");
 	expect_no_qp(e, dv.driver_qp_type = 1, EOPNOTSUPP, "efa-qp-type");
-	expect_no_qp(e, dv.comp_mask = 1, EINVAL, "efa-unsupported-bits");
-	expect_no_qp(e, dv.reserved = 1, EINVAL, "efa-unsupported-bits");
-	expect_no_qp(e, dv.flags = 0x100, EOPNOTSUPP, "efa-unsupported-bits");
-	expect_no_qp(e, dv.wr_flags = 2, EOPNOTSUPP, "efa-unsupported-bits");
+	expect_no_qp(e, dv.comp_mask = 1, EINVAL, "unsupported-bits");
+	expect_no_qp(e, dv.reserved = 1, EINVAL, "unsupported-bits");
+	expect_no_qp(e, dv.flags = 0x100, EOPNOTSUPP, "unsupported-bits");
+	expect_no_qp(e, dv.wr_flags = 2, EOPNOTSUPP, "unsupported-bits");
 	expect_no_qp(e, init.send_ops_flags |= IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD, EOPNOTSUPP,
 		     "qp-send-ops");
 	expect_no_qp(e, init.recv_cq = NULL, EINVAL, "missing-argument");
@@ -66,10 +66,10 @@ CASE(transitions_and_regions_say_what_is_wrong)
 	expect_refusal(ibv_modify_qp(e->qp, &e->attr, mask & ~IBV_QP_QKEY), EINVAL,
 		       "qp-attr-missing");
 	expect_refusal(ibv_modify_qp(e->qp, &e->attr, mask | IBV_QP_ACCESS_FLAGS), EOPNOTSUPP,
-		       "efa-unsupported-bits");
+		       "unsupported-bits");
 	assert_int_equal(qp_state(e->qp), IBV_QPS_RESET);
 	expect_not_created(ibv_reg_mr(e->pd, e->memory, e->size, FULL_ACCESS), EOPNOTSUPP,
-			   "efa-unsupported-bits");
+			   "unsupported-bits");
 }
 
 CASE(posting_needs_the_right_state)

@@ -65,7 +65,7 @@ static void bad_queues_are_refused(void **state)
 	expect_refusal(CQ_WITH(cqe_comp_en = 1), EOPNOTSUPP, "verb-unsupported");
 	expect_refusal(CQ_WITH(flags = MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX), EINVAL,
 		       "mlx5-uar-unknown");
-	expect_refusal(CQ_WITH(buf_addr += 8), EINVAL, "mlx5-buffer");
+	expect_refusal(CQ_WITH(buf_addr += 8), EINVAL, "mlx5-buffer-shape");
 	expect_refusal(CQ_WITH(db_addr = (uintptr_t)forbidden_page()), EFAULT, "mr-range-unmapped");
 	expect_ok(try_cq(bare_cq_request(&bare)));
 
@@ -75,7 +75,7 @@ static void bad_queues_are_refused(void **state)
 	expect_refusal(QP_WITH(uidx = 1 << 24), EINVAL, "mlx5-user-index");
 	expect_refusal(QP_WITH(flags = MLX5_QP_FLAG_TYPE_DCI), EINVAL, "mlx5-qp-flags");
 	expect_refusal(QP_WITH(buf_addr = 0), EFAULT, "mr-range-unmapped");
-	expect_refusal(try_qp(IBV_QPT_DRIVER, bare_qp_request(&bare)), EINVAL, "mlx5-qp-flags");
+	expect_refusal(try_qp(IBV_QPT_DRIVER, bare_qp_request(&bare)), EINVAL, "mlx5-dc-type");
 	expect_refusal(
 		try_qp(IBV_QPT_DRIVER, SPOILT(bare_qp_request, flags = MLX5_QP_FLAG_TYPE_DCT)),
 		EINVAL, "mlx5-dc-parts");
@@ -136,7 +136,7 @@ static void queues_work_in_a_dmabuf(void **state)
 	describe(&method, KABI_ATTR_CREATE_CQ_BUF_UMEM, &ring, 0, sizeof(bare.memory->cq) - 1);
 	describe(&method, KABI_MLX5_ATTR_CREATE_CQ_DBR_BUF_UMEM, &record,
 		 offsetof(struct bare_memory, cq_record), 8);
-	expect_refusal(bare_create_cq(&bare, &method), EINVAL, "mlx5-buffer");
+	expect_refusal(bare_create_cq(&bare, &method), EINVAL, "mlx5-buffer-shape");
 	ring.length++;
 	expect_ok(bare_create_cq(&bare, &method));
 

@@ -41,7 +41,7 @@ CASE(a_device_without_devx_opens_unless_devx_is_demanded)
 	assert_true(mlx5dv_is_supported(device));
 	own(mlx5dv_open_device(device, &attr));
 	kernel_intercept(refuse_devx);
-	expect_not_created(mlx5dv_open_device(device, &attr), EPERM, "mlx5-kernel-refused");
+	expect_not_created(mlx5dv_open_device(device, &attr), EPERM, "call-failed");
 	context = own(mlx5dv_open_device(device, NULL));
 	assert_null(mlx5dv_devx_umem_reg(context, test_memory(PAGE), PAGE, 0));
 	loopback(own(ibv_alloc_pd(context)));
@@ -255,8 +255,8 @@ CASE(device_memory_is_copied_in_whole_words_and_imported)
 	ibv_unimport_dm(imported);
 	assert_memory_equal(back, text + 1, 12);
 
-	expect_refusal(ibv_memcpy_to_dm(dm, 2, text, 4), EINVAL, "mlx5-dm-alignment");
-	expect_refusal(ibv_memcpy_to_dm(dm, 0, text, 6), EINVAL, "mlx5-dm-alignment");
+	expect_refusal(ibv_memcpy_to_dm(dm, 2, text, 4), EINVAL, "dm-alignment");
+	expect_refusal(ibv_memcpy_to_dm(dm, 0, text, 6), EINVAL, "dm-alignment");
 	expect_not_created(mlx5dv_dm_map_op_addr(dm, 2), EOPNOTSUPP, "mlx5-dm-operation");
 	where_rdma_core("lets the range's end wrap around");
 	expect_refusal(ibv_memcpy_to_dm(dm, UINT64_MAX - 3, text, 8), EFAULT, "dm-range");

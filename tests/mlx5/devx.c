@@ -179,7 +179,7 @@ CASE(uars_are_shared_or_dedicated_as_asked)
 		mlx5dv_devx_free_uar(first);
 	}
 	assert_int_not_equal(pages[0], pages[2]);
-	expect_not_created(mlx5dv_devx_alloc_uar(context, 4), EOPNOTSUPP, "mlx5-unsupported-bits");
+	expect_not_created(mlx5dv_devx_alloc_uar(context, 4), EOPNOTSUPP, "unsupported-bits");
 }
 
 CASE(a_var_can_be_mapped)

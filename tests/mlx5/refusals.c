@@ -2,7 +2,7 @@
 /* Bad arguments, and other vendors' devices. */
 #include "fixture.h"
 
-#define BITS "mlx5-unsupported-bits"
+#define BITS "unsupported-bits"
 #define MISSING "missing-argument"
 
 CASE(unknown_bits_are_refused)

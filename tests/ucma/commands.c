@@ -66,7 +66,7 @@ static void bad_fields_are_refused(void **state)
 	expect_refusal(raw(channel, SET_OPTION, 0, set_option, .id = id, .optlen = 1), EFAULT,
 		       "cm-option-address");
 	expect_refusal(raw(channel, DISCONNECT, 0, disconnect, .id = id), EINVAL,
-		       "cm-id-no-device");
+		       "cm-id-without-device");
 	expect_refusal(raw(channel, LEAVE_MCAST, 4, destroy_id, .id = 5), ENOENT,
 		       "cm-group-unknown");
 

@@ -63,7 +63,7 @@ int efa_area_create(struct uverbs_call *call, struct efa_area *area, size_t size
 	int err = file ? extend(file, area, align_up(size, getpagesize())) : errno;
 
 	if (err)
-		return uverbs_reject(call, ENOMEM, "efa-queue-memory",
+		return uverbs_reject(call, ENOMEM, "out-of-memory",
 				     "cannot make %zu bytes of memory for the queue: %s", size,
 				     strerror(err));
 	return 0;

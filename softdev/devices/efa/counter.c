@@ -17,7 +17,7 @@ static int find_word(struct uverbs_call *call, uint16_t id, struct uverbs_dmabuf
 	uverbs_get_struct(call, id, &buffer, sizeof(buffer));
 	if (buffer.type > KABI_BUFFER_TYPE_VA || buffer.flags)
 		return uverbs_reject(
-			call, EINVAL, "efa-counter-buffer",
+			call, EINVAL, "cntr-word-location",
 			"the %s word's buffer has type %u and flags %#x; the type must be "
 			"0 or 1, with no flags",
 			name, buffer.type, buffer.flags);

@@ -15,7 +15,7 @@ static int check_request(struct uverbs_call *call, const struct kabi_efa_cq *req
 	if (efa_capabilities() & KABI_EFA_CAP_SQ_64_BIT_REQ_ID)
 		known |= KABI_EFA_CQ_WITH_64_BIT_REQ_ID;
 	if (request->comp_mask || !uverbs_is_zero(request->reserved, sizeof(request->reserved)))
-		return uverbs_reject(call, EINVAL, "efa-command-reserved",
+		return uverbs_reject(call, EINVAL, "command-reserved",
 				     "the driver data's comp_mask and reserved bytes must be 0");
 	if (request->flags & ~known)
 		return uverbs_reject(call, EOPNOTSUPP, "efa-cq-flags",

@@ -35,7 +35,7 @@ static int check_request(struct uverbs_call *call, const struct uverbs_qp *commo
 	if (efa_capabilities() & KABI_EFA_CAP_SQ_64_BIT_REQ_ID)
 		known |= KABI_EFA_QP_WITH_64_BIT_REQ_ID;
 	if (request->comp_mask || !uverbs_is_zero(request->reserved, sizeof(request->reserved)))
-		return uverbs_reject(call, EINVAL, "efa-command-reserved",
+		return uverbs_reject(call, EINVAL, "command-reserved",
 				     "the driver data's comp_mask and reserved bytes must be 0");
 	if (request->flags & ~known)
 		return uverbs_reject(call, EOPNOTSUPP, "efa-qp-flags",
@@ -43,14 +43,14 @@ static int check_request(struct uverbs_call *call, const struct uverbs_qp *commo
 				     request->flags, known);
 	if (common->type == IBV_QPT_DRIVER &&
 	    request->driver_qp_type != KABI_EFA_QP_DRIVER_TYPE_SRD)
-		return uverbs_reject(call, EOPNOTSUPP, "efa-qp-driver-type",
+		return uverbs_reject(call, EOPNOTSUPP, "efa-qp-type",
 				     "driver_qp_type is %u; the only one is SRD (0)",
 				     request->driver_qp_type);
 	if (request->flags & KABI_EFA_QP_WITH_64_BIT_REQ_ID && !send_cq->long_ids)
 		return uverbs_reject(
 			call, EINVAL, "efa-qp-id-width",
 			"the QP has 64-bit request ids; its send_cq must have them too");
-	return uverbs_check_limit(call, "efa-qp-sl", "sl", request->sl, MAX_SERVICE_LEVEL);
+	return uverbs_check_limit(call, "efa-service-level", "sl", request->sl, MAX_SERVICE_LEVEL);
 }
 
 static bool is_power_of_two(uint32_t value)

@@ -129,7 +129,7 @@ static enum efa_status take_data(const struct efa_qp *qp, const struct efa_wqe *
 	if (status)
 		return status;
 	if (length > operations[op].max_length)
-		return REFUSE(qp, wqe, EFA_STATUS_BAD_LENGTH, "efa-message-too-long",
+		return REFUSE(qp, wqe, EFA_STATUS_BAD_LENGTH, "message-too-long",
 			      "it is a %s of %ju bytes; the limit is %u", operations[op].name,
 			      (uintmax_t)length, operations[op].max_length);
 	request->length = length;

@@ -49,7 +49,7 @@ static int check_request(struct uverbs_call *call, const struct mlx5_ib_create_c
 				     "mlx5_0 has neither CQE compression nor real-time timestamps");
 	if (request->flags & MLX5_IB_CREATE_CQ_FLAGS_CQE_128B_PAD &&
 	    request->cqe_size == MLX5_BLOCK)
-		return uverbs_reject(call, EOPNOTSUPP, "mlx5-cqe-size",
+		return uverbs_reject(call, EOPNOTSUPP, "mlx5-cqe-padding",
 				     "cqe_size is 64; only 128-byte CQEs can be padded");
 	return check_uar(call, request);
 }

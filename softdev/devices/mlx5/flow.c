@@ -101,7 +101,7 @@ static int check_rule(struct uverbs_call *call, const struct ib_uverbs_flow_attr
 			"one may have flags %#x",
 			attr->type, attr->flags, allowed);
 	if (attr->priority > LAST_PRIORITY)
-		return uverbs_reject(call, ENOMEM, "mlx5-flow-rule",
+		return uverbs_reject(call, ENOMEM, "mlx5-flow-priority",
 				     "priority is %u; the limit is %d", attr->priority,
 				     LAST_PRIORITY);
 	return port_check(call->name, "port", attr->port) ?: check_specs(call, attr);

@@ -56,7 +56,7 @@ static int check_service(struct uverbs_call *call, const struct uverbs_qp *commo
 				     "the driver's flags are %#x; a %s QP on mlx5_0 may have %#x",
 				     flags, qp_type_name(common->type), allowed);
 	if (dc && __builtin_popcount(flags & DC_FLAGS) != 1)
-		return uverbs_reject(call, EINVAL, "mlx5-qp-flags",
+		return uverbs_reject(call, EINVAL, "mlx5-dc-type",
 				     "an IBV_QPT_DRIVER QP must be either a DCT or a DCI");
 	if (service == MLX5_DCT && (!common->srq || common->create_flags))
 		return uverbs_reject(call, EINVAL, "mlx5-dc-parts",
