@@ -431,7 +431,11 @@ static void packet_set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t address
 static void packet_set_inline_list(struct ibv_qp_ex *ex, size_t count,
 				   const struct ibv_data_buf *buffers)
 {
-	set_frame(ex, &(struct mlx5_frame){ .buffers = buffers, .count = count, .is_inline = true },
+	set_frame(ex,
+		  &(struct mlx5_frame){ .buffers = buffers,
+					.count = count,
+					.has_buffers = true,
+					.is_inline = true },
 		  "ibv_wr_set_inline_data");
 }
 

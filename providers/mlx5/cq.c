@@ -214,7 +214,8 @@ static void carry_over(struct mlx5_cq *cq, const struct mlx5_cq_ring *ring)
 	for (uint32_t position = cq->consumed; position != end; position++)
 		move_entry(ring, position + 1, &cq->ring, position);
 	cq->ring = *ring;
-	mlx5_cq_hand_back(cq, ++cq->consumed);
+	cq->consumed++;
+	mlx5_cq_hand_back(cq, cq->consumed);
 }
 
 static int replace_ring(struct mlx5_cq *cq, uint32_t depth)
@@ -272,14 +273,15 @@ static bool is_receive(const struct mlx5_cqe64 *cqe)
 /* The others' entries close up towards the newest, so the gaps end up behind the consumer. */
 static void drop_entries(struct mlx5_cq *cq, const struct mlx5_owner *owner)
 {
+	struct mlx5_srq *srq = owner->srq;
 	uint32_t dropped = 0;
 
 	for (uint32_t position = end_of_unread(cq); position-- != cq->consumed;) {
 		const struct mlx5_cqe64 *cqe = mlx5_cq_slot(&cq->ring, position);
 
 		if (mlx5_cqe_owner(cq, cqe) == owner) {
-			if (owner->srq && is_receive(cqe))
-				mlx5_srq_retire(owner->srq, be16toh(cqe->wqe_counter));
+			if (srq && is_receive(cqe))
+				mlx5_srq_retire(srq, be16toh(cqe->wqe_counter));
 			dropped++;
 		} else if (dropped) {
 			move_entry(&cq->ring, position + dropped, &cq->ring, position);
@@ -289,7 +291,8 @@ static void drop_entries(struct mlx5_cq *cq, const struct mlx5_owner *owner)
 		return;
 	/* Pairs with the adapter's read of the record: our copies land before its next entries. */
 	barrier_before_doorbell();
-	mlx5_cq_hand_back(cq, cq->consumed += dropped);
+	cq->consumed += dropped;
+	mlx5_cq_hand_back(cq, cq->consumed);
 }
 
 void mlx5_cq_forget(struct ibv_cq *ibv, const struct mlx5_owner *owner)

@@ -60,7 +60,7 @@ struct piece {
 
 static struct piece piece_of(const struct mlx5_frame *frame, size_t i)
 {
-	if (frame->buffers)
+	if (frame->has_buffers)
 		return (struct piece){ (uintptr_t)frame->buffers[i].addr,
 				       frame->buffers[i].length };
 	return (struct piece){ frame->sges[i].addr, frame->sges[i].length, frame->sges[i].lkey };
@@ -117,7 +117,7 @@ uint8_t *mlx5_put_frame(const struct mlx5_qp *qp, uint8_t *entry, const struct m
 	const size_t wanted = is_tso ? 0 : qp->sq.min_inline_header;
 	size_t found;
 
-	if (frame->sges && frame->count > qp->sq.max_sge) {
+	if (!frame->has_buffers && frame->count > qp->sq.max_sge) {
 		*err = mlx5_refuse_sges(qp, frame->count, call);
 		return NULL;
 	}

@@ -20,7 +20,8 @@ bool mlx5_rq_plan(struct mlx5_rq *rq, struct ibv_context *context, uint32_t max_
 
 void mlx5_rq_reset(struct mlx5_rq *rq)
 {
-	rq->posted = rq->completed = 0;
+	rq->posted = 0;
+	rq->completed = 0;
 	record_write_be32(rq->record, 0);
 }
 

@@ -257,10 +257,12 @@ uint8_t *mlx5_put_invalidation(uint8_t *entry, uint32_t rkey);
 
 /* A frame's pieces: either SGEs or, for inline data, plain buffers. */
 struct mlx5_frame {
-	const struct ibv_sge *sges;
-	const struct ibv_data_buf *buffers;
+	union {
+		const struct ibv_sge *sges;
+		const struct ibv_data_buf *buffers;
+	};
 	size_t count;
-	bool is_inline;
+	bool has_buffers, is_inline;
 };
 
 /* Starts the Ethernet segment. headers is NULL, or what goes before each piece of mss bytes. */

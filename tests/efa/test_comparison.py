@@ -18,7 +18,7 @@ DIFFERENCES = [
 ]
 
 
-class Efa(comparison.Comparison, unittest.TestCase):
+class Efa(comparison.Comparison):
     device = "efa"
     variants = [LONG_IDS, SHORT_IDS]
     differences = DIFFERENCES

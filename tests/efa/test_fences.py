@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """test_fences.py TARGET: the EFA provider's fences. See tests/support/fences.py."""
 import re
-import unittest
 
 import fences
 
 
-class Efa(fences.Fences, unittest.TestCase):
+class Efa(fences.Fences):
     folder = "providers/efa"
     # COPY writes the send ring.
     in_this_order = {

@@ -57,7 +57,7 @@ def stream(line):
     return words[1:2] if words[1] == "alloc_uar" else []
 
 
-class Mlx5(comparison.Comparison, unittest.TestCase):
+class Mlx5(comparison.Comparison):
     device = "mlx5"
     variants = [ETHERNET, INFINIBAND, WITHOUT_BLUEFLAME]
     differences = DIFFERENCES

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """test_fences.py TARGET: the mlx5 provider's fences. See tests/support/fences.py."""
 import re
-import unittest
 
 import fences
 
@@ -9,7 +8,7 @@ import fences
 SUBMIT = ["dma_wmb", "RECORD", "wmb", "COPY", "DOORBELL", "wmb"]
 
 
-class Mlx5(fences.Fences, unittest.TestCase):
+class Mlx5(fences.Fences):
     folder = "providers/mlx5"
     in_this_order = {
         ("send.c", "mlx5_post_send"): SUBMIT,

@@ -11,7 +11,9 @@ import re
 import shutil
 import subprocess
 import tempfile
+import unittest
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Optional
 
@@ -23,8 +25,8 @@ REFERENCE = Path(os.environ["REFERENCE"])
 
 class Variant(NamedTuple):
     """One form of the device: options for `anyverbs run`, and variables as NAME=VALUE."""
-    options: tuple = ()
-    variables: tuple = ()
+    options: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
 
 
 class Difference(NamedTuple):
@@ -44,9 +46,9 @@ CORE_DIFFERENCES = [
 
 
 @functools.cache
-def trace(device, variant, libraries, command=COMMAND):
+def trace(device: str, variant: Variant, libraries: Path, command: Path = COMMAND) -> list[str]:
     environment = dict(os.environ, ANYVERBS_LOG="off")
-    environment.update(variable.split("=") for variable in variant.variables)
+    environment.update(variable.partition("=")[::2] for variable in variant.variables)
     options = ["--device", device, "--fabric", f"comparison-{os.getpid()}", *variant.options]
     if libraries.is_relative_to(REFERENCE):
         environment["LD_LIBRARY_PATH"] = str(libraries)
@@ -62,7 +64,7 @@ def trace(device, variant, libraries, command=COMMAND):
     return [line for line in traced if not line.startswith("cqe ")] + printed
 
 
-def trace_with_fault(device, variant, name, right, wrong):
+def trace_with_fault(device: str, variant: Variant, name: str, right: str, wrong: str) -> list[str]:
     """Runs a copy of the build whose provider has one file changed."""
     text = (SOURCE / "providers" / device / name).read_text()
     assert text.count(right) == 1, f"{name} no longer has {right}"
@@ -82,27 +84,28 @@ def trace_with_fault(device, variant, name, right, wrong):
         return trace(device, variant, libraries, command)
 
 
-class Comparison:
-    """The tests, for a unittest.TestCase that sets these."""
+class Comparison(unittest.TestCase):
+    """A provider's subclass sets these."""
     device: str
-    variants: list
-    differences: list
+    variants: list[Variant]
+    differences: list[Difference]
     # Each leaves the data intact, so that only the comparison can find it:
     # (file, right, wrong, how a line that differs starts).
-    faults: list
+    faults: list[tuple[str, str, str, str]]
 
-    def wanted(self, variant):
+    def wanted(self, variant: Variant) -> list[str]:
         """Patterns that show the workload to cover the formats."""
         raise NotImplementedError
 
-    def settle(self, lines):
+    def settle(self, lines: list[str]) -> list[str]:
         """Removes what differs between two runs of one provider."""
         return lines
 
-    def ours(self, variant):
+    def ours(self, variant: Variant) -> list[str]:
         return trace(self.device, variant, LIBRARIES)
 
-    def both(self, variant, ours=None, left_out=None):
+    def both(self, variant: Variant, ours: Optional[list[str]] = None,
+             left_out: str = "") -> Iterator[list[str]]:
         for lines in trace(self.device, variant, REFERENCE / "lib"), ours or self.ours(variant):
             text = "\n".join(self.settle(lines))
             for pattern, replacement, _, only_on in self.differences:
@@ -110,11 +113,11 @@ class Comparison:
                     text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
             yield text.splitlines()
 
-    def compare(self, variant, ours=None):
-        return list(difflib.unified_diff(*self.both(variant, ours), "rdma-core", "anyverbs",
-                                         lineterm="", n=1))
+    def compare(self, variant: Variant) -> list[str]:
+        reference, ours = self.both(variant)
+        return list(difflib.unified_diff(reference, ours, "rdma-core", "anyverbs", lineterm=""))
 
-    def test_traces_are_equal(self):
+    def test_traces_are_equal(self) -> None:
         kinds = "ioctl invoke wqe rqe doorbell blueflame completion".split()
         for variant in self.variants:
             with self.subTest(variant):
@@ -124,25 +127,25 @@ class Comparison:
                     if (count := sum(line.startswith(kind) for line in lines))))
                 self.assertFalse(bool(difference), "\n" + "\n".join(difference[:200]))
 
-    def test_every_listed_difference_exists(self):
+    def test_every_listed_difference_exists(self) -> None:
         for difference in self.differences:
             with self.subTest(difference.reason):
                 reference, ours = self.both(difference.only_on or self.variants[0],
                                             left_out=difference.pattern)
                 self.assertTrue(reference != ours)
 
-    def test_workload_covers_the_formats(self):
+    def test_workload_covers_the_formats(self) -> None:
         for variant in self.variants:
             text = "\n".join(self.ours(variant))
             for pattern in self.wanted(variant):
                 with self.subTest(pattern):
                     self.assertTrue(bool(re.search(pattern, text, re.MULTILINE)))
 
-    def test_faulty_providers_are_found(self):
+    def test_faulty_providers_are_found(self) -> None:
         variant = self.variants[0]
         for name, right, wrong, sign in self.faults:
             with self.subTest(name):
                 faulty = trace_with_fault(self.device, variant, name, right, wrong)
-                reference, ours = map(Counter, self.both(variant, faulty))
+                reference, ours = (Counter(lines) for lines in self.both(variant, faulty))
                 unmatched = (ours - reference) + (reference - ours)
                 self.assertTrue(any(line.startswith(sign) for line in unmatched))
