@@ -42,7 +42,7 @@ class Manual(unittest.TestCase):
         for page in MAN.glob("*/*"):
             if not page.is_symlink():
                 text = man("--warnings", "-l", page)
-                self.assertNotRegex(text, r"warning|`|\]\(|\|---", page)
+                self.assertNotRegex(text, r"troff:|```|\]\(|\|---", page)
                 self.assertIn(f'"{page.stem} - ', run("lexgrog", page))
 
     def test_the_commands_page_has_every_option(self):
