@@ -79,9 +79,9 @@ if(TARGET pyverbs)
   set(bindings both)
 endif()
 add_test(NAME interop/shm0/pyverbs COMMAND ${suite} --binding ${bindings} shm0)
-add_test(NAME interop/efa_0/pyverbs-ours COMMAND ${suite} efa_0)
+add_test(NAME interop/efa_0/pyverbs-ours COMMAND ${suite} --binding ${bindings} efa_0)
 add_test(NAME interop/efa_0/pyverbs-system COMMAND ${suite} --system efa_0)
-add_test(NAME interop/mlx5_0/pyverbs COMMAND ${suite} mlx5_0)
+add_test(NAME interop/mlx5_0/pyverbs COMMAND ${suite} --binding ${bindings} mlx5_0)
 set_tests_properties(interop/shm0/pyverbs interop/efa_0/pyverbs-ours interop/efa_0/pyverbs-system
                      interop/mlx5_0/pyverbs
                      PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 660)

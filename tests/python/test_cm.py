@@ -205,6 +205,7 @@ class Waiting(Case):
                 armed.clear()
                 raise KeyboardInterrupt
 
+        gc.collect()  # a finaliser would swallow the exception
         self.interrupt(press_once)
         for wait in (lambda: CMEvent(self.channel), server.get_recv_comp, server.get_send_comp,
                      listener.get_request, ignored.connect):
