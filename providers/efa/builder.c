@@ -2,43 +2,73 @@
 /* The ibv_wr_ calls. After an error they do nothing, and ibv_wr_complete() drops the batch. */
 #include "providers/efa/send.h"
 
-static void refuse(struct ibv_qp_ex *ex, const char *call)
+/* Notes how a step ended. No step is taken after an error, so the first is kept. */
+static hot_inline void note(struct efa_sq *sq, int err)
+{
+	if (unlikely(err)) {
+		sq->error = err;
+		sq->newest = NULL;
+	}
+}
+
+static cold_path void refuse(struct ibv_qp_ex *ex, const char *call)
 {
 	struct efa_qp *qp = EFA_OF(qp, ex);
 
 	if (!qp->sq.error)
-		qp->sq.error = vb_reject(qp, EINVAL, "post-opcode",
-					 "%s: QP %#x does not have it, by its type or its device",
-					 call, ex->qp_base.qp_num);
+		note(&qp->sq, vb_reject(qp, EINVAL, "post-opcode",
+					"%s: QP %#x does not have it, by its type or its device",
+					call, ex->qp_base.qp_num));
 }
 
 /* The device would take the zeroes for address handle 0, which is some peer's. */
-static inline void check_addressed(struct efa_qp *qp)
+static cold_path void refuse_unaddressed(struct efa_qp *qp)
 {
-	if (unlikely(qp->sq.newest_lacks_address) && !qp->sq.error)
-		qp->sq.error = vb_reject(qp, EINVAL, "post-no-address",
-					 "ibv_wr_complete: a request on QP %#x had no "
-					 "ibv_wr_set_ud_addr; on EFA, reads and writes need it too",
-					 qp->base.ibv.qp_num);
+	if (!qp->sq.error)
+		note(&qp->sq, vb_reject(qp, EINVAL, "post-no-address",
+					"ibv_wr_complete: a request on QP %#x had no "
+					"ibv_wr_set_ud_addr; on EFA, reads and writes need it too",
+					qp->base.ibv.qp_num));
+}
+
+static cold_path void refuse_append(struct efa_qp *qp, enum efa_operation operation,
+				    const char *call)
+{
+	if (qp->sq.newest_lacks_address)
+		refuse_unaddressed(qp);
+	else if (!(qp->sq.operations >> operation & 1))
+		refuse(&qp->base.ex, call);
+	else if (!qp->sq.error)
+		note(&qp->sq, efa_refuse_request(qp, qp->base.ex.wr_flags, call));
+}
+
+static cold_path void refuse_setter(struct efa_qp *qp, const char *call)
+{
+	if (!qp->sq.error)
+		note(&qp->sq,
+		     vb_reject(qp, EINVAL, "post-setter", "%s: no request has begun on QP %#x",
+			       call, qp->base.ibv.qp_num));
 }
 
 /* The new entry, or NULL. */
-static inline struct efa_wqe *append(struct ibv_qp_ex *ex, enum efa_operation operation,
-				     const char *call)
+static hot_inline struct efa_wqe *append(struct ibv_qp_ex *ex, enum efa_operation operation,
+					 const char *call)
 {
 	struct efa_qp *qp = EFA_OF(qp, ex);
+	struct efa_sq *sq = &qp->sq;
 
-	check_addressed(qp);
-	if (unlikely(!(qp->sq.operations >> operation & 1)))
-		refuse(ex, call);
-	if (likely(!qp->sq.error))
-		qp->sq.error = efa_sq_append(qp, operation, ex->wr_id, ex->wr_flags, call);
-	qp->sq.newest_lacks_address = true;
-	return qp->sq.error ? NULL : qp->sq.newest;
+	if (unlikely(sq->newest_lacks_address || sq->error || !(sq->operations >> operation & 1) ||
+		     !efa_sq_accepts(qp, ex->wr_flags))) {
+		refuse_append(qp, operation, call);
+		return NULL;
+	}
+	sq->newest_lacks_address = true;
+	sq->newest = efa_sq_append(sq, operation, ex->wr_id);
+	return sq->newest;
 }
 
-static inline struct efa_wqe *append_rdma(struct ibv_qp_ex *ex, enum efa_operation operation,
-					  uint32_t rkey, uint64_t remote, const char *call)
+static hot_inline struct efa_wqe *append_rdma(struct ibv_qp_ex *ex, enum efa_operation operation,
+					      uint32_t rkey, uint64_t remote, const char *call)
 {
 	struct efa_wqe *wqe = append(ex, operation, call);
 
@@ -97,23 +127,29 @@ LACKING(send_inv, uint32_t rkey)
 LACKING(send_tso, void *header, uint16_t size, uint16_t mss)
 LACKING(set_xrc_srqn, uint32_t srqn)
 
-/* Whether there is a request for a setter to complete. */
-static inline bool has_request(struct efa_qp *qp, const char *call)
+/* The request for a setter to complete, or NULL. */
+static hot_inline struct efa_wqe *newest(struct efa_qp *qp, const char *call)
 {
-	if (unlikely(!qp->sq.staged_count) && !qp->sq.error)
-		qp->sq.error =
-			vb_reject(qp, EINVAL, "post-setter", "%s: no request has begun on QP %#x",
-				  call, qp->base.ibv.qp_num);
-	return !qp->sq.error;
+	struct efa_wqe *wqe = qp->sq.newest;
+
+	if (unlikely(!wqe))
+		refuse_setter(qp, call);
+	return wqe;
 }
 
-static inline void set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sge *sges)
+static hot_inline void set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sge *sges)
 {
 	static const char call[] = "ibv_wr_set_sge";
 	struct efa_qp *qp = EFA_OF(qp, ex);
+	struct efa_wqe *wqe = newest(qp, call);
 
-	if (has_request(qp, call))
-		qp->sq.error = efa_sq_set_sges(qp, sges, (long)count, call);
+	if (!wqe)
+		return;
+	wqe->kind &= ~EFA_WQE_INLINE;
+	if (efa_wqe_is_send(wqe))
+		note(&qp->sq, efa_sq_set_send_sges(qp, wqe, sges, count, call));
+	else
+		note(&qp->sq, efa_sq_set_rdma_sges(qp, wqe, sges, count, call));
 }
 
 static void set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr, uint32_t length)
@@ -128,11 +164,13 @@ static inline void set_inline_list(struct ibv_qp_ex *ex, size_t count,
 {
 	static const char call[] = "ibv_wr_set_inline_data";
 	struct efa_qp *qp = EFA_OF(qp, ex);
+	struct efa_wqe *wqe = newest(qp, call);
 
-	if (has_request(qp, call))
-		qp->sq.error = efa_sq_begin_inline(qp, call);
+	if (!wqe)
+		return;
+	note(&qp->sq, efa_sq_begin_inline(qp, wqe, call));
 	for (size_t i = 0; !qp->sq.error && i < count; i++)
-		qp->sq.error = efa_sq_add_inline(qp, pieces[i].addr, pieces[i].length, call);
+		note(&qp->sq, efa_sq_add_inline(qp, wqe, pieces[i].addr, pieces[i].length, call));
 }
 
 static void set_inline(struct ibv_qp_ex *ex, void *data, size_t length)
@@ -146,21 +184,24 @@ static void set_address(struct ibv_qp_ex *ex, struct ibv_ah *ah, uint32_t qpn, u
 {
 	static const char call[] = "ibv_wr_set_ud_addr";
 	struct efa_qp *qp = EFA_OF(qp, ex);
+	struct efa_wqe *wqe = newest(qp, call);
 
-	if (has_request(qp, call))
-		qp->sq.error = efa_sq_set_address(qp, ah, qpn, qkey, call);
+	if (!wqe)
+		return;
 	qp->sq.newest_lacks_address = false;
+	note(&qp->sq, efa_sq_set_address(qp, wqe, ah, qpn, qkey, call));
 }
 
 /* A hint asks for nothing, so one that is not known here is left out. */
 static void set_hints(struct efadv_qp *dv, uint32_t hints)
 {
 	struct efa_qp *qp = container_of(dv, struct efa_qp, dv);
+	struct efa_wqe *wqe = newest(qp, "efadv_wr_set_processing_hints");
 
-	if (has_request(qp, "efadv_wr_set_processing_hints"))
-		qp->sq.newest->hints = hints & EFADV_WR_PROCESSING_HINT_BURST_PPS_SENSITIVE
-					       ? EFA_WQE_HINT_BURST
-					       : 0;
+	if (wqe)
+		wqe->hints = hints & EFADV_WR_PROCESSING_HINT_BURST_PPS_SENSITIVE
+				     ? EFA_WQE_HINT_BURST
+				     : 0;
 }
 
 static void batch_start(struct ibv_qp_ex *ex)
@@ -168,6 +209,7 @@ static void batch_start(struct ibv_qp_ex *ex)
 	struct efa_sq *sq = &EFA_OF(qp, ex)->sq;
 
 	efa_sq_begin(sq);
+	sq->newest = NULL;
 	sq->newest_lacks_address = false;
 	sq->error = 0;
 }
@@ -182,9 +224,13 @@ static int batch_complete(struct ibv_qp_ex *ex)
 	struct efa_qp *qp = EFA_OF(qp, ex);
 	int err;
 
-	check_addressed(qp);
+	if (unlikely(qp->sq.newest_lacks_address))
+		refuse_unaddressed(qp);
 	err = qp->sq.error;
-	efa_sq_submit(&qp->sq, err ? 0 : qp->sq.staged_count);
+	if (unlikely(err))
+		batch_abort(ex);
+	else
+		efa_sq_submit(&qp->sq, qp->sq.position);
 	return err;
 }
 

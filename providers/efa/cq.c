@@ -92,7 +92,9 @@ static int divide_ring(struct efa_cq *cq)
 	for (size_t i = 0; ring && i < cq->sub_cq_count; i++) {
 		cq->sub_cqs[i].ring = ring + i * cq->depth;
 		cq->sub_cqs[i].stale = stale + i * cq->depth;
+		cq->sub_cqs[i].next = &cq->sub_cqs[(i + 1) % cq->sub_cq_count];
 	}
+	cq->turn = cq->sub_cqs;
 	return 0;
 }
 
@@ -115,6 +117,7 @@ int efa_cq_create(struct ibv_cq *ibv, struct ibv_cq_init_attr_ex *attr, const vo
 	if (err)
 		return err;
 	cq->depth = round_up_to_power_of_two(attr->cqe);
+	cq->depth_log = __builtin_ctz(cq->depth);
 	cq->sub_cq_count = context->queues.sub_cqs_per_cq;
 	cq->qp_numbers = context->qp_numbers;
 	cq->has_sgid = dv->wc_flags & EFADV_WC_EX_WITH_SGID;

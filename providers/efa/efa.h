@@ -44,15 +44,16 @@ struct efa_sub_cq {
 	const struct efa_cqe *ring;
 	bool *stale; /* by entry: its QP has since been reset or destroyed */
 	uint32_t consumed;
+	struct efa_sub_cq *next; /* in a circle */
 };
 
 struct efa_cq {
 	struct vb_cq base;
 	struct efadv_cq dv;
 	struct queue_lock lock;
-	struct efa_sub_cq *sub_cqs;
-	uint16_t sub_cq_count, next_sub_cq;
-	uint32_t depth; /* of each sub-CQ */
+	struct efa_sub_cq *sub_cqs, *turn; /* all of them, and the one to read first */
+	uint16_t sub_cq_count;
+	uint32_t depth, depth_log; /* of each sub-CQ */
 	uint32_t stale_count;
 	struct efa_qp_number *qp_numbers;
 
@@ -74,12 +75,15 @@ struct efa_sq {
 	struct efa_mapping ring, doorbell;
 	uint8_t *staged;
 	uint32_t wqe_size, max_batch, max_sge, max_inline;
-	uint8_t operations; /* a bit for each enum efa_operation */
-	bool signals_all, has_64_bit_ids, has_inline_write;
+	uint8_t operations;    /* a bit for each enum efa_operation */
+	uint8_t implied_flags; /* IBV_SEND_SIGNALED, with sq_sig_all */
+	bool has_64_bit_ids, has_inline_write;
 
 	/* While the lock is held. */
-	uint32_t staged_count;
-	struct efa_wqe *newest;
+	uint32_t position; /* counts the staged requests with the posted */
+	uint8_t *staged_end;
+	struct efa_wqe
+		*newest; /* what an ibv_wr_ setter fills; NULL at first, and after an error */
 	bool newest_lacks_address;
 	int error; /* the first of this batch of ibv_wr_ calls */
 };

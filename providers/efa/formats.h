@@ -65,8 +65,8 @@ struct efa_wqe {
 	uint8_t hints;
 	uint8_t reserved;
 	__le32 qkey;
-	uint8_t reserved2[6];
-	__le16 id_high[3]; /* bits 16 to 63 of a 64-bit id */
+	__le32 reserved2;
+	__le64 id_high; /* a 64-bit id, with its low 16 bits cleared */
 	union {
 		union {
 			struct efa_segment local[EFA_SEND_SGES];
@@ -82,7 +82,7 @@ struct efa_wqe {
 	};
 };
 static_assert(sizeof(struct efa_wqe) == EFA_WQE_WIDE, "device format");
-static_assert(offsetof(struct efa_wqe, id_high) == 26, "device format");
+static_assert(offsetof(struct efa_wqe, id_high) == 24, "device format");
 static_assert(offsetof(struct efa_wqe, rdma.data) == 48, "device format");
 
 /* Receive queues. A request is a run of these, from FIRST to LAST. */

@@ -3,6 +3,9 @@
 #include "common/barrier.h"
 #include "providers/efa/efa.h"
 
+/* The most entries that one sub-CQ gives in a row, so that none of the others starves. */
+#define TURN_LENGTH 16
+
 /* By the device's status, which also goes out as vendor_err. */
 static const uint8_t statuses[] = {
 	[0] = IBV_WC_SUCCESS,
@@ -68,14 +71,13 @@ static unsigned int flags_of(const struct efa_cqe *cqe)
 }
 
 /* The entry at that position, if the device has written it. */
-static inline const struct efa_cqe *peek(const struct efa_cq *cq, const struct efa_sub_cq *sub,
-					 uint32_t position)
+static hot_inline const struct efa_cqe *peek(const struct efa_cq *cq, const struct efa_sub_cq *sub,
+					     uint32_t position)
 {
 	const struct efa_cqe *cqe = &sub->ring[position & (cq->depth - 1)];
-	bool phase = __atomic_load_n(&cqe->flags, __ATOMIC_RELAXED) & EFA_CQE_PHASE;
-	bool odd_lap = position & cq->depth;
+	const uint32_t lap = position >> cq->depth_log;
 
-	if (phase == odd_lap)
+	if (!((__atomic_load_n(&cqe->flags, __ATOMIC_RELAXED) ^ lap) & EFA_CQE_PHASE))
 		return NULL;
 	/* Pairs with the device's write of the phase, which follows the entry and the payload. */
 	if (unlikely(cq->is_external))
@@ -85,78 +87,106 @@ static inline const struct efa_cqe *peek(const struct efa_cq *cq, const struct e
 	return cqe;
 }
 
-/* Ends the request that the entry is for. False if there is none. */
-static inline bool retire(struct efa_cq *cq, const struct efa_cqe *cqe, uint64_t *wr_id)
+/* The low 16 bits stand apart. Where they would be, before the rest, is the QP number. */
+static hot_inline uint64_t id_64_of(const struct efa_cqe *cqe)
 {
-	/* Pairs with the release in claim_number(): the QP's queues are set up. */
-	struct efa_qp *qp =
-		atomic_load_explicit(&cq->qp_numbers[le16toh(cqe->qpn)].qp, memory_order_acquire);
-	struct efa_requests *requests;
+	__le64 high;
 
-	if (unlikely(!qp))
-		return false;
-	if (unlikely((is_send(cqe) ? qp->base.ibv.send_cq : qp->base.ibv.recv_cq) != &cq->base.ibv))
-		return false;
-	if (is_unsolicited(cqe)) {
-		*wr_id = 0;
-		return true;
-	}
-	requests = is_send(cqe) ? &qp->sq.requests : &qp->rq.requests;
+	memcpy(&high, (const uint8_t *)cqe + offsetof(struct efa_cqe, qpn), sizeof(high));
+	return (le64toh(high) & ~(uint64_t)UINT16_MAX) | le16toh(cqe->id);
+}
+
+static hot_inline bool retire_request(struct efa_requests *requests, bool has_64_bit_ids,
+				      const struct efa_cqe *cqe, uint64_t *wr_id)
+{
 	if (unlikely(!efa_requests_any(requests)))
 		return false;
-	if (is_send(cqe) && qp->sq.has_64_bit_ids)
-		*wr_id = le16toh(cqe->id) | (uint64_t)le16toh(cqe->id_high[0]) << 16 |
-			 (uint64_t)le16toh(cqe->id_high[1]) << 32 |
-			 (uint64_t)le16toh(cqe->id_high[2]) << 48;
+	if (has_64_bit_ids)
+		*wr_id = id_64_of(cqe);
 	else if (unlikely(!efa_requests_return_id(requests, le16toh(cqe->id), wr_id)))
 		return false;
 	efa_requests_retire(requests);
 	return true;
 }
 
-static inline bool take_from(struct efa_cq *cq, struct efa_sub_cq *sub, uint64_t *wr_id)
+/* Ends the request that the entry is for. False if there is none. */
+static hot_inline bool retire(struct efa_cq *cq, const struct efa_cqe *cqe, uint64_t *wr_id)
 {
-	const struct efa_cqe *cqe;
+	/* Pairs with the release in claim_number(): the QP's queues are set up. */
+	struct efa_qp *qp =
+		atomic_load_explicit(&cq->qp_numbers[le16toh(cqe->qpn)].qp, memory_order_acquire);
 
-	while ((cqe = peek(cq, sub, sub->consumed))) {
-		uint32_t consumed = atomic_load_explicit(&cq->consumed, memory_order_relaxed);
-		bool *stale = &sub->stale[sub->consumed++ & (cq->depth - 1)];
-
-		cq->current = *cqe;
-		/* Pairs with the acquire in ring_doorbell(): the copy precedes the hand-back. */
-		atomic_store_explicit(&cq->consumed, consumed + 1, memory_order_release);
-		if (unlikely(cq->stale_count) && *stale) {
-			*stale = false;
-			cq->stale_count--;
-		} else if (likely(retire(cq, &cq->current, wr_id))) {
-			return true;
-		} else {
-			vb_explain(cq, "efa-completion-dropped",
-				   "ibv_poll_cq: dropped a completion with id %#x; QP %#x has no "
-				   "such request in flight",
-				   le16toh(cq->current.id), le16toh(cq->current.qpn));
-		}
-	}
-	return false;
+	if (unlikely(!qp))
+		return false;
+	if (is_send(cqe))
+		return likely(qp->base.ibv.send_cq == &cq->base.ibv) &&
+		       retire_request(&qp->sq.requests, qp->sq.has_64_bit_ids, cqe, wr_id);
+	if (unlikely(qp->base.ibv.recv_cq != &cq->base.ibv))
+		return false;
+	if (!is_unsolicited(cqe))
+		return retire_request(&qp->rq.requests, false, cqe, wr_id);
+	*wr_id = 0;
+	return true;
 }
 
-/* Copies the next completion to cq->current. The sub-CQs take turns, so that none starves. */
-static inline bool take(struct efa_cq *cq, uint64_t *wr_id)
+/* Whether the entry that was just consumed is stale. It is so only once. */
+static hot_inline bool clear_stale(struct efa_cq *cq, struct efa_sub_cq *sub)
 {
-	for (int left = cq->sub_cq_count; left; left--) {
-		struct efa_sub_cq *sub = &cq->sub_cqs[cq->next_sub_cq];
+	bool *stale = &sub->stale[(sub->consumed - 1) & (cq->depth - 1)];
 
-		if (++cq->next_sub_cq == cq->sub_cq_count)
-			cq->next_sub_cq = 0;
-		if (take_from(cq, sub, wr_id))
+	if (!*stale)
+		return false;
+	*stale = false;
+	cq->stale_count--;
+	return true;
+}
+
+static cold_path void explain_dropped(const struct efa_cq *cq)
+{
+	vb_explain(cq, "efa-completion-dropped",
+		   "ibv_poll_cq: dropped a completion with id %#x; QP %#x has no "
+		   "such request in flight",
+		   le16toh(cq->current.id), le16toh(cq->current.qpn));
+}
+
+/* Copies the next entry to cq->current, and returns its sub-CQ. NULL if all are empty. */
+static hot_inline struct efa_sub_cq *consume(struct efa_cq *cq)
+{
+	struct efa_sub_cq *sub = cq->turn;
+	const struct efa_cqe *cqe;
+	uint32_t consumed;
+
+	while (!(cqe = peek(cq, sub, sub->consumed))) {
+		sub = sub->next;
+		if (sub == cq->turn)
+			return NULL;
+	}
+	cq->current = *cqe;
+	cq->turn = ++sub->consumed % TURN_LENGTH ? sub : sub->next;
+	consumed = atomic_load_explicit(&cq->consumed, memory_order_relaxed);
+	/* Pairs with the acquire in ring_doorbell(): the copy precedes the hand-back. */
+	atomic_store_explicit(&cq->consumed, consumed + 1, memory_order_release);
+	return sub;
+}
+
+/* Leaves the next completion in cq->current. */
+static hot_inline bool take(struct efa_cq *cq, uint64_t *wr_id)
+{
+	struct efa_sub_cq *sub;
+
+	while ((sub = consume(cq))) {
+		if (unlikely(cq->stale_count) && clear_stale(cq, sub))
+			continue;
+		if (likely(retire(cq, &cq->current, wr_id)))
 			return true;
+		explain_dropped(cq);
 	}
 	return false;
 }
 
 static inline void ring_doorbell(struct efa_cq *cq, bool arm)
 {
-	/* Pairs with the release in take_from(), for a thread that arms while another polls. */
+	/* Pairs with the release in consume(), for a thread that arms while another polls. */
 	uint32_t consumed = atomic_load_explicit(&cq->consumed, memory_order_acquire);
 	uint32_t events = atomic_load_explicit(&cq->events, memory_order_relaxed);
 
@@ -187,19 +217,20 @@ static inline void end_polling(struct efa_cq *cq)
 	queue_unlock(&cq->lock);
 }
 
-static inline void describe(struct ibv_wc *wc, const struct efa_cqe *cqe, uint64_t wr_id)
+static hot_inline void describe(struct ibv_wc *restrict wc, const struct efa_cqe *cqe,
+				uint64_t wr_id)
 {
 	*wc = (struct ibv_wc){
 		.wr_id = wr_id,
 		.status = status_of(cqe),
 		.opcode = opcode_of(cqe),
 		.vendor_err = cqe->status,
-		.byte_len = length_of(cqe),
 		.qp_num = le16toh(cqe->qpn),
-		.wc_flags = flags_of(cqe),
 	};
 	if (is_send(cqe))
 		return;
+	wc->byte_len = length_of(cqe);
+	wc->wc_flags = flags_of(cqe);
 	wc->imm_data = htobe32(le32toh(cqe->imm));
 	wc->src_qp = le16toh(cqe->remote_qpn);
 	wc->slid = le16toh(cqe->ah);

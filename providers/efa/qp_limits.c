@@ -152,7 +152,7 @@ int efa_qp_plan(struct efa_qp *qp, struct ibv_qp_init_attr_ex *attr,
 	int err;
 
 	sq->operations = operations_of(&qp->base.ibv);
-	sq->signals_all = attr->sq_sig_all;
+	sq->implied_flags = attr->sq_sig_all ? IBV_SEND_SIGNALED : 0;
 	sq->has_64_bit_ids = efa_device_has(context, KABI_EFA_CAP_SQ_64_BIT_REQ_ID);
 	sq->has_inline_write = dv && dv->flags & EFADV_QP_FLAGS_INLINE_WRITE;
 	sq->wqe_size = wqe_size(attr->cap.max_inline_data, sq->has_inline_write);

@@ -6,111 +6,109 @@
 
 #include <endian.h>
 
-#include "common/qp_rules.h"
 #include "providers/efa/efa.h"
 
-static inline void efa_sq_begin(struct efa_sq *sq)
+static hot_inline void efa_sq_begin(struct efa_sq *sq)
 {
 	queue_lock(&sq->lock);
-	sq->staged_count = 0;
+	sq->position = efa_requests_posted(&sq->requests);
+	sq->staged_end = sq->staged;
 }
 
-/* Hands the device the first count staged entries, and unlocks. */
-void efa_sq_submit(struct efa_sq *sq, uint32_t count);
+/* Hands the device the staged entries before that position, and unlocks. */
+void efa_sq_submit(struct efa_sq *sq, uint32_t end);
 
-static inline int efa_sq_check(const struct efa_qp *qp, unsigned int flags, uint32_t position,
-			       const char *call)
+/* refusals.c: each explains, and returns the error. */
+cold_path int efa_refuse_request(const struct efa_qp *qp, unsigned int flags, const char *call);
+cold_path int efa_refuse_sges(const struct efa_qp *qp, bool is_send, long count, const char *call);
+cold_path int efa_refuse_address(const struct efa_qp *qp, uint32_t qpn, const char *call);
+
+static hot_inline bool efa_qp_can_send(const struct efa_qp *qp)
 {
-	const struct ibv_qp *ibv = &qp->base.ibv;
-
-	if (unlikely(ibv->state != IBV_QPS_RTS && ibv->state != IBV_QPS_SQD))
-		return vb_reject(qp, EINVAL, "post-qp-state",
-				 "%s: QP %#x is in %s; EFA takes sends in RTS and SQD", call,
-				 ibv->qp_num, qp_state_name(ibv->state));
-	if (unlikely(!(flags & IBV_SEND_SIGNALED) && !qp->sq.signals_all))
-		return vb_reject(qp, EINVAL, "efa-unsignaled-send",
-				 "%s: the flags are %#x; EFA completes every request, so it needs "
-				 "IBV_SEND_SIGNALED or sq_sig_all",
-				 call, flags);
-	if (unlikely(flags & ~(IBV_SEND_SIGNALED | IBV_SEND_INLINE)))
-		return vb_reject(qp, EINVAL, "post-send-flags",
-				 "%s: the flags are %#x; EFA has only IBV_SEND_SIGNALED and "
-				 "IBV_SEND_INLINE",
-				 call, flags);
-	if (unlikely(efa_requests_full_at(&qp->sq.requests, position)))
-		return vb_reject(qp, ENOMEM, "post-queue-full",
-				 "%s: the send queue of QP %#x is full, at %u requests", call,
-				 ibv->qp_num, qp->sq.requests.depth);
-	return 0;
+	return qp->base.ibv.state == IBV_QPS_RTS || qp->base.ibv.state == IBV_QPS_SQD;
 }
 
-/* Stages an entry as sq.newest, without its operands, data and address. */
-static inline int efa_sq_append(struct efa_qp *qp, enum efa_operation operation, uint64_t wr_id,
-				unsigned int flags, const char *call)
+/* If not, efa_refuse_request() says why. */
+static hot_inline bool efa_sq_accepts(const struct efa_qp *qp, unsigned int flags)
 {
-	struct efa_sq *sq = &qp->sq;
-	uint32_t position = efa_requests_posted(&sq->requests) + sq->staged_count;
-	bool odd_lap = position & sq->requests.depth;
-	struct efa_wqe *wqe;
-	int err = efa_sq_check(qp, flags, position, call);
+	return likely(efa_qp_can_send(qp)) &&
+	       likely(((flags | qp->sq.implied_flags) & ~IBV_SEND_INLINE) == IBV_SEND_SIGNALED) &&
+	       likely(!efa_requests_full_at(&qp->sq.requests, qp->sq.position));
+}
 
-	if (unlikely(err))
-		return err;
-	wqe = (struct efa_wqe *)(sq->staged + (size_t)sq->staged_count++ * sq->wqe_size);
+/* Stages an accepted request, without its operands, data and address. */
+static hot_inline struct efa_wqe *efa_sq_append(struct efa_sq *sq, enum efa_operation operation,
+						uint64_t wr_id)
+{
+	const uint32_t position = sq->position++, size = sq->wqe_size;
+	const bool odd_lap = position & sq->requests.depth;
+	struct efa_wqe *wqe = (struct efa_wqe *)sq->staged_end;
+
+	sq->staged_end += size;
 	memset(wqe, 0, EFA_WQE_NARROW);
-	if (sq->wqe_size == EFA_WQE_WIDE)
+	if (unlikely(size == EFA_WQE_WIDE))
 		memset((uint8_t *)wqe + EFA_WQE_NARROW, 0, EFA_WQE_WIDE - EFA_WQE_NARROW);
 	wqe->kind = EFA_WQE_METADATA | operation;
 	wqe->control =
 		EFA_WQE_FIRST | EFA_WQE_LAST | EFA_WQE_SIGNALED | (odd_lap ? EFA_WQE_PHASE : 0);
-	if (sq->has_64_bit_ids) {
+	if (likely(sq->has_64_bit_ids)) {
 		wqe->id = htole16(wr_id);
-		wqe->id_high[0] = htole16(wr_id >> 16);
-		wqe->id_high[1] = htole16(wr_id >> 32);
-		wqe->id_high[2] = htole16(wr_id >> 48);
+		wqe->id_high = htole64(wr_id & ~(uint64_t)UINT16_MAX);
 	} else {
 		wqe->id = htole16(efa_requests_take_id(&sq->requests, position, wr_id));
 	}
-	sq->newest = wqe;
-	return 0;
+	return wqe;
 }
 
-static inline void efa_wqe_set_imm(struct efa_wqe *wqe, __be32 imm_data)
+static hot_inline bool efa_wqe_is_send(const struct efa_wqe *wqe)
+{
+	return (wqe->kind & EFA_WQE_OPERATION) == EFA_SEND;
+}
+
+static hot_inline void efa_wqe_set_imm(struct efa_wqe *wqe, __be32 imm_data)
 {
 	wqe->kind |= EFA_WQE_HAS_IMM;
 	wqe->imm = htole32(be32toh(imm_data));
 }
 
-static inline int efa_sq_set_sges(struct efa_qp *qp, const struct ibv_sge *sges, long count,
-				  const char *call)
+static hot_inline void efa_put_sges(struct efa_segment *local, const struct ibv_sge *sge,
+				    size_t count)
 {
-	struct efa_wqe *wqe = qp->sq.newest;
-	bool is_send = (wqe->kind & EFA_WQE_OPERATION) == EFA_SEND;
-	struct efa_segment *local = is_send ? wqe->send.local : wqe->rdma.local;
-	uint32_t limit = is_send ? qp->sq.max_sge : EFA_RDMA_SGES;
-
-	if (unlikely((unsigned long)count > limit))
-		return vb_reject(qp, EINVAL, "post-too-many-sges",
-				 "%s: num_sge is %ld; %s on QP %#x takes %u", call, count,
-				 is_send ? "a send" : "a read or write", qp->base.ibv.qp_num,
-				 limit);
-	for (long i = 0; i < count; i++)
-		local[i] = (struct efa_segment){
-			.length = htole32(sges[i].length),
-			.key = htole32(sges[i].lkey & EFA_KEY_MASK),
-			.address = htole64(sges[i].addr),
+	for (; count; count--, sge++)
+		*local++ = (struct efa_segment){
+			.length = htole32(sge->length),
+			.key = htole32(sge->lkey & EFA_KEY_MASK),
+			.address = htole64(sge->addr),
 		};
-	if (!is_send)
-		wqe->rdma.remote.length = count ? local->length : 0;
-	wqe->kind &= ~EFA_WQE_INLINE;
+}
+
+static hot_inline int efa_sq_set_send_sges(const struct efa_qp *qp, struct efa_wqe *wqe,
+					   const struct ibv_sge *sges, size_t count,
+					   const char *call)
+{
+	if (unlikely(count > qp->sq.max_sge))
+		return efa_refuse_sges(qp, true, (long)count, call);
 	wqe->count = htole16(count);
+	efa_put_sges(wqe->send.local, sges, count);
+	return 0;
+}
+
+static hot_inline int efa_sq_set_rdma_sges(const struct efa_qp *qp, struct efa_wqe *wqe,
+					   const struct ibv_sge *sges, size_t count,
+					   const char *call)
+{
+	if (unlikely(count > EFA_RDMA_SGES))
+		return efa_refuse_sges(qp, false, (long)count, call);
+	wqe->count = htole16(count);
+	wqe->rdma.remote.length = count ? htole32(sges->length) : 0;
+	efa_put_sges(wqe->rdma.local, sges, count);
 	return 0;
 }
 
 /* Makes the entry inline and empty, for efa_sq_add_inline() to fill. */
-static inline int efa_sq_begin_inline(struct efa_qp *qp, const char *call)
+static inline int efa_sq_begin_inline(const struct efa_qp *qp, struct efa_wqe *wqe,
+				      const char *call)
 {
-	struct efa_wqe *wqe = qp->sq.newest;
 	enum efa_operation operation = wqe->kind & EFA_WQE_OPERATION;
 
 	if (unlikely(operation == EFA_READ || (operation == EFA_WRITE && !qp->sq.has_inline_write)))
@@ -123,11 +121,10 @@ static inline int efa_sq_begin_inline(struct efa_qp *qp, const char *call)
 	return 0;
 }
 
-static inline int efa_sq_add_inline(struct efa_qp *qp, const void *data, size_t length,
-				    const char *call)
+static inline int efa_sq_add_inline(const struct efa_qp *qp, struct efa_wqe *wqe, const void *data,
+				    size_t length, const char *call)
 {
-	struct efa_wqe *wqe = qp->sq.newest;
-	bool is_send = (wqe->kind & EFA_WQE_OPERATION) == EFA_SEND;
+	bool is_send = efa_wqe_is_send(wqe);
 	uint32_t used = le16toh(wqe->count);
 
 	if (unlikely(length > qp->sq.max_inline - used))
@@ -142,16 +139,13 @@ static inline int efa_sq_add_inline(struct efa_qp *qp, const void *data, size_t 
 	return 0;
 }
 
-static inline int efa_sq_set_address(struct efa_qp *qp, struct ibv_ah *ah, uint32_t qpn,
-				     uint32_t qkey, const char *call)
+static hot_inline int efa_sq_set_address(const struct efa_qp *qp, struct efa_wqe *wqe,
+					 struct ibv_ah *ah, uint32_t qpn, uint32_t qkey,
+					 const char *call)
 {
-	struct efa_wqe *wqe = qp->sq.newest;
-
-	if (unlikely(!ah || ah->context->device != qp->base.ibv.context->device))
-		return vb_reject(qp, EINVAL, "post-ah", "%s: ah is NULL or another device's", call);
-	if (unlikely(qpn >= EFA_QP_NUMBERS))
-		return vb_reject(qp, EINVAL, "efa-remote-qpn",
-				 "%s: remote_qpn is %#x; EFA's QP numbers have 16 bits", call, qpn);
+	if (unlikely(!ah || ah->context->device != qp->base.ibv.context->device ||
+		     qpn >= EFA_QP_NUMBERS))
+		return efa_refuse_address(qp, qpn, call);
 	wqe->ah = htole16(EFA_OF(ah, ah)->number);
 	wqe->remote_qpn = htole16(qpn);
 	wqe->qkey = htole32(qkey);
