@@ -1,129 +1,128 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: BSD-2-Clause
-"""Measures shm0 beside its yardsticks, in alternation, and prints the median ratios."""
+"""Measures anyverbs beside its yardsticks, in alternation, and prints the median ratios."""
 
 import argparse
 import os
+import platform
+import re
+import subprocess
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import time
 from pathlib import Path
-from statistics import median
-from typing import Optional
 
+import method
+import report
+import results
 from contenders import Machine, MeasurementError
+from rows import GUEST, ROWS, Row
 
-Measure = Callable[[Machine], float]
-
-
-@dataclass
-class Row:
-    """Two measurements in one unit. The target bounds the first divided by the second."""
-
-    name: str
-    unit: str
-    ours: Measure
-    yardstick_name: str
-    yardstick: Measure
-    at_most: Optional[float] = None
-    at_least: Optional[float] = None
-    samples: list[tuple[float, float]] = field(default_factory=list)
-
-    def measure(self, machine: Machine) -> None:
-        """The two take turns to go first."""
-        if len(self.samples) % 2:
-            yardstick, ours = self.yardstick(machine), self.ours(machine)
-        else:
-            ours, yardstick = self.ours(machine), self.yardstick(machine)
-        self.samples.append((ours, yardstick))
-
-    def verdict(self, ratio: float) -> str:
-        if self.at_most is not None:
-            return f"<= {self.at_most:g} {'met' if ratio <= self.at_most else 'MISSED'}"
-        if self.at_least is not None:
-            return f">= {self.at_least:g} {'met' if ratio >= self.at_least else 'MISSED'}"
-        return ""
-
-    def cells(self) -> list[str]:
-        ratios = [ours / yardstick for ours, yardstick in self.samples]
-        ours, yardstick = (f"{median(side):.4g} {self.unit}" for side in zip(*self.samples))
-        return [self.name, ours, self.yardstick_name, yardstick, f"{median(ratios):.2f}",
-                f"{min(ratios):.2f} to {max(ratios):.2f}", self.verdict(median(ratios))]
+SOURCE = Path(__file__).resolve().parents[2]
+PAIRS_WITH_TARGET, PAIRS_WITHOUT = 9, 3
 
 
-HEADINGS = ["row", "shm0", "yardstick", "its figure", "ratio", "range", "target"]
-
-ROWS = [
-    Row("send-latency", "ns",
-        lambda m: m.perftest("ib_send_lat -s 8 -n 300000", "latency") * 1e3,
-        "UCX tag_lat", lambda m: m.ucx_perftest("-t tag_lat -s 8 -n 300000", 3) * 1e3,
-        at_most=1.5),
-    Row("send-rate", "M/s",
-        lambda m: m.perftest("ib_send_bw -s 8 -n 2000000 -N", "message_rate"),
-        "UCX tag_bw", lambda m: m.ucx_perftest("-t tag_bw -s 8 -n 2000000", 7) / 1e6),
-    Row("write-bandwidth", "GB/s",
-        lambda m: m.perftest("ib_write_bw -s 1048576 -n 2500 -N", "bandwidth") * 2**20 / 1e9,
-        "process_vm_writev", lambda m: m.program("floor process_vm_writev", on_shm0=False),
-        at_least=0.8),
-    Row("buffer-bandwidth", "GB/s", lambda m: m.program("writes shm0 bandwidth"),
-        "memcpy", lambda m: m.program("floor memcpy", on_shm0=False), at_least=0.9),
-    Row("buffer-latency", "ns", lambda m: m.program("writes shm0 latency"),
-        "a cache-line hop", lambda m: m.program("floor cache-line", on_shm0=False), at_most=1.5),
-    Row("counter-rate", "M/s", lambda m: m.program("writes shm0 counter-rate"),
-        "with a CQ", lambda m: m.program("writes shm0 cq-rate")),
-    Row("connections", "ms", lambda m: m.program("connections 10000"),
-        "1,000, not 10,000", lambda m: m.program("connections 1000"), at_most=12),
-    Row("multicast-rate", "M/s", lambda m: m.program("multicast verbs"),
-        "UDP sockets", lambda m: m.program("multicast udp", on_shm0=False), at_least=3),
-    Row("python-post", "ns", lambda m: m.python("post_send"),
-        "Debian's pyverbs", lambda m: m.python("post_send", "--system-python"), at_most=1.5),
-    Row("python-builder", "ns", lambda m: m.python("wr_start"),
-        "Debian's pyverbs", lambda m: m.python("wr_start", "--system-python"), at_most=1.5),
-]
+def describe_hardware() -> str:
+    cpuinfo = Path("/proc/cpuinfo").read_text()
+    model = re.search(r"^model name\s*: (.*)", cpuinfo, re.M)
+    kind = "a virtual machine" if " hypervisor" in cpuinfo else "a machine"
+    linux = ".".join(platform.release().split(".")[:2])
+    return (f"{kind} with {os.cpu_count()} CPUs ({model[1] if model else platform.machine()}), "
+            f"Linux {linux}")
 
 
-def print_table(lines: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*lines)]
-    for line in lines:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths)).rstrip())
+def rows_called(word: str) -> list[Row]:
+    if found := [row for row in ROWS if f"{row.name}-".startswith(f"{word}-")]:
+        return found
+    raise argparse.ArgumentTypeError(f"no row is called {word}")
+
+
+def positive(word: str) -> int:
+    if int(word) < 1:
+        raise argparse.ArgumentTypeError("it must be at least 1")
+    return int(word)
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [row.name for row in ROWS]
     allowed = sorted(os.sched_getaffinity(0))
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--ucx", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--rounds", type=int, default=11, help="pairs of runs a row (default 11)")
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__,
+                                     epilog="rows: " + ", ".join(row.name for row in ROWS))
+    for folder in "--build", "--ucx", "--reference":
+        parser.add_argument(folder, type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--hardware", default=describe_hardware(),
+                        help="what to call this machine (default: %(default)s)")
+    parser.add_argument("--pairs", type=positive, metavar="N",
+                        help=f"pairs of runs a row (default {PAIRS_WITH_TARGET} with a target, "
+                        f"{PAIRS_WITHOUT} without)")
+    parser.add_argument("--spare", type=int, metavar="N",
+                        help="how many unsteady pairs a row may replace (default a third)")
+    parser.add_argument("--limit", type=positive, default=Machine.ucx_seconds, metavar="SECONDS",
+                        help="when ucx_perftest is taken to have hung (default %(default)s)")
     parser.add_argument("--cpus", type=int, nargs=2, default=allowed[:2], metavar="CPU",
                         help="where the two processes run (default: the first two)")
-    parser.add_argument("rows", nargs="*", default=names, metavar="ROW", help=", ".join(names))
+    parser.add_argument("--resume", action="store_true",
+                        help="measure only the rows that earlier runs have not saved")
+    parser.add_argument("--publish", action="store_true",
+                        help="put these rows into docs/performance.md and its plot")
+    parser.add_argument("rows", nargs="*", type=rows_called, metavar="ROW",
+                        help="a row, or the first words of several (default: all but guest)")
     args = parser.parse_args()
-    if unknown := set(args.rows) - set(names):
-        parser.error(f"no row is called {unknown.pop()}")
-    if args.rounds < 1:
-        parser.error("--rounds must be at least 1")
     if len(set(args.cpus) & set(allowed)) != 2:
         parser.error(f"this takes two different CPUs out of {allowed}")
+    args.build = args.build.resolve()
+    args.rows = [row for row in ROWS
+                 if (any(row in named for named in args.rows) if args.rows else row not in GUEST)]
     return args
+
+
+def measure(row: Row, machine: Machine, args: argparse.Namespace) -> results.Result:
+    wanted = args.pairs or (PAIRS_WITH_TARGET if row.has_target else PAIRS_WITHOUT)
+    wanted = 1 if row.once else wanted
+    spare = wanted // 3 if args.spare is None else max(args.spare, 0)
+    return method.summarize(method.collect(row, machine, wanted, spare), args.hardware)
+
+
+def measure_in_guest(rows: list[Row], args: argparse.Namespace, saved: Path) -> None:
+    """This program runs again in there, where it finds rxe0, and saves to the same file."""
+    subprocess.call([SOURCE / "tests/kernel/vm", "--share", saved.parent, "--timeout", "900", "--",
+                     sys.executable, "-B", Path(__file__).resolve(), "--build", args.build,
+                     "--ucx", args.ucx, "--reference", args.reference,
+                     "--hardware", f"an emulated guest (QEMU without KVM) in {args.hardware}",
+                     *(["--pairs", str(args.pairs)] if args.pairs else []),
+                     *(row.name for row in rows)])
 
 
 def main() -> int:
     args = parse_arguments()
-    machine = Machine(args.build.resolve(), args.ucx, (args.cpus[0], args.cpus[1]))
-    rows = [row for row in ROWS if row.name in args.rows]
-    status = 0
-    for number in range(1, args.rounds + 1):
-        print(f"round {number} of {args.rounds}", file=sys.stderr)
-        for row in list(rows):
-            try:
-                row.measure(machine)
-            except MeasurementError as error:
-                print(f"{row.name} is left out: {error}", file=sys.stderr)
-                rows.remove(row)
-                status = 1
-    print_table([HEADINGS, *(row.cells() for row in rows)])
-    return status
+    machine = Machine(args.build, (args.cpus[0], args.cpus[1]), args.ucx, args.reference,
+                      args.limit)
+    saved = args.build / "bench/results.json"
+    saved.parent.mkdir(exist_ok=True)
+    if not args.resume:
+        results.forget(saved, [row.name for row in args.rows])
+    done, start = results.load(saved), time.monotonic()
+
+    guest_rows = [row for row in args.rows if row in GUEST and row.name not in done]
+    if guest_rows and not Path("/sys/class/infiniband/rxe0").exists():
+        measure_in_guest(guest_rows, args, saved)
+        done = results.load(saved)
+    else:
+        guest_rows = []
+
+    print(report.TERMINAL_HEADING)
+    for row in args.rows:
+        try:
+            if row.name not in done and row not in guest_rows:
+                done = results.merge_into(saved, {row.name: measure(row, machine, args)})
+        except MeasurementError as error:
+            print(error, file=sys.stderr)
+        print(report.terminal_line(row, done[row.name]) if row.name in done
+              else f"{row.name} failed, and is left out", flush=True)
+    print(f"{time.monotonic() - start:.0f} s; saved in {saved}")
+
+    chosen = {row.name: done[row.name] for row in args.rows if row.name in done}
+    if args.publish:
+        report.publish(chosen, SOURCE / "docs")
+    return len(chosen) < len(args.rows)
 
 
 if __name__ == "__main__":

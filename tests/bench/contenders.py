@@ -11,12 +11,18 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Optional
 
-SECONDS = 120
+# The options of `anyverbs run` that give each device.
+DEVICES = {"shm0": "shm", "efa_0": "efa", "mlx5_0": "mlx5", "rxe0": "kernel"}
 
 
 class MeasurementError(Exception):
     pass
+
+
+class Hang(MeasurementError):
+    """A run passed its time limit, and may be tried again."""
 
 
 @contextlib.contextmanager
@@ -30,11 +36,11 @@ def started(command: list[str]) -> Iterator["subprocess.Popen[str]"]:
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def output_of(process: "subprocess.Popen[str]") -> str:
+def output_of(process: "subprocess.Popen[str]", seconds: float) -> str:
     try:
-        output, _ = process.communicate(timeout=SECONDS)
+        output, _ = process.communicate(timeout=seconds)
     except subprocess.TimeoutExpired as timeout:
-        raise MeasurementError(str(timeout)) from None
+        raise Hang(str(timeout)) from None
     if process.returncode:
         raise MeasurementError(f"{process.args!r} ended with {process.returncode}:\n{output}")
     return output
@@ -47,7 +53,7 @@ def is_listening(port: int) -> bool:
 
 def figure_in(output: str, pattern: str) -> float:
     figures = re.findall(pattern, output, re.M)
-    if not figures or float(figures[-1]) <= 0:
+    if not figures:
         raise MeasurementError(f"no figure in:\n{output}")
     return float(figures[-1])
 
@@ -57,51 +63,79 @@ class Machine:
     """Where the programs are, and the two CPUs that they run on."""
 
     build: Path
-    ucx: Path
     cpus: tuple[int, int]
+    ucx: Optional[Path] = None
+    reference: Optional[Path] = None  # rdma-core 65
+    ucx_seconds: float = 3  # short, because ucx_perftest sometimes hangs
+    seconds: float = 120
 
-    def _on_shm0(self) -> list[str]:
-        return [str(self.build / "bin/anyverbs"), "run", "--fabric", f"bench-{os.getpid()}", "--"]
+    def path_of(self, program: str) -> str:
+        return str(self.build / "tests/bench" / program)
 
-    def _client_output(self, command: list[str], client_options: list[str]) -> str:
+    def _on(self, device: str, *options: str) -> list[str]:
+        if device != "rxe0":
+            options += ("--fabric", f"bench-{os.getpid()}-{device}")
+        return [str(self.build / "bin/anyverbs"), "run", "--device", DEVICES[device], *options,
+                "--"]
+
+    def _client_output(self, command: list[str], client_options: list[str], seconds: float) -> str:
         """Runs a server and its client, which meet on a TCP port."""
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         command = [*command, "-p", str(port)]
         with started(["taskset", "-c", str(self.cpus[1]), *command]) as server:
-            deadline = time.monotonic() + SECONDS
+            deadline = time.monotonic() + seconds
             while not is_listening(port):
                 if server.poll() is not None or time.monotonic() > deadline:
-                    raise MeasurementError(f"the server did not listen:\n{output_of(server)}")
-                time.sleep(0.01)
+                    raise MeasurementError(f"the server did not listen:\n{output_of(server, 1)}")
+                time.sleep(0.003)
             client_command = [*command, *client_options, "127.0.0.1"]
             with started(["taskset", "-c", str(self.cpus[0]), *client_command]) as client:
-                output = output_of(client)
-            output_of(server)
+                output = output_of(client, seconds)
+            output_of(server, seconds)
         return output
 
-    def perftest(self, command: str, output: str) -> float:
+    def perftest(self, command: str, output: str, device: str = "shm0",
+                 sandboxed: bool = False) -> float:
         """output is latency (mean, in us), bandwidth (in MiB/s) or message_rate (in M/s)."""
-        argv = [*self._on_shm0(), *command.split(), "-d", "shm0", "-F", f"--output={output}"]
-        return figure_in(self._client_output(argv, []), r"^ *(\d+\.\d+) *$")
+        argv = [*([self.path_of("sandbox")] if sandboxed else []), *self._on(device),
+                *command.split(), "-d", device, "-F", f"--output={output}"]
+        return figure_in(self._client_output(argv, [], self.seconds), r"^ *(\d+\.\d+) *$")
 
     def ucx_perftest(self, options: str, column: int) -> float:
         """Over the whole run, column 3 is the mean latency in us, and 7 the messages a second."""
-        argv = ["env", "UCX_TLS=sm", str(self.ucx / "bin/ucx_perftest")]
-        output = self._client_output(argv, [*options.split(), "-f", "-v"])
+        argv = ["env", "UCX_TLS=sm", f"{self.ucx}/bin/ucx_perftest"]
+        output = self._client_output(argv, [*options.split(), "-f", "-v"], self.ucx_seconds)
         return figure_in(output, rf"^ *(?:[\d.]+,){{{column}}}([\d.]+)")
 
     def python(self, style: str, *run_options: str) -> float:
         """A post and poll, on our pyverbs or, with --system-python, on the distribution's."""
-        argv = ["taskset", "-c", str(self.cpus[0]), *self._on_shm0()[:-1], *run_options, "--",
+        argv = ["taskset", "-c", str(self.cpus[0]), *self._on("shm0", *run_options),
                 "/usr/bin/python3", "-B", str(Path(__file__).with_name("post_poll.py")), style]
         with started(argv) as process:
-            return figure_in(output_of(process), r"^(\d+\.\d+) ns$")
+            return figure_in(output_of(process, self.seconds), r"^(\d+\.\d+) ns$")
 
-    def program(self, command: str, on_shm0: bool = True) -> float:
+    def output(self, argv: list[str], device: Optional[str], on_reference: bool = False) -> str:
+        """Runs a command on both CPUs. If it names its libibverbs, that must be the right one."""
+        if device and on_reference:
+            argv = [*self._on(device, "--system-libs"), "env",
+                    f"LD_LIBRARY_PATH={self.reference}/lib", *argv]
+        elif device:
+            argv = [*self._on(device), *argv]
+        with started(["taskset", "-c", "{},{}".format(*self.cpus), *argv]) as process:
+            output = output_of(process, self.seconds)
+        home = self.reference if on_reference and self.reference else self.build
+        for library in re.findall(r"^library (.*)$", output, re.M):
+            if not Path(library).resolve().is_relative_to(home.resolve()):
+                raise MeasurementError(f"{library} was loaded, which is not in {home}")
+        return output
+
+    def program(self, command: str, device: Optional[str] = "shm0",
+                on_reference: bool = False) -> float:
         """One of this folder's programs, which fork and pin themselves."""
         name, *arguments = command.split()
-        argv = ["taskset", "-c", "{},{}".format(*self.cpus), *(self._on_shm0() if on_shm0 else []),
-                str(self.build / "tests/bench" / name), *arguments]
-        with started(argv) as process:
-            return figure_in(output_of(process), r"^(\d+\.\d+) \S+$")
+        output = self.output([self.path_of(name), *arguments], device, on_reference)
+        return figure_in(output, r"^(\d+\.\d+) \S+$")
+
+    def floor(self, what: str) -> float:
+        return self.program(f"floor {what}", device=None)

@@ -3,11 +3,15 @@
 #include <err.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "pair.h"
+
+#define GLANCE_SECONDS 0.005
 
 /* Two lines apart, since processors fetch lines in pairs. */
 struct mailboxes {
@@ -17,6 +21,7 @@ struct mailboxes {
 
 struct copy {
 	char *from, *to;
+	size_t size;
 	pid_t peer;
 };
 
@@ -42,17 +47,46 @@ static void echo(struct mailboxes *boxes)
 	}
 }
 
-static double cache_line_ns(void)
+static double cache_line_ns(double seconds)
 {
 	struct mailboxes *boxes = bench_map(sizeof(*boxes), MAP_SHARED);
 	struct pair pair = pair_start();
 	double round_trip = 0;
 
+	pair_meet(&pair);
 	if (pair.leads) {
-		round_trip = bench_time(bounce, boxes, 1000);
+		round_trip = bench_time_for(seconds, bounce, boxes, 100);
 		boxes->ping = -1;
 	} else {
 		echo(boxes);
+	}
+	pair_finish(&pair);
+	return round_trip / 2 * 1e9;
+}
+
+static void knock(void *state, int batch)
+{
+	const struct pair *pair = state;
+	bool again = true;
+
+	while (batch--)
+		pair_exchange(pair, &again, &again, sizeof(again));
+}
+
+/* Each process sleeps on a socket until the other wakes it. */
+static double wake_ns(void)
+{
+	struct pair pair = pair_start();
+	double round_trip = 0;
+	bool again = false;
+
+	if (pair.leads) {
+		round_trip = bench_time(knock, &pair, 100);
+		pair_exchange(&pair, &again, &again, sizeof(again));
+	} else {
+		while (read(pair.socket, &again, 1) == 1 && write(pair.socket, &again, 1) == 1 &&
+		       again)
+			;
 	}
 	pair_finish(&pair);
 	return round_trip / 2 * 1e9;
@@ -63,7 +97,7 @@ static void copy_locally(void *state, int batch)
 	struct copy *copy = state;
 
 	while (batch--) {
-		memcpy(copy->to, copy->from, MIB);
+		memcpy(copy->to, copy->from, copy->size);
 		__asm__ volatile("" ::: "memory"); /* keeps the compiler from dropping copies */
 	}
 }
@@ -71,37 +105,43 @@ static void copy_locally(void *state, int batch)
 static void copy_to_peer(void *state, int batch)
 {
 	struct copy *copy = state;
-	struct iovec local = { copy->from, MIB }, remote = { copy->to, MIB };
+	struct iovec local = { copy->from, copy->size }, remote = { copy->to, copy->size };
 
 	while (batch--)
-		if (process_vm_writev(copy->peer, &local, 1, &remote, 1, 0) != MIB)
+		if (process_vm_writev(copy->peer, &local, 1, &remote, 1, 0) != (ssize_t)copy->size)
 			err(1, "process_vm_writev");
 }
 
-static double copy_gbps(void (*step)(void *, int), int target_sharing)
+static double copy_gbps(void (*step)(void *, int), int target_sharing, size_t size)
 {
-	struct copy copy = { bench_map(MIB, MAP_PRIVATE), bench_map(MIB, target_sharing) };
+	struct copy copy = { bench_map(size, MAP_PRIVATE), bench_map(size, target_sharing), size };
 	struct pair pair = pair_start();
 	double seconds = 1;
 
 	copy.peer = pair.child;
 	if (pair.leads)
-		seconds = bench_time(step, &copy, 16);
+		seconds = bench_time(step, &copy, (int)(MIB / size) + 4);
 	pair_finish(&pair);
-	return MIB / seconds / 1e9;
+	return (double)size / seconds / 1e9;
 }
 
 int main(int argc, char **argv)
 {
-	const char *what = argc == 2 ? argv[1] : "";
+	const char *what = argc >= 2 ? argv[1] : "";
+	size_t size = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
 
 	if (strcmp(what, "cache-line") == 0)
-		printf("%f ns\n", cache_line_ns());
-	else if (strcmp(what, "memcpy") == 0)
-		printf("%f GB/s\n", copy_gbps(copy_locally, MAP_SHARED));
-	else if (strcmp(what, "process_vm_writev") == 0)
-		printf("%f GB/s\n", copy_gbps(copy_to_peer, MAP_PRIVATE));
+		printf("%f ns\n", cache_line_ns(BENCH_SECONDS));
+	else if (strcmp(what, "glance") == 0)
+		printf("%f ns\n", cache_line_ns(GLANCE_SECONDS));
+	else if (strcmp(what, "wake") == 0)
+		printf("%f ns\n", wake_ns());
+	else if (size && strcmp(what, "memcpy") == 0)
+		printf("%f GB/s\n", copy_gbps(copy_locally, MAP_SHARED, size));
+	else if (size && strcmp(what, "process_vm_writev") == 0)
+		printf("%f GB/s\n", copy_gbps(copy_to_peer, MAP_PRIVATE, size));
 	else
-		errx(2, "usage: floor cache-line|memcpy|process_vm_writev");
+		errx(2,
+		     "usage: floor cache-line|glance|wake, or floor memcpy|process_vm_writev SIZE");
 	return 0;
 }

@@ -2,9 +2,11 @@
 /* Two pinned processes and a clock: what every benchmark program needs. */
 #include "pair.h"
 
+#include <dlfcn.h>
 #include <err.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -20,6 +22,7 @@ static void pin_to_allowed_cpu(int rank)
 
 	if (sched_getaffinity(0, sizeof(set), &set))
 		err(1, "sched_getaffinity");
+	rank %= CPU_COUNT(&set); /* a count of instructions needs only one */
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
 		if (!CPU_ISSET(cpu, &set) || rank--)
 			continue;
@@ -29,7 +32,6 @@ static void pin_to_allowed_cpu(int rank)
 			err(1, "sched_setaffinity");
 		return;
 	}
-	errx(1, "this takes two CPUs");
 }
 
 struct pair pair_start(void)
@@ -85,6 +87,15 @@ void *bench_map(size_t size, int sharing)
 	return memset(memory, 0, size);
 }
 
+void bench_print_library(void)
+{
+	Dl_info library;
+
+	if (!dladdr(dlsym(RTLD_DEFAULT, "ibv_open_device"), &library))
+		errx(1, "no libibverbs is loaded");
+	printf("library %s\n", library.dli_fname);
+}
+
 double bench_now(void)
 {
 	struct timespec now;
@@ -93,17 +104,22 @@ double bench_now(void)
 	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-double bench_time(void (*step)(void *state, int batch), void *state, int batch)
+double bench_time_for(double seconds, void (*step)(void *state, int batch), void *state, int batch)
 {
 	double start = bench_now(), elapsed, operations = 0;
 
-	while (bench_now() - start < BENCH_SECONDS / 10)
+	while (bench_now() - start < seconds / 10)
 		step(state, batch);
 	start = bench_now();
 	do {
 		step(state, batch);
 		operations += batch;
 		elapsed = bench_now() - start;
-	} while (elapsed < BENCH_SECONDS);
+	} while (elapsed < seconds);
 	return elapsed / operations;
+}
+
+double bench_time(void (*step)(void *state, int batch), void *state, int batch)
+{
+	return bench_time_for(BENCH_SECONDS, step, state, batch);
 }

@@ -12,7 +12,7 @@ enum {
 };
 
 /* How long one measurement lasts, after a tenth of that for warming up. */
-#define BENCH_SECONDS 0.3
+#define BENCH_SECONDS 0.15
 
 struct pair {
 	bool leads; /* true in the parent */
@@ -30,8 +30,11 @@ void pair_finish(const struct pair *pair);
 
 /* Zeroed memory whose pages are present. sharing is MAP_SHARED or MAP_PRIVATE. */
 void *bench_map(size_t size, int sharing);
+/* Says which libibverbs was loaded, for a comparison to check. */
+void bench_print_library(void);
 double bench_now(void);
 /* The seconds that one operation takes, where each call of step does batch of them. */
 double bench_time(void (*step)(void *state, int batch), void *state, int batch);
+double bench_time_for(double seconds, void (*step)(void *state, int batch), void *state, int batch);
 
 #endif

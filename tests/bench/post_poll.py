@@ -13,7 +13,7 @@ from pyverbs.pd import PD
 from pyverbs.qp import QPAttr, QPCap, QPEx, QPInitAttrEx
 from pyverbs.wr import SGE, SendWR
 
-ROUNDS = 200_000
+ROUNDS = 50_000
 
 
 def main(style: str) -> None:

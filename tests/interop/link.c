@@ -23,33 +23,45 @@ static struct ibv_context *open_device(const char *name)
 	return context;
 }
 
-void link_open(struct link_end *end, const char *device, int gid_index, size_t size)
+void link_prepare(struct link_end *end, const char *device, int gid_index, size_t size)
 {
-	struct ibv_qp_init_attr init = {
-		.qp_type = IBV_QPT_RC,
-		.cap = { .max_send_wr = LINK_DEPTH,
-			 .max_recv_wr = 1,
-			 .max_send_sge = 1,
-			 .max_recv_sge = 1,
-			 .max_inline_data = LINK_INLINE },
-	};
 	struct ibv_port_attr port;
 
 	*end = (struct link_end){ .context = open_device(device), .gid_index = gid_index };
 	end->pd = MADE(ibv_alloc_pd(end->context));
-	end->cq = MADE(ibv_create_cq(end->context, LINK_DEPTH, NULL, NULL, 0));
-	init.send_cq = init.recv_cq = end->cq;
-	end->qp = MADE(ibv_create_qp(end->pd, &init));
 	end->buffer = memset(MADE(ibv_alloc_buf(end->pd, size, &end->buf)), 0, size);
 	end->mr = MADE(ibv_reg_buf_mr(end->pd, end->buf, end->buffer, size, LINK_ACCESS));
 
 	MUST(ibv_query_port(end->context, PORT, &port));
 	end->self = (struct link_address){ .buffer = (uintptr_t)end->buffer,
 					   .rkey = end->mr->rkey,
-					   .qp_num = end->qp->qp_num,
 					   .lid = port.lid };
 	if (gid_index >= 0 && ibv_query_gid(end->context, PORT, gid_index, &end->self.gid))
 		err(1, "ibv_query_gid");
+}
+
+void link_add_qp(struct link_end *end, uint32_t depth)
+{
+	struct ibv_qp_init_attr init = {
+		.qp_type = IBV_QPT_RC,
+		.send_cq = end->cq,
+		.recv_cq = end->cq,
+		.cap = { .max_send_wr = depth,
+			 .max_recv_wr = 1,
+			 .max_send_sge = 1,
+			 .max_recv_sge = 1,
+			 .max_inline_data = LINK_INLINE },
+	};
+
+	end->qp = MADE(ibv_create_qp(end->pd, &init));
+	end->self.qp_num = end->qp->qp_num;
+}
+
+void link_open(struct link_end *end, const char *device, int gid_index, size_t size)
+{
+	link_prepare(end, device, gid_index, size);
+	end->cq = MADE(ibv_create_cq(end->context, LINK_DEPTH, NULL, NULL, 0));
+	link_add_qp(end, LINK_DEPTH);
 }
 
 void link_connect(struct link_end *end)

@@ -51,7 +51,11 @@ struct link_end {
 	struct link_address self, peer;
 };
 
-/* Leaves the QP in RESET. */
+/* All but the CQ and the QP. */
+void link_prepare(struct link_end *end, const char *device, int gid_index, size_t size);
+/* Makes end->qp, in RESET, on end->cq. */
+void link_add_qp(struct link_end *end, uint32_t depth);
+/* Both of those, with a CQ between. */
 void link_open(struct link_end *end, const char *device, int gid_index, size_t size);
 /* Takes the QP to RTS, once end->peer is filled in. */
 void link_connect(struct link_end *end);

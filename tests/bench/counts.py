@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: BSD-2-Clause
+"""Counts the instructions of the data paths, and fails if one has grown by more than 5%."""
+
+import argparse
+import functools
+import os
+import re
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from statistics import median_low
+
+from contenders import Machine
+
+BASELINE = Path(__file__).with_name("counts.txt")
+HEADING = ("# Instructions to post and poll, from Debian 12's gcc on x86-64 in the default build.\n"
+           "# To refresh: ninja -C build refresh-counts\n")
+ALLOWED_PERCENT = 5
+
+
+@functools.cache
+def callgrind(machine: Machine, device: str, on_reference: bool = False) -> dict[str, int]:
+    """For each case in instructions.c, the count of its median round."""
+    with tempfile.TemporaryDirectory() as folder:
+        dumps = Path(folder, "dumps")
+        machine.output(["valgrind", "-q", "--tool=callgrind", "--instr-atstart=no",
+                        "--collect-atstart=no", "--combine-dumps=yes",
+                        f"--callgrind-out-file={dumps}", machine.path_of("instructions"), device],
+                       device, on_reference)
+        text = dumps.read_text()
+    rounds = defaultdict(list)
+    for case, count in re.findall(r"Client Request: (\S+)$.*?^totals: (\d+)", text, re.M | re.S):
+        rounds[case].append(int(count))
+    return {case: median_low(counts) for case, counts in rounds.items()}
+
+
+def count_all(machine: Machine) -> dict[str, int]:
+    counts = {f"{device}-{case}": count for device in ("mlx5_0", "efa_0", "shm0")
+              for case, count in callgrind(machine, device).items()}
+    return {**counts, "shm0-buffer-write-1": int(machine.program("steps"))}
+
+
+def read_baseline() -> dict[str, int]:
+    return {name: int(count)
+            for name, count in re.findall(r"^([^#\s]+) (\d+)$", BASELINE.read_text(), re.M)}
+
+
+def complaints(counts: dict[str, int], baseline: dict[str, int]) -> list[str]:
+    found = [f"{name} is only in {'the baseline' if name in baseline else 'this build'}"
+             for name in sorted(counts.keys() ^ baseline.keys())]
+    for name in sorted(counts.keys() & baseline.keys()):
+        now, before = counts[name], baseline[name]
+        if now * 100 > before * (100 + ALLOWED_PERCENT):
+            found.append(f"{name} takes {now} instructions, {now / before - 1:.1%} over {before}")
+        elif now * 2 < before:
+            found.append(f"{name} takes {now} instructions, not {before}; is all of it counted?")
+    return found
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--refresh", action="store_true", help=f"rewrite {BASELINE.name}")
+    args = parser.parse_args()
+    cpus = sorted(os.sched_getaffinity(0))
+    counts = count_all(Machine(args.build.resolve(), (cpus[0], cpus[-1])))
+    table = "".join(f"{name} {count}\n" for name, count in counts.items())
+    print(table, end="")
+    if args.refresh:
+        BASELINE.write_text(HEADING + table)
+    found = complaints(counts, read_baseline())
+    if found:
+        print(*found, f"If that is meant, run: ninja -C {args.build} refresh-counts", sep="\n")
+    return bool(found)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Writes results as tables, for the terminal and for docs/performance.md."""
+
+import re
+from pathlib import Path
+
+import plot
+import rows
+from results import Result, Results, merge_into
+
+# By the name in the page's markers: the rows, and the headings of the two figures.
+TABLES = {
+    "shm0": (rows.SHM0, "`shm0`", "Yardstick"),
+    "sizes": (rows.BY_SIZE, "`shm0`", "UCX"),
+    "providers": (rows.PROVIDERS, "anyverbs", "rdma-core 65"),
+    "others": (rows.OTHERS, "anyverbs", "Yardstick"),
+    "guest": (rows.GUEST, "`shm0`", "`rxe0`"),
+}
+
+
+def figure(value: float, unit: str) -> str:
+    if unit == "ns" and value >= 10_000:
+        value, unit = value / 1000, "µs"
+    number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return number if unit == "instructions" else f"{number} {unit}"
+
+
+def verdict(row: rows.Row, ratio: float) -> str:
+    if row.at_most is not None:
+        return f"At most {row.at_most:g}" + ("" if ratio <= row.at_most else ": **missed**")
+    if row.at_least is not None:
+        return f"At least {row.at_least:g}" + ("" if ratio >= row.at_least else ": **missed**")
+    return ""
+
+
+def cells(row: rows.Row, result: Result) -> list[str]:
+    pairs = "" if row.once else str(result.pairs)
+    if result.unsteady:
+        pairs += f" ({result.unsteady} unsteady)"
+    compared = ["", "", ""]
+    if result.yardstick:
+        compared = [figure(result.yardstick, row.unit),
+                    f"{result.ratio:.2f}" if result.ratio >= 0.1 else f"{result.ratio:.2g}",
+                    "" if row.once else f"{result.lowest:.2f} to {result.highest:.2f}"]
+    return [f"`{row.name}`", figure(result.ours, row.unit), *compared, pairs,
+            verdict(row, result.ratio)]
+
+
+def terminal_line(row: rows.Row, result: Result) -> str:
+    name, ours, yardstick, ratio, spread, pairs, target = cells(row, result)
+    return (f"{name.strip('`'):20}{ours:>12}{yardstick:>12}{ratio:>7}  {spread:16}{pairs:16}"
+            f"{target.replace('**missed**', 'MISSED')}").rstrip()
+
+
+TERMINAL_HEADING = (f"{'row':20}{'ours':>12}{'yardstick':>12}{'ratio':>7}  {'range':16}"
+                    f"{'pairs':16}target")
+
+
+def table(name: str, results: Results) -> str:
+    listed, ours, yardstick = TABLES[name]
+    measured = [row for row in listed if row.name in results]
+    if not measured:
+        return "Not measured yet.\n"
+    lines = [["Row", ours, yardstick, "Ratio", "Range", "Pairs", "Target"],
+             *(cells(row, results[row.name]) for row in measured)]
+    lines = [list(line) for line in zip(*(column for column in zip(*lines) if any(column[1:])))]
+    text = [f"| {' | '.join(line)} |" for line in lines]
+    text.insert(1, "|---" * len(lines[0]) + "|")
+    hardware = "; or ".join(sorted({results[row.name].hardware for row in measured}))
+    return "\n".join([*text, "", f"Measured on {hardware}.", ""])
+
+
+def publish(results: Results, docs: Path) -> None:
+    """Rows that are not in results keep their published figures."""
+    results = merge_into(docs / "performance.json", results)
+    parts = {name: table(name, results) for name in TABLES}
+    parts["plot"] = ""
+    if picture := plot.draw(results):
+        (docs / "performance.svg").write_text(picture)
+        parts["plot"] = "![Latency and bandwidth of sends, by message size](performance.svg)\n"
+    page = docs / "performance.md"
+    page.write_text(re.sub(r"(<!-- bench: (\w+) -->\n).*?(<!-- end -->)",
+                           lambda found: f"{found[1]}\n{parts[found[2]]}\n{found[3]}",
+                           page.read_text(), flags=re.S))

@@ -1,0 +1,159 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""What is measured, beside what, and with which target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Optional
+
+from contenders import Machine
+from counts import callgrind
+
+Measure = Callable[[Machine], float]
+
+MIB = 1 << 20
+SIZES = [8 << shift for shift in range(20)]
+LATENCY_SIZES = [*SIZES[::2], SIZES[-1]]
+
+
+@dataclass(frozen=True)
+class Row:
+    """Two measurements in one unit. The target bounds the first divided by the second."""
+
+    name: str
+    unit: str
+    ours: Measure
+    yardstick: Optional[Measure] = None
+    at_most: Optional[float] = None
+    at_least: Optional[float] = None
+    crosses_cpus: bool = True  # so that the cache-line hop matters
+    once: bool = False  # a count, or the floor of the plot
+
+    @property
+    def has_target(self) -> bool:
+        return self.at_most is not None or self.at_least is not None
+
+
+def size_name(size: int) -> str:
+    return f"{size >> 20}M" if size >= MIB else f"{size >> 10}K" if size >= 1024 else str(size)
+
+
+def iterations(size: int, overhead_ns: int) -> int:
+    """About 80 ms' worth, at 10 GB/s. Both contenders get the same number."""
+    return 80_000_000 // (overhead_ns + size // 10)
+
+
+def bandwidth(program: str, size: int, sandboxed: bool = False) -> Measure:
+    command = f"{program} -s {size} -n {iterations(size, 80)} -N"
+    return lambda m: m.perftest(command, "bandwidth", sandboxed=sandboxed) * MIB / 1e9
+
+
+def latency(command: str, device: str = "shm0") -> Measure:
+    return lambda m: m.perftest(command, "latency", device) * 1e3
+
+
+def send_latency(size: int) -> Measure:
+    return latency(f"ib_send_lat -s {size} -n {iterations(size, 400) // 2}")
+
+
+def ucx_rate(size: int) -> Measure:
+    count = iterations(size, 80)
+    return lambda m: m.ucx_perftest(f"-t tag_bw -s {size} -n {count} -w {count // 10}", 7) / 1e6
+
+
+def ucx_bandwidth(size: int) -> Measure:
+    return lambda m: ucx_rate(size)(m) * size / 1e3
+
+
+def ucx_latency(size: int) -> Measure:
+    count = iterations(size, 400) // 2
+    return lambda m: m.ucx_perftest(f"-t tag_lat -s {size} -n {count} -w {count // 10}", 3) * 1e3
+
+
+def program(command: str, device: Optional[str] = "shm0", on_reference: bool = False) -> Measure:
+    return lambda m: m.program(command, device, on_reference)
+
+
+def floor(what: str) -> Measure:
+    return lambda m: m.floor(what)
+
+
+def python(style: str, *run_options: str) -> Measure:
+    return lambda m: m.python(style, *run_options)
+
+
+def instructions(device: str, interface: str, batch: int) -> Row:
+    def count(on_reference: bool) -> Measure:
+        return lambda m: callgrind(m, device, on_reference)[f"{interface}-{batch}"] / batch
+
+    return Row(f"{device.removesuffix('_0')}-{interface}-{batch}", "instructions", count(False),
+               count(True), at_most=0.9, crosses_cpus=False, once=True)
+
+
+def guest_bandwidth(device: str, options: str = "") -> Measure:
+    command = f"ib_write_bw -s 65536 -n 300 -N {options}"
+    return lambda m: m.perftest(command, "bandwidth", device) * MIB / 1e6
+
+
+SHM0 = [
+    Row("send-latency", "ns", send_latency(8), ucx_latency(8), at_most=1.0),
+    Row("send-rate", "M/s", lambda m: bandwidth("ib_send_bw", 8)(m) / 8 * 1e3, ucx_rate(8),
+        at_least=0.7),
+    *(Row(f"{verb}-bandwidth", "GB/s", bandwidth(f"ib_{verb}_bw", MIB), ucx_bandwidth(MIB),
+          at_least=1.0) for verb in ("write", "read")),
+    *(Row(f"{verb}-sandboxed", "GB/s", bandwidth(f"ib_{verb}_bw", MIB, sandboxed=True),
+          ucx_bandwidth(MIB), at_least=0.7) for verb in ("write", "read")),
+    Row("write-floor", "GB/s", bandwidth("ib_write_bw", MIB), floor(f"process_vm_writev {MIB}"),
+        at_least=0.8),
+    Row("buffer-bandwidth", "GB/s", program("writes shm0 bandwidth"), floor(f"memcpy {MIB}"),
+        at_least=0.9),
+    Row("buffer-latency", "ns", program("writes shm0 latency"), floor("cache-line"), at_most=1.5),
+    Row("idle-qps", "ns", program("sends 10000"), program("sends 0"), at_most=1.2),
+    Row("connections", "ms", program("connections 10000"), program("connections 1000"),
+        at_most=12, crosses_cpus=False),
+    Row("multicast-rate", "M/s", program("multicast verbs"), program("multicast udp", None),
+        at_least=3),
+    Row("python-post", "ns", python("post_send"), python("post_send", "--system-python"),
+        at_most=1.5, crosses_cpus=False),
+    Row("python-builder", "ns", python("wr_start"), python("wr_start", "--system-python"),
+        at_most=1.5, crosses_cpus=False),
+]
+
+PROVIDERS = [
+    *(instructions(device, interface, batch) for device in ("mlx5_0", "efa_0")
+      for interface in ("post", "builder") for batch in (1, 16)),
+    Row("mlx5-startup", "ms", program("startup", "mlx5_0"), program("startup", "mlx5_0", True),
+        at_most=1.0, crosses_cpus=False),
+]
+
+OTHERS = [
+    Row("write-latency", "ns", latency("ib_write_lat -s 8 -n 20000"), floor("cache-line")),
+    Row("event-latency", "ns", latency("ib_send_lat -s 8 -n 3000 -e"), floor("wake")),
+    Row("counter-rate", "M/s", program("writes shm0 counter-rate"), program("writes shm0 cq-rate")),
+    Row("model-latency-mlx5", "ns", latency("ib_send_lat -s 8 -n 100", "mlx5_0"),
+        crosses_cpus=False),
+    Row("model-latency-efa", "ns", latency("ib_send_lat -s 8 -n 100 -c SRD -x 0", "efa_0"),
+        crosses_cpus=False),
+    *(Row(f"idle-cpu-{device.removesuffix('_0')}", "%", program(f"idle {device}", device),
+          crosses_cpus=False) for device in ("shm0", "mlx5_0", "efa_0")),
+]
+
+BY_SIZE = [Row(f"bandwidth-{size_name(size)}", "GB/s", bandwidth("ib_send_bw", size),
+               ucx_bandwidth(size), at_least=0.7) for size in SIZES]
+
+ONLY_PLOTTED = [
+    *(Row(f"latency-{size_name(size)}", "ns", send_latency(size), ucx_latency(size))
+      for size in LATENCY_SIZES),
+    Row("floor-hop", "ns", floor("cache-line"), crosses_cpus=False),
+    *(Row(f"floor-memcpy-{size_name(size)}", "GB/s", floor(f"memcpy {size}"), crosses_cpus=False,
+          once=True) for size in SIZES),
+]
+
+# These need rxe0, so they run in a guest, and only when they are asked for.
+GUEST = [
+    Row("guest-latency", "ns", latency("ib_send_lat -s 8 -n 1000"),
+        latency("ib_send_lat -s 8 -n 1000 -x 1", "rxe0"), crosses_cpus=False),
+    Row("guest-bandwidth", "MB/s", guest_bandwidth("shm0"), guest_bandwidth("rxe0", "-x 1"),
+        crosses_cpus=False),
+]
+
+ROWS = [*SHM0, *PROVIDERS, *OTHERS, *BY_SIZE, *ONLY_PLOTTED, *GUEST]
