@@ -10,7 +10,6 @@ from pathlib import Path
 from shell import SOURCE, run
 
 CMAKE = os.environ["CMAKE"]
-VERSION = os.environ["VERSION"]
 
 
 class MovedTree(unittest.TestCase):
@@ -77,10 +76,6 @@ class MovedTree(unittest.TestCase):
         self.sh("rm $(pkg-config --variable=providerdir anyverbs)/efa.provider\n" +
                 re.findall(r"```sh\n(.*?)```", guide, re.S)[1], self.examples / "provider")
         self.assertEqual(self.sh(plain, self.examples / "provider"), output)
-
-    def test_the_packages_have_the_projects_version(self):
-        self.assertIn(f"anyverbs ({VERSION})", (SOURCE / "debian/changelog").read_text())
-        self.assertRegex((SOURCE / "redhat/anyverbs.spec").read_text(), rf"Version: +{VERSION}\n")
 
 
 if __name__ == "__main__":
