@@ -85,8 +85,8 @@ def run_row(row: Row, workspace: Workspace, target: Target, stacks: tuple[Stack,
             raise Failure(f"{program.name} said: {complaint[0]}")
     if not target.in_kernel:
         return min(program.check_messages(target.device, row.messages) for program in programs)
-    if (sent := target.packets_sent() - packets) < row.messages:
-        raise Failure(f"{target.device} sent {sent} packets, under {row.messages}")
+    if (sent := target.packets_sent() - packets) < (least := row.messages + row.cm_packets):
+        raise Failure(f"{target.device} sent {sent} packets, under {least}")
     return sent
 
 
