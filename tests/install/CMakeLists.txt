@@ -15,7 +15,7 @@ set(environment
   HAS_PYVERBS=$<TARGET_EXISTS:pyverbs>
   VERSION=${PROJECT_VERSION}
   PYTHONPATH=${PROJECT_SOURCE_DIR}/docs/man:${PROJECT_SOURCE_DIR}/tests/abi)
-foreach(subject tree subproject completion manual packaging)
+foreach(subject tree subproject completion manual docs packaging)
   add_test(NAME install-${subject}
            COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${subject}.py -v)
   set_tests_properties(install-${subject} PROPERTIES
