@@ -98,8 +98,8 @@ int vb_cmd_dealloc_mw(struct ibv_mw *mw);
 int vb_cmd_alloc_dm(struct ibv_dm *dm, const struct ibv_alloc_dm_attr *attr,
 		    struct vb_attrs *extra);
 int vb_cmd_free_dm(struct ibv_dm *dm);
-/* Makes a dma-buf of what mmap() would map at that offset, counted in pages. */
-int vb_cmd_export_dmabuf(struct ibv_context *context, uint64_t page_offset, int *dmabuf_fd);
+/* Makes a dma-buf of what mmap() would map at that offset, which is in bytes. */
+int vb_cmd_export_dmabuf(struct ibv_context *context, uint64_t mmap_offset, int *dmabuf_fd);
 int vb_cmd_alloc_dmah(struct ibv_dmah *dmah, const struct ibv_dmah_init_attr *attr);
 
 /* Destroying a CQ, SRQ, QP or WQ also waits until the user has acknowledged its events. */

@@ -18,13 +18,13 @@ int vb_cmd_free_dm(struct ibv_dm *dm)
 			      UVERBS_ATTR_FREE_DM_HANDLE, dm->handle);
 }
 
-int vb_cmd_export_dmabuf(struct ibv_context *context, uint64_t page_offset, int *dmabuf_fd)
+int vb_cmd_export_dmabuf(struct ibv_context *context, uint64_t mmap_offset, int *dmabuf_fd)
 {
 	struct vb_attrs attrs = { 0 };
 	uint32_t fd;
 	int err;
 
-	vb_attrs_u64(&attrs, KABI_ATTR_ALLOC_DMABUF_PGOFF, page_offset);
+	vb_attrs_u64(&attrs, KABI_ATTR_ALLOC_DMABUF_PGOFF, mmap_offset);
 	err = uverbs_create(context, KABI_OBJECT_DMABUF, KABI_METHOD_DMABUF_ALLOC, &attrs, NULL,
 			    &fd);
 	if (!err)

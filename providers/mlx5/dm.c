@@ -174,8 +174,7 @@ int mlx5_dm_export(struct ibv_dm *ibv, int *dmabuf_fd)
 	struct mlx5_dm *dm = MLX5_OF(dm, ibv);
 
 	return check_mappable("ibv_dm_export_dmabuf_fd", dm)
-		       ?: vb_cmd_export_dmabuf(ibv->context,
-					       dm->mapping.mmap_offset / getpagesize(), dmabuf_fd);
+		       ?: vb_cmd_export_dmabuf(ibv->context, dm->mapping.mmap_offset, dmabuf_fd);
 }
 
 struct ibv_dm *mlx5dv_alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr,

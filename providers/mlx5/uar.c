@@ -4,7 +4,6 @@
  * when a register is wanted and none is free, and stays until the context closes.
  */
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "providers/mlx5/mlx5.h"
 
@@ -297,7 +296,6 @@ int mlx5dv_devx_uar_export_dmabuf_fd(struct mlx5dv_devx_uar *uar)
 	if (mlx5_check_given(__func__, "uar", uar))
 		return -1;
 	context = container_of(uar, struct mlx5_bf, dv)->context;
-	mlx5_explain(__func__, context, serial,
-		     vb_cmd_export_dmabuf(context, uar->mmap_off / getpagesize(), &fd));
+	mlx5_explain(__func__, context, serial, vb_cmd_export_dmabuf(context, uar->mmap_off, &fd));
 	return fd;
 }
