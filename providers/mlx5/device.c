@@ -134,7 +134,8 @@ static void answer_from_firmware(struct ibv_context *context, struct mlx5dv_cont
 		return;
 	ANSWER(DC_ODP_CAPS, dc_odp_caps,
 	       _devx_get(general.page, GENERAL_HAS_PAGING) ? dc_paging(context) : 0);
-	ANSWER(NUM_LAG_PORTS, num_lag_ports, _devx_get(general.page, GENERAL_LAG_PORTS));
+	if (_devx_get(general.page, GENERAL_LAG_PORTS))
+		ANSWER(NUM_LAG_PORTS, num_lag_ports, _devx_get(general.page, GENERAL_LAG_PORTS));
 	ANSWER(MAX_DC_RD_ATOM, max_dc_rd_atom,
 	       UINT64_C(1) << _devx_get(general.page, GENERAL_LOG_MAX_DC_READS_SERVED));
 	ANSWER(MAX_DC_RD_ATOM, max_dc_init_rd_atom,

@@ -96,6 +96,7 @@ CASE(query_takes_dc_limits_from_the_firmware)
 	expect_ok(mlx5dv_devx_general_cmd(context, &in, 16, out, PAGE + 16));
 	expect_ok(mlx5dv_query_device(context, &attr));
 	assert_true(attr.comp_mask & MLX5DV_CONTEXT_MASK_MAX_DC_RD_ATOM);
+	assert_false(attr.comp_mask & MLX5DV_CONTEXT_MASK_NUM_LAG_PORTS); /* it cannot bond */
 	assert_int_equal(attr.max_dc_init_rd_atom, 1 << _devx_get(out + 16, 0x12a, 6));
 	assert_int_equal(attr.max_dc_rd_atom, 1 << _devx_get(out + 16, 0x13a, 6));
 }
