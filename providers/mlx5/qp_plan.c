@@ -8,6 +8,8 @@
 
 #define HAS(dv, bit) ((dv)->comp_mask & MLX5DV_QP_INIT_ATTR_MASK_##bit)
 #define L2_HEADER_SIZE 18 /* with a VLAN tag */
+/* An entry's size is a field of six bits, so it cannot fill the 1024 bytes that adapters allow. */
+#define LONGEST_ENTRY (63 * MLX5_SEGMENT_SIZE)
 
 #define UNRELIABLE_OPCODES (MLX5_SENDS | 1 << IBV_WR_SEND_WITH_INV | MLX5_WRITES | MLX5_KEY_CHANGES)
 #define RELIABLE_OPCODES (UNRELIABLE_OPCODES | MLX5_FETCHES)
@@ -168,11 +170,11 @@ static int size_sq(struct mlx5_qp *qp, const struct qp_type *type,
 		&MLX5_OF(context, qp->base.ibv.context)->caps;
 	const uint32_t overhead = sizeof(struct mlx5_wqe_ctrl_seg) + type->segment_size +
 				  mlx5_operands_size(qp->sq.opcodes);
-	const uint32_t room = caps->max_sq_desc_sz - overhead;
+	const uint32_t room = MIN(caps->max_sq_desc_sz, LONGEST_ENTRY) - overhead;
 	const uint32_t tso_room = align_up(attr->max_tso_header, MLX5_SEGMENT_SIZE);
 	const struct ibv_qp_cap *cap = &attr->cap;
 	struct mlx5_sq *sq = &qp->sq;
-	uint64_t data, ring_size;
+	uint64_t data, share, ring_size;
 
 	if (tso_room > room)
 		return refuse_cap(qp, "max_tso_header", attr->max_tso_header, room, "");
@@ -185,16 +187,16 @@ static int size_sq(struct mlx5_qp *qp, const struct qp_type *type,
 	data = tso_room + (uint64_t)cap->max_send_sge * MLX5_SEGMENT_SIZE;
 	if (cap->max_inline_data)
 		data = MAX(data, MLX5_INLINE_HEADER_SIZE + cap->max_inline_data);
-	sq->entry_size = align_up(overhead + data, MLX5_SEND_WQE_BB);
-	ring_size = round_up_to_power_of_two((uint64_t)cap->max_send_wr * sq->entry_size);
+	share = align_up(overhead + data, MLX5_SEND_WQE_BB);
+	ring_size = round_up_to_power_of_two(cap->max_send_wr * share);
 	if (ring_size / MLX5_SEND_WQE_BB > caps->max_send_wqebb)
 		return refuse_cap(qp, "max_send_wr", cap->max_send_wr,
-				  (uint64_t)caps->max_send_wqebb * MLX5_SEND_WQE_BB /
-					  sq->entry_size,
+				  (uint64_t)caps->max_send_wqebb * MLX5_SEND_WQE_BB / share,
 				  " with these operations, SGEs and inline data");
 
 	sq->block_mask = ring_size / MLX5_SEND_WQE_BB - 1;
-	sq->max_requests = ring_size / sq->entry_size;
+	sq->max_requests = ring_size / share;
+	sq->entry_size = MIN(share, LONGEST_ENTRY);
 	sq->max_sge = cap->max_send_sge;
 	sq->max_inline =
 		MAX(sq->entry_size - overhead, MLX5_INLINE_HEADER_SIZE) - MLX5_INLINE_HEADER_SIZE;

@@ -23,6 +23,29 @@ CASE(the_counters_in_entries_wrap_at_16_bits)
 	}
 }
 
+/* The adapter allows 64 segments, and an entry's six bits cannot say so. */
+CASE(the_most_inline_data_that_is_granted_arrives)
+{
+	where_rdma_core("grants an entry of 64 segments");
+	for (uint32_t asked = 900; asked <= 988; asked += 44) {
+		struct pair pair = PAIR(.send_ops = SEND_OPS, .depth = 2, .inline_size = asked);
+		const uint32_t granted = pair.a->cap.max_inline_data;
+		struct request request;
+
+		assert_in_range(granted, asked, 988);
+		for (uint64_t id = 1; id <= 5; id++) {
+			fill_pattern(pair.a->memory, granted, id);
+			post_receive(pair.b, id, 0, granted);
+			request_init(&request, pair.a, IBV_WR_SEND, id, 0, granted);
+			request.wr.send_flags |= IBV_SEND_INLINE;
+			expect_ok(pair_try_post(&pair, &request.wr));
+			expect_sent(pair.a, id);
+			expect_received(pair.b, id);
+			expect_pattern(pair.b->memory, granted, id);
+		}
+	}
+}
+
 static void expect_usable(const struct pair *pair)
 {
 	const size_t header = pair->a->ah ? GRH_SIZE : 0;
