@@ -4,10 +4,14 @@
 
 #include "providers/mlx5/queues.h"
 
+/* Asks the adapter for the options that it has. It offers none to a QP that names no version. */
+#define ECE_VERSION_1 (1U << 28)
+
 static int allocate_rings(struct mlx5_qp *qp)
 {
 	const size_t rq_size = mlx5_rq_size(&qp->rq), sq_size = mlx5_sq_size(&qp->sq);
-	const size_t sq_room = sq_size + qp->sq.entry_size; /* for an overhang */
+	/* An entry may overhang the ring. */
+	const size_t sq_room = sq_size + align_up(qp->sq.entry_size, MLX5_SEND_WQE_BB);
 	struct ibv_qp *ibv = &qp->base.ibv;
 	const bool is_raw = ibv->qp_type == IBV_QPT_RAW_PACKET;
 	int err =
@@ -144,7 +148,9 @@ int mlx5_qp_create(struct ibv_qp *ibv, struct ibv_qp_init_attr_ex *attr, const v
 	static const struct mlx5dv_qp_init_attr plain;
 	const struct mlx5dv_qp_init_attr *dv = driver_attr ?: &plain;
 	struct mlx5_qp *qp = MLX5_OF(qp, ibv);
-	struct mlx5_ib_create_qp request = { 0 };
+	struct mlx5_ib_create_qp request = { .ece_options = mlx5_has_ece(ibv->context)
+								    ? ECE_VERSION_1
+								    : 0 };
 	int err = mlx5_qp_plan(qp, attr, dv, &request);
 
 	if (err)

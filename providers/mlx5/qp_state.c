@@ -5,11 +5,6 @@
 
 #define MELLANOX_OUI 0x15b3
 
-static bool has_ece(const struct ibv_qp *qp)
-{
-	return MLX5_OF(context, qp->context)->caps.comp_mask & MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_ECE;
-}
-
 static int send_change(struct mlx5_qp *qp, const struct ibv_qp_attr *attr, int mask,
 		       struct mlx5_ib_modify_qp *request, struct mlx5_ib_modify_qp_resp *resp)
 {
@@ -35,7 +30,8 @@ void mlx5_qp_enter_state(struct mlx5_qp *qp, enum ibv_qp_state state)
 {
 	if (state == IBV_QPS_RESET)
 		start_afresh(qp);
-	if (state == IBV_QPS_RTR && qp->rq.is_held)
+	/* The adapter flushes only the receives that it has been shown. */
+	if ((state == IBV_QPS_RTR || state == IBV_QPS_ERR) && qp->rq.is_held)
 		mlx5_rq_release(&qp->rq);
 }
 
@@ -46,13 +42,15 @@ int mlx5_qp_modify(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	struct mlx5_ib_modify_qp_resp resp = { 0 };
 	int err;
 
-	if (has_ece(ibv) || qp->dc_type == MLX5DV_DCTYPE_DCT)
+	if (qp->ece_wanted || qp->dc_type == MLX5DV_DCTYPE_DCT)
 		err = send_change(qp, attr, mask, &request, &resp);
 	else
 		err = vb_cmd_modify_qp(ibv, attr, mask, NULL);
 	if (err)
 		return err;
-	if (resp.response_length > offsetof(struct mlx5_ib_modify_qp_resp, ece_options)) {
+	/* Until the program has chosen, a query gives all that the QP was offered. */
+	if (qp->ece_wanted &&
+	    resp.response_length > offsetof(struct mlx5_ib_modify_qp_resp, ece_options)) {
 		qp->created.ece_options = resp.ece_options;
 		qp->ece_wanted = 0;
 	}
@@ -95,7 +93,7 @@ int mlx5_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 
 int mlx5_qp_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 {
-	if (!has_ece(qp))
+	if (!mlx5_has_ece(qp->context))
 		return EOPNOTSUPP;
 	if (ece->vendor_id != MELLANOX_OUI)
 		return vb_reject(qp, EINVAL, "mlx5-ece-vendor",
@@ -108,7 +106,7 @@ int mlx5_qp_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 
 int mlx5_qp_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 {
-	if (!has_ece(qp))
+	if (!mlx5_has_ece(qp->context))
 		return EOPNOTSUPP;
 	*ece = (struct ibv_ece){ .vendor_id = MELLANOX_OUI,
 				 .options = MLX5_OF(qp, qp)->created.ece_options };

@@ -112,7 +112,7 @@ struct mlx5_qp {
 	enum mlx5dv_dc_type dc_type; /* 0 for other transports */
 	struct ibv_qp_cap cap;
 	uint32_t ece_wanted;
-	struct mlx5_ib_create_qp_resp created; /* ece_options follows each change of state */
+	struct mlx5_ib_create_qp_resp created; /* ece_options follows each agreement */
 	/* One holds the receive ring and then the send ring; a raw packet QP has one for each. */
 	struct mlx5_memory memory, raw_sq_memory;
 	struct mlx5_dbrec dbrec;
@@ -186,6 +186,11 @@ struct mlx5_cq {
 static inline bool mlx5_is_single_threaded(struct ibv_context *context, struct ibv_pd *pd)
 {
 	return vb_pd_thread_domain(pd) || MLX5_OF(context, context)->settings.single_threaded;
+}
+
+static inline bool mlx5_has_ece(struct ibv_context *context)
+{
+	return MLX5_OF(context, context)->caps.comp_mask & MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_ECE;
 }
 
 /* owner.c */
