@@ -285,8 +285,14 @@ int mlx5_cq_arm(struct ibv_cq *ibv, int solicited_only)
 	record_write_be32(&cq->dbrec.record[MLX5_CQ_RECORD_ARMED], request);
 	/* Pairs with the adapter's read of the record, which the doorbell may set off. */
 	barrier_before_wc_writes();
+	/* Where a doorbell is two stores, those of the context's other CQs must not come between.
+	 */
+	if (sizeof(long) < sizeof(uint64_t))
+		queue_lock(&MLX5_OF(context, ibv->context)->plain_bf->lock);
 	mmio_write_64(cq->uar->page + MLX5_CQ_DOORBELL,
 		      htobe64((uint64_t)request << 32 | cq->number));
+	if (sizeof(long) < sizeof(uint64_t))
+		queue_unlock(&MLX5_OF(context, ibv->context)->plain_bf->lock);
 	/* Pairs with the caller's wait for the event: the doorbell must not linger in the CPU. */
 	barrier_flush_wc_writes();
 	return 0;
