@@ -39,6 +39,7 @@ static void context_init(struct mlx5_context *context)
 	settings->dedicated_bfs = MIN(dedicated, total - 1);
 	settings->shared_bfs = total - settings->dedicated_bfs;
 
+	pthread_mutex_init(&context->numbers_lock, NULL);
 	pthread_mutex_init(&context->lock, NULL);
 	list_init(&context->uars);
 	list_init(&context->free_bfs);

@@ -93,6 +93,7 @@ struct mlx5_context {
 
 	/* Completions find their queue in these. The last two serve cqe_version 0. */
 	struct mlx5_table user_indexes, qp_numbers, srq_numbers;
+	pthread_mutex_t numbers_lock; /* see mlx5_owner_begin_removal() */
 
 	struct mlx5_port ports[UINT8_MAX + 1];
 

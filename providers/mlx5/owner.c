@@ -21,13 +21,17 @@ int mlx5_owner_reserve(struct mlx5_owner *owner, struct ibv_context *ibv, uint32
 	return err;
 }
 
-int mlx5_owner_list(struct mlx5_owner *owner, struct mlx5_table *numbers, uint32_t number)
+int mlx5_owner_list(struct mlx5_owner *owner, struct ibv_context *ibv, struct mlx5_table *numbers,
+		    uint32_t number)
 {
+	struct mlx5_context *context = MLX5_OF(context, ibv);
 	int err;
 
 	if (owner->table)
 		return 0;
+	pthread_mutex_lock(&context->numbers_lock);
 	err = mlx5_table_set(numbers, number, owner);
+	pthread_mutex_unlock(&context->numbers_lock);
 	if (!err) {
 		owner->table = numbers;
 		owner->key = number;
@@ -48,4 +52,16 @@ void mlx5_owner_remove(struct mlx5_owner *owner)
 {
 	if (owner->table)
 		mlx5_table_remove(owner->table, owner->key);
+}
+
+void mlx5_owner_begin_removal(struct ibv_context *context)
+{
+	if (!MLX5_OF(context, context)->caps.cqe_version)
+		pthread_mutex_lock(&MLX5_OF(context, context)->numbers_lock);
+}
+
+void mlx5_owner_end_removal(struct ibv_context *context)
+{
+	if (!MLX5_OF(context, context)->caps.cqe_version)
+		pthread_mutex_unlock(&MLX5_OF(context, context)->numbers_lock);
 }

@@ -95,7 +95,8 @@ static int create_with_rings(struct mlx5_qp *qp, struct ibv_qp_init_attr_ex *att
 	if (err)
 		return err;
 	qp->sq.number = htobe32(ibv->qp_num << 8);
-	err = mlx5_owner_list(&qp->owner, &MLX5_OF(context, ibv->context)->qp_numbers, ibv->qp_num);
+	err = mlx5_owner_list(&qp->owner, ibv->context, &MLX5_OF(context, ibv->context)->qp_numbers,
+			      ibv->qp_num);
 	if (err)
 		vb_cmd_destroy_qp(ibv);
 	return err;
@@ -202,11 +203,14 @@ void mlx5_qp_forget_completions(struct mlx5_qp *qp)
 int mlx5_qp_destroy(struct ibv_qp *ibv)
 {
 	struct mlx5_qp *qp = MLX5_OF(qp, ibv);
-	int err = vb_cmd_destroy_qp(ibv);
+	int err;
 
-	if (err)
-		return err;
-	mlx5_qp_forget_completions(qp);
-	release(qp);
-	return 0;
+	mlx5_owner_begin_removal(ibv->context);
+	err = vb_cmd_destroy_qp(ibv);
+	if (!err) {
+		mlx5_qp_forget_completions(qp);
+		release(qp);
+	}
+	mlx5_owner_end_removal(ibv->context);
+	return err;
 }

@@ -60,7 +60,8 @@ int mlx5_qp_modify(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	if (qp->dc_type != MLX5DV_DCTYPE_DCT || attr->qp_state != IBV_QPS_RTR)
 		return 0;
 	ibv->qp_num = resp.dctn;
-	return mlx5_owner_list(&qp->owner, &MLX5_OF(context, ibv->context)->qp_numbers, resp.dctn);
+	return mlx5_owner_list(&qp->owner, ibv->context,
+			       &MLX5_OF(context, ibv->context)->qp_numbers, resp.dctn);
 }
 
 int mlx5_qp_modify_rate_limit(struct ibv_qp *qp, const struct ibv_qp_rate_limit_attr *attr)

@@ -197,9 +197,16 @@ static inline bool mlx5_has_ece(struct ibv_context *context)
 /* Before the queue is created: gives it a user index, where the adapter has them. */
 int mlx5_owner_reserve(struct mlx5_owner *owner, struct ibv_context *context, uint32_t *user_index);
 /* Once it has its number: where the adapter has none, lists it in numbers instead. */
-int mlx5_owner_list(struct mlx5_owner *owner, struct mlx5_table *numbers, uint32_t number);
+int mlx5_owner_list(struct mlx5_owner *owner, struct ibv_context *context,
+		    struct mlx5_table *numbers, uint32_t number);
 struct mlx5_owner *mlx5_owner_by_number(struct mlx5_cq *cq, const struct mlx5_cqe64 *cqe);
 void mlx5_owner_remove(struct mlx5_owner *owner);
+/*
+ * These surround a queue's destruction and removal. The adapter may give its number to a new queue
+ * at once, which must wait to be listed until the old one and its completions are gone.
+ */
+void mlx5_owner_begin_removal(struct ibv_context *context);
+void mlx5_owner_end_removal(struct ibv_context *context);
 
 /* cq.c */
 int mlx5_cq_create(struct ibv_cq *cq, struct ibv_cq_init_attr_ex *attr, const void *driver_attr);

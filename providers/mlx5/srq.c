@@ -161,8 +161,8 @@ static int create_in_kernel(struct mlx5_srq *srq, struct ibv_srq_init_attr_ex *a
 	attr->attr.max_wr = srq->max_wr;
 	srq->base.number = srq->number = resp.srqn;
 	if (srq->cq)
-		err = mlx5_owner_list(&srq->owner, &MLX5_OF(context, ibv->context)->srq_numbers,
-				      srq->number);
+		err = mlx5_owner_list(&srq->owner, ibv->context,
+				      &MLX5_OF(context, ibv->context)->srq_numbers, srq->number);
 	if (err)
 		vb_cmd_destroy_srq(ibv);
 	return err;
@@ -219,11 +219,14 @@ int mlx5_srq_query(struct ibv_srq *srq, struct ibv_srq_attr *attr)
 int mlx5_srq_destroy(struct ibv_srq *ibv)
 {
 	struct mlx5_srq *srq = MLX5_OF(srq, ibv);
-	int err = vb_cmd_destroy_srq(ibv);
+	int err;
 
-	if (err)
-		return err;
-	mlx5_cq_forget(srq->cq, &srq->owner);
-	release(srq);
-	return 0;
+	mlx5_owner_begin_removal(ibv->context);
+	err = vb_cmd_destroy_srq(ibv);
+	if (!err) {
+		mlx5_cq_forget(srq->cq, &srq->owner);
+		release(srq);
+	}
+	mlx5_owner_end_removal(ibv->context);
+	return err;
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Creating queues: the limits, the adapter's options, and older adapters. */
+#include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "kernel.h"
 #include "pair.h"
@@ -254,4 +256,52 @@ CASE(completions_find_their_queues_without_user_indexes)
 		expect_sent(pair.a, 2);
 		expect_received(pair.b, 1);
 	}
+}
+
+static struct {
+	struct endpoint *e;
+	struct ibv_qp *qp;
+	uint32_t number;
+	pthread_t thread;
+} successor;
+
+static void *make_successor(void *unused)
+{
+	successor.qp = try_qp(successor.e, IBV_QPT_RC, CAP(1, 1, 1, 1), DV(0));
+	return NULL;
+}
+
+/* Gives a destroyed QP's number to another thread's new QP, before the destruction returns. */
+static int reuse_number_at_once(int fd, struct ib_uverbs_ioctl_hdr *command)
+{
+	int err = kernel_forward(fd, command);
+
+	if (command_is(command, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE))
+		memcpy(command_data(command, UVERBS_ATTR_CREATE_QP_RESP_QP_NUM), &successor.number,
+		       sizeof(successor.number));
+	if (command_is(command, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY) && !successor.qp) {
+		pthread_create(&successor.thread, NULL, make_successor, NULL);
+		usleep(QUIET_MS * 1000); /* time to overtake us, which it must not use */
+	}
+	return err;
+}
+
+CASE(a_qp_number_that_is_reused_at_once_finds_the_new_qp)
+{
+	struct endpoint *e;
+
+	kernel_intercept(without_user_indexes);
+	successor.e = e = endpoint_open(NULL);
+	successor.number = e->qp->qp_num;
+	kernel_intercept(reuse_number_at_once);
+	cleanup_now(e->qp);
+	expect_ok(pthread_join(successor.thread, NULL));
+	e->qp = own(successor.qp);
+
+	endpoint_enter(e, IBV_QPS_INIT);
+	post_receive(e, 7, 0, 100);
+	*(struct mlx5_cqe64 *)cq_layout(e->recv_cq).buf =
+		(struct mlx5_cqe64){ .sop_drop_qpn = htobe32(successor.number),
+				     .op_own = MLX5_CQE_RESP_SEND << 4 };
+	expect_received(e, 7);
 }
