@@ -8,7 +8,7 @@ target_link_libraries(mlx5-tests PRIVATE mlx5_fixture)
 add_executable(mlx5-sharer sharer.c)
 target_link_libraries(mlx5-sharer PRIVATE mlx5_fixture)
 
-add_executable(mlx5-workload workload.c workload_raw.c)
+add_executable(mlx5-workload kernel.c workload.c workload_raw.c)
 target_link_libraries(mlx5-workload PRIVATE mlx5_fixture)
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)

@@ -11,6 +11,7 @@ ETHERNET = Variant(("--link", "ethernet"))
 INFINIBAND = Variant(("--link", "infiniband"))
 WITHOUT_BLUEFLAME = Variant(variables=("MLX5_POST_SEND_PREFER_BF=0", "MLX5_SCATTER_TO_CQE=0",
                                        "MLX5_CQE_SIZE=128"))
+OFFLOADS = Variant(ETHERNET.options, ("ONLY_OFFLOADS=1",))
 
 DIFFERENCES = [
     *comparison.CORE_DIFFERENCES,
@@ -59,7 +60,7 @@ def stream(line):
 
 class Mlx5(comparison.Comparison):
     device = "mlx5"
-    variants = [ETHERNET, INFINIBAND, WITHOUT_BLUEFLAME]
+    variants = [ETHERNET, INFINIBAND, WITHOUT_BLUEFLAME, OFFLOADS]
     differences = DIFFERENCES
     faults = [
         ("qp_plan.c", "= MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE", "= MLX5_WQE_CTRL_FENCE", "wqe"),
@@ -68,9 +69,13 @@ class Mlx5(comparison.Comparison):
     ]
 
     def settle(self, lines):
+        # The model lacks TSO, and dumps its entries with their addresses. `frame` lines have them.
+        lines = [re.sub(r"( malformed=\w{6}0e)\w+", r"\1", line) for line in lines]
         return sorted(name_handles(lines), key=stream)
 
     def wanted(self, variant):
+        if variant == OFFLOADS:  # TSO; checksums, with 18 bytes of headers
+            return [r"^frame .* opcode=\w{6}0e ", r"^frame .* ethernet=0{8}c0{15}0012"]
         opcodes = "send send_imm write write_imm read fetch_add compare_swap".split()
         transports = {r"flags=\w+ (imm=\w+ )?(local|remote)=": opcodes, "to=srq": opcodes,
                       "dc_key=": opcodes, "qkey=": opcodes[:2]}

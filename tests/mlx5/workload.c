@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "workload.h"
 
@@ -336,6 +337,11 @@ int main(void)
 	abort_on_failure();
 	dladdr(dlsym(RTLD_DEFAULT, "mlx5dv_query_device"), &library);
 	printf("%s\n", library.dli_fname);
+	if (getenv("ONLY_OFFLOADS")) {
+		claim_offloads();
+		run_raw_packets(own(ibv_alloc_pd(device_open())));
+		return cleanup_all(NULL);
+	}
 	pd = own(ibv_alloc_pd(device_open()));
 
 	run_sizes(pd);

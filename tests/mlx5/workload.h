@@ -5,6 +5,8 @@
 
 #include "pair.h"
 
+/* Makes devices that are opened later claim TSO and checksums, and want headers inline. */
+void claim_offloads(void);
 void run_raw_packets(struct ibv_pd *pd);
 
 #endif

@@ -3,9 +3,37 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "kernel.h"
 #include "workload.h"
 
 #define TSO_HEADER 54
+
+/* As a ConnectX-4 has them. */
+static int with_offloads(int fd, struct ib_uverbs_ioctl_hdr *command)
+{
+	struct ib_uverbs_ex_query_device_resp *device;
+	struct mlx5_ib_alloc_ucontext_resp *context;
+	struct mlx5_ib_query_device_resp *driver;
+	int err = kernel_forward(fd, command);
+
+	if (command_is(command, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT)) {
+		context = command_data(command, UVERBS_ATTR_UHW_OUT);
+		context->eth_min_inline = MLX5_USER_INLINE_MODE_L2;
+	}
+	if (!command_is_numbered(command, IB_USER_VERBS_CMD_FLAG_EXTENDED |
+						  IB_USER_VERBS_EX_CMD_QUERY_DEVICE))
+		return err;
+	device = command_data(command, UVERBS_ATTR_CORE_OUT);
+	device->base.device_cap_flags |= IBV_DEVICE_RAW_IP_CSUM;
+	driver = command_data(command, UVERBS_ATTR_UHW_OUT);
+	driver->tso_caps = (struct mlx5_ib_tso_caps){ 1 << 18, 1 << IBV_QPT_RAW_PACKET };
+	return err;
+}
+
+void claim_offloads(void)
+{
+	kernel_intercept(with_offloads);
+}
 
 static void enter(struct ibv_qp *qp, enum ibv_qp_state state)
 {
