@@ -134,6 +134,15 @@ static void an_object_in_use_cannot_be_destroyed(void **state)
 	cleanup_now(cq.handle);
 }
 
+static void transport_domains_have_numbers_of_their_own(void **state)
+{
+	struct adapter adapter = adapter_open();
+	struct object first = create(&adapter, command(ALLOC_TRANSPORT_DOMAIN, 0));
+
+	assert_int_not_equal(create(&adapter, command(ALLOC_TRANSPORT_DOMAIN, 0)).number,
+			     first.number);
+}
+
 static void each_bad_field_has_its_status_and_rule(void **state)
 {
 	static const struct {
@@ -405,6 +414,7 @@ int main(int argc, char **argv)
 		DEVX_TEST(other_opcodes_get_the_bad_opcode_status),
 		DEVX_TEST(a_query_must_name_its_own_object),
 		DEVX_TEST(an_object_in_use_cannot_be_destroyed),
+		DEVX_TEST(transport_domains_have_numbers_of_their_own),
 		DEVX_TEST(each_bad_field_has_its_status_and_rule),
 		DEVX_TEST(a_umem_must_be_ours_and_allow_what_is_asked),
 		DEVX_TEST(a_dmabuf_can_be_a_umem),

@@ -236,23 +236,49 @@ static void put_segment(uint8_t *segment, struct ibv_sge sge)
 	put(segment, 8, 8, sge.addr);
 }
 
-void post_request(struct rings *rings, uint32_t qpn, uint8_t opcode, struct ibv_sge local,
-		  const struct ibv_sge *remote)
+static uint8_t *start_request(struct rings *rings, uint32_t qpn, uint8_t opcode, size_t segments)
 {
 	uint8_t *wqe = rings->memory + SEND_RING + (size_t)(rings->sent % DEPTH) * MLX5_SEND_WQE_BB;
-	size_t segments = remote ? 3 : 2;
 
 	memset(wqe, 0, MLX5_SEND_WQE_BB);
 	put(wqe, 1, 3, rings->sent << 8 | opcode);
 	put(wqe, 4, 4, qpn << 8 | segments);
+	return wqe;
+}
+
+static void ring_doorbell(struct rings *rings, const uint8_t *wqe, unsigned int blocks)
+{
+	rings->sent += blocks;
+	publish(rings, QUEUE_RECORD + 4, rings->sent & 0xffff);
+	__atomic_store_n((uint64_t *)rings->uar->reg_addr, *(const uint64_t *)wqe,
+			 __ATOMIC_RELEASE);
+}
+
+void post_request(struct rings *rings, uint32_t qpn, uint8_t opcode, struct ibv_sge local,
+		  const struct ibv_sge *remote)
+{
+	size_t segments = remote ? 3 : 2;
+	uint8_t *wqe = start_request(rings, qpn, opcode, segments);
+
 	wqe[11] = MLX5_WQE_CTRL_CQ_UPDATE;
 	if (remote) {
 		put(wqe, 16, 8, remote->addr);
 		put(wqe, 24, 4, remote->lkey);
 	}
 	put_segment(wqe + (segments - 1) * 16, local);
-	publish(rings, QUEUE_RECORD + 4, ++rings->sent & 0xffff);
-	__atomic_store_n((uint64_t *)rings->uar->reg_addr, *(uint64_t *)wqe, __ATOMIC_RELEASE);
+	ring_doorbell(rings, wqe, 1);
+}
+
+void post_datagram(struct rings *rings, uint32_t qpn, struct mlx5_wqe_av address, uint32_t qkey,
+		   struct ibv_sge local)
+{
+	uint8_t *wqe = start_request(rings, qpn, MLX5_OPCODE_SEND, 5);
+
+	memcpy(wqe + 16, &address, sizeof(address));
+	put(wqe, 16, 4, qkey);
+	put(wqe, 24, 4, MLX5_EXTENDED_UD_AV | qpn);
+	put_segment(wqe + MLX5_SEND_WQE_BB, local);
+	ring_doorbell(rings, wqe, 2);
 }
 
 /* An RMP's entry starts with a head. The QP's own has room for two halves of the buffer. */

@@ -33,6 +33,7 @@ enum opcode {
 	QUERY_ROCE_ADDRESS = 0x760,
 	QUERY_HCA_VPORT = 0x762,
 	ALLOC_PD = 0x800,
+	ALLOC_TRANSPORT_DOMAIN = 0x816,
 	CREATE_TIR = 0x900,
 	CREATE_RMP = 0x90c,
 	MODIFY_RMP = 0x90d,
@@ -137,6 +138,9 @@ struct rings rings_in(const struct adapter *adapter, void *memory);
 /* remote is for RDMA, and otherwise NULL. */
 void post_request(struct rings *rings, uint32_t qpn, uint8_t opcode, struct ibv_sge local,
 		  const struct ibv_sge *remote);
+/* Unsignaled, and to the same QP. Its two blocks must not wrap. */
+void post_datagram(struct rings *rings, uint32_t qpn, struct mlx5_wqe_av address, uint32_t qkey,
+		   struct ibv_sge local);
 void post_receive(struct rings *rings, struct ibv_sge buffer);
 
 /* Waits for the next CQE, which must have this MLX5_CQE_* opcode. */

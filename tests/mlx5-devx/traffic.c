@@ -9,6 +9,9 @@ enum {
 	SIZE = 5000,
 	IOVA = 0x70000000,
 	RIGHTS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
+	SERVICE_UC = 1,
+	SERVICE_UD = 2,
+	QKEY = 0x11223344,
 	COOKIE = 0x600d,
 	EVENT_COMPLETION = 0,
 	EVENT_LAST_WQE = 0x13,
@@ -237,6 +240,60 @@ static void an_rmp_tells_of_its_limit_and_a_qp_of_its_last_wqe(void **state)
 	assert_int_equal(await_event(last, EVENT_LAST_WQE, 72), server.qp.number);
 }
 
+static void change_service(struct end *end, uint8_t service)
+{
+	struct box in = qp_command(&end->adapter, end->rings.umem->umem_id, end->cq.number);
+
+	cleanup_now(end->qp.handle);
+	in.bytes[QPC + 1] = service;
+	end->qp = create(&end->adapter, in);
+}
+
+static void uc_qps_send_and_write_but_do_not_read(void **state)
+{
+	struct end ends[2];
+
+	for (int i = 0; i < 2; i++) {
+		make_end(&ends[i], false);
+		change_service(&ends[i], SERVICE_UC);
+	}
+	for (int i = 0; i < 2; i++)
+		qp_connect(&ends[i].adapter, ends[i].qp, ends[!i].qp.number);
+	send_one(&ends[0], &ends[1], 1);
+	rdma(&ends[0], MLX5_OPCODE_RDMA_WRITE, ends[1].buffer, MLX5_CQE_REQ);
+	rdma(&ends[0], MLX5_OPCODE_RDMA_READ, ends[1].buffer, MLX5_CQE_REQ_ERR);
+}
+
+static void a_ud_qp_sends_a_datagram_to_itself(void **state)
+{
+	struct mlx5dv_ah layout = { 0 };
+	struct mlx5dv_obj objects = { .ah.out = &layout };
+	struct ibv_ah_attr path;
+	struct end end;
+
+	make_end(&end, false);
+	change_service(&end, SERVICE_UD);
+	for (enum opcode step = RST2INIT_QP; step <= RTR2RTS_QP; step++) {
+		struct box in = command(step, end.qp.number);
+
+		in.bytes[QPC + 8] = IBV_MTU_4096 << 5 | 12;
+		in.bytes[QPC + 61] = TEST_PORT;
+		put(in.bytes, QPC + 168, 4, QKEY);
+		assert_int_equal(modify(end.qp, in), 0);
+	}
+	path = port_address(end.adapter.context);
+	objects.ah.in = own(ibv_create_ah(end.adapter.pd, &path));
+	expect_ok(mlx5dv_init_obj(&objects, MLX5DV_OBJ_AH));
+
+	fill_pattern(end.data, 100, 6);
+	post_receive(&end.rings, (struct ibv_sge){ IOVA + 1000, 200, end.buffer.lkey });
+	post_datagram(&end.rings, end.qp.number, *layout.av, QKEY,
+		      (struct ibv_sge){ IOVA, 100, end.buffer.lkey });
+	assert_int_equal(be32toh(await_cqe(&end.rings, MLX5_CQE_RESP_SEND).byte_cnt),
+			 sizeof(struct ibv_grh) + 100);
+	expect_pattern(end.data + 1000 + sizeof(struct ibv_grh), 100, 6);
+}
+
 static void a_dct_takes_a_send_from_a_verbs_dci(void **state)
 {
 	const uint64_t key = 0x1122334455667788;
@@ -301,6 +358,8 @@ int main(int argc, char **argv)
 		DEVX_TEST(a_qp_can_be_reset_and_connected_again),
 		DEVX_TEST(an_armed_cq_signals_channels_and_eventfds),
 		DEVX_TEST(an_rmp_tells_of_its_limit_and_a_qp_of_its_last_wqe),
+		DEVX_TEST(uc_qps_send_and_write_but_do_not_read),
+		DEVX_TEST(a_ud_qp_sends_a_datagram_to_itself),
 		DEVX_TEST(a_dct_takes_a_send_from_a_verbs_dci),
 	};
 

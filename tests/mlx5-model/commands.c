@@ -82,6 +82,32 @@ static void bad_queues_are_refused(void **state)
 	expect_ok(try_qp(IBV_QPT_RC, bare_qp_request(&bare)));
 }
 
+static int query_uar(uint32_t bfreg, uint32_t *uar)
+{
+	struct method method;
+
+	method_start(&method, MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_QUERY_UAR);
+	method.header.driver_id = RDMA_DRIVER_MLX5;
+	method_add(&method, MLX5_IB_ATTR_DEVX_QUERY_UAR_USER_IDX, sizeof(bfreg), bfreg);
+	method_add(&method, MLX5_IB_ATTR_DEVX_QUERY_UAR_DEV_IDX, sizeof(*uar), (uintptr_t)uar);
+	return method_send(bare.fd, &method);
+}
+
+static void a_mapped_bfreg_has_a_uar_that_queues_can_name(void **state)
+{
+	struct mlx5_ib_create_qp request = bare_qp_request(&bare);
+	uint32_t neighbour;
+
+	expect_refusal(query_uar(2, &request.bfreg_index), EINVAL, "mlx5-uar-unknown");
+	expect_ok(try_map(MLX5_IB_MMAP_ALLOC_WC, 1, PROT_WRITE));
+	expect_ok(query_uar(2, &request.bfreg_index));
+	expect_ok(query_uar(3, &neighbour));
+	assert_int_equal(neighbour, request.bfreg_index);
+	request.flags = MLX5_QP_FLAG_UAR_PAGE_INDEX;
+	expect_ok(try_cq(bare_cq_request(&bare)));
+	expect_ok(try_qp(IBV_QPT_RC, request));
+}
+
 static void context_without_uar_objects_maps_its_own(void **state)
 {
 	assert_int_equal(bare.context.tot_bfregs, 4);
@@ -164,6 +190,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(bad_queues_are_refused, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(context_without_uar_objects_maps_its_own, set_up,
 						tear_down),
+		cmocka_unit_test_setup_teardown(a_mapped_bfreg_has_a_uar_that_queues_can_name,
+						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(clock_ticks_and_tells_the_time_of_day, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(queues_work_in_a_dmabuf, set_up, tear_down),
