@@ -6,10 +6,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum {
-	MLID_COUNT = 0xffff - FAB_FIRST_MLID
-};
-
 static struct fab_claim_entry *claims(void)
 {
 	return fab.claims.entries;
@@ -17,9 +13,22 @@ static struct fab_claim_entry *claims(void)
 
 static void lock_claims(void)
 {
+	pthread_mutex_t *lock = &fab.shared->claims_lock;
+	struct timespec deadline;
+	int err;
+
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec += 5;
+	err = pthread_mutex_timedlock(lock, &deadline);
+	if (err == ETIMEDOUT) {
+		vb_explain(NULL, "fabric-locked",
+			   "multicast or XRC: still waiting for a process that has locked the "
+			   "fabric's claims; it may be stopped, or in a debugger");
+		err = pthread_mutex_lock(lock);
+	}
 	/* A claim commits with one store, so a killed holder leaves nothing to mend. */
-	if (pthread_mutex_lock(&fab.shared->claims_lock) == EOWNERDEAD)
-		pthread_mutex_consistent(&fab.shared->claims_lock);
+	if (err == EOWNERDEAD)
+		pthread_mutex_consistent(lock);
 }
 
 static void unlock_claims(void)
@@ -50,6 +59,34 @@ static const struct fab_claim_entry *find(enum fab_claim_kind kind, const union 
 	return find_next(&index, kind, name, value);
 }
 
+/* An entry stays on its chain when it ends, until it is taken again. */
+static _Atomic uint32_t *chain_of(const union ibv_gid *mgid)
+{
+	return &fab.shared->claim_chains[fab_mgid_hash(mgid, FAB_CLAIM_CHAIN_BITS)];
+}
+
+static void unchain(uint32_t index)
+{
+	_Atomic uint32_t *link = chain_of(&claims()[index].name);
+
+	while (*link && *link != index)
+		link = &claims()[*link].next;
+	if (*link)
+		*link = claims()[index].next;
+}
+
+static const struct fab_claim_entry *find_member(const union ibv_gid *mgid)
+{
+	for (uint32_t index = *chain_of(mgid); index; index = claims()[index].next) {
+		const struct fab_claim_entry *entry = &claims()[index];
+
+		if (entry->kind == FAB_CLAIM_GROUP && !memcmp(&entry->name, mgid, sizeof(*mgid)) &&
+		    fab_node_is_alive(entry->owner))
+			return entry;
+	}
+	return NULL;
+}
+
 static int add(enum fab_claim_kind kind, const union ibv_gid *name, uint32_t value,
 	       fab_claim *claim)
 {
@@ -60,8 +97,13 @@ static int add(enum fab_claim_kind kind, const union ibv_gid *name, uint32_t val
 		return err;
 	entry = &claims()[*claim];
 	entry->kind = FAB_CLAIM_NONE;
+	unchain(*claim);
 	entry->name = name ? *name : (union ibv_gid){ 0 };
 	entry->value = value;
+	if (kind == FAB_CLAIM_GROUP) {
+		entry->next = *chain_of(&entry->name);
+		*chain_of(&entry->name) = *claim;
+	}
 	entry->kind = kind;
 	fab.shared->claims_generation++;
 	return 0;
@@ -74,19 +116,46 @@ void fab_claim_release(fab_claim claim)
 	fab.shared->claims_generation++;
 }
 
+static bool take_unused_mlid(uint16_t *mlid)
+{
+	for (uint32_t word = 0; word < ARRAY_SIZE(fab.shared->mlids_used); word++) {
+		/* The first is the IPoIB broadcast group's. */
+		uint64_t unused = ~(fab.shared->mlids_used[word] | (word == 0));
+		uint32_t index = unused ? word * 64 + __builtin_ctzll(unused) : FAB_MLIDS;
+
+		if (index < FAB_MLIDS) {
+			fab.shared->mlids_used[word] |= UINT64_C(1) << index % 64;
+			*mlid = FAB_FIRST_MLID + index;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void recover_mlids(void)
+{
+	uint64_t living[ARRAY_SIZE(fab.shared->mlids_used)] = { 0 };
+
+	for (uint32_t i = 0; i < fab_table_capacity(&fab.claims); i++) {
+		uint32_t index = claims()[i].value - FAB_FIRST_MLID;
+
+		if (claims()[i].kind == FAB_CLAIM_GROUP && fab_node_is_alive(claims()[i].owner))
+			living[index / 64] |= UINT64_C(1) << index % 64;
+	}
+	for (size_t word = 0; word < ARRAY_SIZE(living); word++)
+		fab.shared->mlids_used[word] = living[word];
+}
+
 static int choose_mlid(uint16_t *mlid)
 {
-	bool taken[MLID_COUNT] = { true }; /* the first is the IPoIB broadcast group's */
-
-	for (uint32_t i = 0; i < fab_table_capacity(&fab.claims); i++)
-		if (claims()[i].kind == FAB_CLAIM_GROUP && fab_node_is_alive(claims()[i].owner))
-			taken[claims()[i].value - FAB_FIRST_MLID] = true;
-	for (*mlid = FAB_FIRST_MLID; *mlid < FAB_FIRST_MLID + MLID_COUNT; ++*mlid)
-		if (!taken[*mlid - FAB_FIRST_MLID])
-			return 0;
+	if (take_unused_mlid(mlid))
+		return 0;
+	recover_mlids();
+	if (take_unused_mlid(mlid))
+		return 0;
 	return vb_reject(NULL, ENOMEM, "mcast-group-limit",
 			 "joining a multicast group: the fabric has %d, which is its limit",
-			 MLID_COUNT - 1);
+			 FAB_MLIDS - 1);
 }
 
 /* Link-local, with the signature of an MGID that the subnet administrator chose. */
@@ -104,7 +173,7 @@ int fab_group_join(union ibv_gid *mgid, uint16_t *mlid, fab_claim *claim)
 	if (!mgid->global.subnet_prefix && !mgid->global.interface_id)
 		assign_mgid(mgid);
 	lock_claims();
-	member = find(FAB_CLAIM_GROUP, mgid, 0);
+	member = find_member(mgid);
 	if (member)
 		*mlid = member->value;
 	else

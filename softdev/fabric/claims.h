@@ -20,4 +20,11 @@ int fab_claim_xrc_qp(uint32_t qpn, bool existing, fab_claim *claim);
 bool fab_xrc_qp_is_claimed(uint32_t qpn);
 void fab_claim_release_xrc_qp(fab_claim claim, struct fab_endpoint *endpoint);
 
+static inline size_t fab_mgid_hash(const union ibv_gid *mgid, unsigned int bits)
+{
+	uint64_t key = be64toh(mgid->global.interface_id) + be64toh(mgid->global.subnet_prefix);
+
+	return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
 #endif

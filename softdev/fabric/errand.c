@@ -35,11 +35,15 @@ void fab_errands_serve(void)
 	for (uint32_t slot = 0; slot < fab.shared->node_count; slot++) {
 		struct fab_errand *errand = &fab.shared->nodes[slot].errand;
 
-		/* Both accesses to owner pair with those in ask(). */
-		if (errand->owner == fab.id && fab_node_is_alive(fab.shared->nodes[slot].id)) {
+		if (errand->owner != fab.id)
+			continue;
+		/* These accesses to owner pair with those in ask(). */
+		if (fab_begin_visit(FAB_VISIT_ERRAND, fab.shared->nodes[slot].id) &&
+		    errand->owner == fab.id) {
 			errand->succeeded = run(errand);
 			errand->owner = 0;
 		}
+		fab_end_visit(FAB_VISIT_ERRAND);
 	}
 	pthread_mutex_unlock(&serving);
 }

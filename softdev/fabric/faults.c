@@ -7,6 +7,7 @@
 #include "softdev/fabric/folder.h"
 
 static struct fab_faults current;
+static atomic_bool is_current; /* any thread may ask, even while another joins or leaves */
 static struct list watchers = LIST_INITIALIZER(watchers);
 
 static struct fab_device_state state_of(const struct fab_faults *faults)
@@ -22,9 +23,10 @@ struct fab_device_state fab_device_state(void)
 {
 	struct fab_shared shared;
 
-	if (fab.id)
+	if (is_current)
 		return state_of(&current);
-	if (!fab_folder_peek(&shared, sizeof(shared)) || shared.version != FAB_LAYOUT_VERSION)
+	if (!fab_folder_peek(&shared, offsetof(struct fab_shared, claims_lock)) ||
+	    shared.version != FAB_LAYOUT_VERSION)
 		return (struct fab_device_state){ 0 };
 	return state_of(&shared.faults);
 }
@@ -66,6 +68,12 @@ void fab_faults_adopt(void)
 	current.port_changes = faults->port_changes;
 	current.device_changes = faults->device_changes;
 	copy_impairments(faults);
+	is_current = true;
+}
+
+void fab_faults_abandon(void)
+{
+	is_current = false;
 }
 
 static void fail_cq(struct fab_qp *qp, struct fab_cq *cq)
@@ -150,6 +158,7 @@ enum fab_fate fab_faults_decide(struct fab_qp *qp)
 
 void fab_faults_forget(void)
 {
+	fab_faults_abandon();
 	while (!list_is_empty(&watchers))
 		list_remove(watchers.next);
 }

@@ -7,6 +7,7 @@
 
 /* Takes in the faults that stand when the process joins. They raise no event. */
 void fab_faults_adopt(void);
+void fab_faults_abandon(void); /* on leaving */
 
 /* Acts on the faults that were injected since the last call. */
 void fab_faults_notice(void);

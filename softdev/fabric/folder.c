@@ -70,7 +70,10 @@ static void remove_tree(int parent, const char *name, void *unused)
 	unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-/* Every member pins the file "nodes", whatever its layout, so a lock on it proves there is none. */
+/*
+ * Every member pins the file "nodes", whatever its layout, so a lock on it proves there is none. A
+ * folder without it was being made or removed by a process that was killed.
+ */
 static void remove_if_abandoned(int root, const char *name, void *unused)
 {
 	char nodes[PATH_SIZE];
@@ -78,11 +81,10 @@ static void remove_if_abandoned(int root, const char *name, void *unused)
 
 	snprintf(nodes, sizeof(nodes), "%s/nodes", name);
 	fd = open_at(root, nodes, O_RDONLY);
-	if (fd < 0)
-		return;
-	if (!flock(fd, LOCK_EX | LOCK_NB))
+	if (fd < 0 ? errno == ENOENT : !flock(fd, LOCK_EX | LOCK_NB))
 		remove_tree(root, name, NULL);
-	close_quietly(fd);
+	if (fd >= 0)
+		close_quietly(fd);
 }
 
 static void root_path(char path[PATH_SIZE])

@@ -23,9 +23,7 @@ static struct {
 
 static size_t hash_of(const union ibv_gid *mgid)
 {
-	uint64_t key = be64toh(mgid->global.interface_id) + be64toh(mgid->global.subnet_prefix);
-
-	return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CHAIN_BITS);
+	return fab_mgid_hash(mgid, CHAIN_BITS);
 }
 
 static bool gid_equal(const union ibv_gid *a, const union ibv_gid *b)

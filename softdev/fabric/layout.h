@@ -13,7 +13,7 @@
 #include "softdev/fabric/stats.h"
 
 enum {
-	FAB_LAYOUT_VERSION = 2 << 8 | sizeof(void *),
+	FAB_LAYOUT_VERSION = 3 << 8 | sizeof(void *),
 	FAB_LINE = 64,
 	FAB_LINE_PAIR = 128, /* CPUs fetch lines in pairs, so this keeps two writers apart */
 	FAB_NODE_SIZE = 4096,
@@ -21,6 +21,8 @@ enum {
 	FAB_PACKET_BYTES = 16,
 	FAB_MAX_FRAGMENT = 32 << 10,
 	FAB_PSN_MASK = 0xffffff,
+	FAB_CLAIM_CHAIN_BITS = 11,
+	FAB_MLIDS = 0xffff - FAB_FIRST_MLID,
 };
 
 /* ---- The file "nodes": a header, then a slot for each process ---- */
@@ -63,6 +65,13 @@ struct fab_share {
 	uint64_t local, remote; /* as the requester sees them */
 };
 
+/* Why a process works in another's slot. Different threads may do both at once. */
+enum fab_visit {
+	FAB_VISIT_SHARE,
+	FAB_VISIT_ERRAND,
+	FAB_VISIT_KINDS
+};
+
 enum fab_direction {
 	FAB_SENT,
 	FAB_RECEIVED
@@ -85,6 +94,7 @@ struct fab_node {
 	_Alignas(FAB_LINE_PAIR) _Atomic uint64_t holding;
 	_Atomic uint32_t rounds; /* times that the responder has been through the lock */
 	_Atomic uint32_t faults_seen;
+	_Atomic fab_node_id visiting[FAB_VISIT_KINDS]; /* whose slot must not be reused yet */
 
 	_Alignas(FAB_LINE_PAIR) struct fab_stats_stripe traffic[2]; /* by enum fab_direction */
 
@@ -116,6 +126,9 @@ struct fab_shared {
 	_Alignas(FAB_LINE_PAIR) pthread_mutex_t claims_lock; /* robust */
 	_Atomic uint32_t last_id;
 	_Atomic uint64_t dropped[FAB_DROP_KINDS];
+	/* Both under claims_lock. */
+	_Atomic uint32_t claim_chains[1 << FAB_CLAIM_CHAIN_BITS];
+	_Atomic uint64_t mlids_used[(FAB_MLIDS + 63) / 64]; /* some by groups that have ended */
 	struct fab_node nodes[];
 };
 
@@ -191,6 +204,7 @@ struct fab_claim_entry {
 	_Alignas(32) _Atomic fab_node_id owner;
 	_Atomic uint32_t kind;
 	uint32_t value;
+	_Atomic uint32_t next; /* in the chain of its name, which only groups are on */
 	union ibv_gid name;
 };
 

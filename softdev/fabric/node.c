@@ -200,6 +200,7 @@ static int map_shared(void)
 
 static void unmap_shared(void)
 {
+	fab_faults_abandon();
 	fab_stats_unmap(fab.stats);
 	fab_table_close(&fab.claims);
 	fab_table_close(&fab.keys);
@@ -209,13 +210,29 @@ static void unmap_shared(void)
 	fab = (struct fab_member){ 0 };
 }
 
+static bool slot_is_free(uint32_t slot)
+{
+	const struct fab_node *nodes = fab.shared->nodes;
+	fab_node_id last = nodes[slot].id;
+
+	if (fab_node_is_alive(last))
+		return false;
+	/* Pairs with the fence in fab_begin_visit(). */
+	atomic_thread_fence(memory_order_seq_cst);
+	for (const struct fab_node *node = nodes; node < nodes + fab.shared->node_count; node++)
+		for (int kind = 0; kind < FAB_VISIT_KINDS; kind++)
+			if (last && node->visiting[kind] == last && fab_node_is_alive(node->id))
+				return false;
+	return true;
+}
+
 static int find_slot(uint32_t *slot)
 {
 	struct fab_shared *shared = fab.shared;
 	int err;
 
 	for (*slot = 0; *slot < shared->node_count; ++*slot)
-		if (!fab_node_is_alive(shared->nodes[*slot].id))
+		if (slot_is_free(*slot))
 			return 0;
 	if (*slot == FAB_MAX_NODES)
 		return vb_reject(NULL, EUSERS, "fabric-process-limit",
@@ -263,6 +280,8 @@ static void take_slot(uint32_t slot)
 	node->cookie_address = (uintptr_t)&fab.cookie;
 	node->attention = FAB_AWAKE;
 	node->holding = 0;
+	for (int kind = 0; kind < FAB_VISIT_KINDS; kind++)
+		node->visiting[kind] = 0;
 	node->errand.owner = 0;
 	node->share.left = (struct fab_share_range){ 0 };
 	snprintf(node->stats_path, sizeof(node->stats_path), "%s", stats ? stats : "");

@@ -102,6 +102,23 @@ static inline void fab_unhold(void)
 	atomic_store_explicit(&fab.node->holding, 0, memory_order_release);
 }
 
+/*
+ * Keeps a process's slot from a successor until fab_end_visit(), even if it dies meanwhile. Returns
+ * false if it has died already.
+ */
+static inline bool fab_begin_visit(enum fab_visit kind, fab_node_id id)
+{
+	fab.node->visiting[kind] = id;
+	/* Pairs with the fence in slot_is_free(): it sees the visit, or we see the death. */
+	atomic_thread_fence(memory_order_seq_cst);
+	return fab_node_lives(fab_node_of(id), id);
+}
+
+static inline void fab_end_visit(enum fab_visit kind)
+{
+	fab.node->visiting[kind] = 0;
+}
+
 struct fab_wait {
 	uint64_t since;
 	unsigned int steps;

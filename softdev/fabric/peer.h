@@ -27,6 +27,7 @@ struct fab_peer {
 	struct list waiters; /* QPs that wait for room, or for their own packets */
 	struct fab_qp *sole_sender; /* a QP that is part way through the link's landing */
 	enum fab_reach reach;	    /* by process_vm_readv() and its twin */
+	pid_t pid;		    /* once in reach; the node's may become a successor's */
 	bool stalled;		    /* it takes no packets, so datagrams do not wait for it */
 
 	uint64_t still_since; /* when we saw that it had stopped taking packets */

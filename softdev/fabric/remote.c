@@ -30,10 +30,12 @@ bool fab_peer_is_in_reach(struct fab_peer *peer)
 		struct iovec local = { &cookie, sizeof(cookie) };
 		struct iovec remote = { u64_to_pointer(peer->node->cookie_address),
 					sizeof(cookie) };
-		bool found = !fab.responder_only &&
-			     process_vm_readv(peer->node->pid, &local, 1, &remote, 1, 0) > 0 &&
-			     cookie == peer->node->cookie;
+		bool found;
 
+		peer->pid = peer->node->pid;
+		found = !fab.responder_only &&
+			process_vm_readv(peer->pid, &local, 1, &remote, 1, 0) > 0 &&
+			cookie == peer->node->cookie && fab_node_lives(peer->node, peer->id);
 		peer->reach = found ? FAB_REACH_ALLOWED : FAB_REACH_REFUSED;
 	}
 	return peer->reach == FAB_REACH_ALLOWED;
@@ -46,8 +48,8 @@ static bool copy_by_kernel(struct fab_peer *peer, const struct iovec *local, uns
 	ssize_t copied;
 
 	fab_hide_begin();
-	copied = write ? process_vm_writev(peer->node->pid, local, count, &remote, 1, 0)
-		       : process_vm_readv(peer->node->pid, local, count, &remote, 1, 0);
+	copied = write ? process_vm_writev(peer->pid, local, count, &remote, 1, 0)
+		       : process_vm_readv(peer->pid, local, count, &remote, 1, 0);
 	fab_hide_end();
 	if (copied < 0 && errno != EFAULT && errno != ENOMEM)
 		peer->reach = FAB_REACH_REFUSED;
@@ -120,7 +122,7 @@ static bool copy_shared(struct fab_peer *peer, void *local, const struct fab_spa
 	/* Pairs with the addition in help(): its blocks are in place. */
 	while (share->helped != total - own) {
 		if (!fab_node_lives(peer->node, peer->id)) {
-			fab_wait_for_last_thread(peer->node->pid);
+			fab_wait_for_last_thread(peer->pid);
 			return false;
 		}
 		if (!wait.since || monotonic_ns() - wait.since > LINGER_NS)
@@ -148,12 +150,17 @@ static bool help(struct fab_peer *peer)
 bool fab_share_serve(fab_node_id requester)
 {
 	struct fab_peer *peer = fab_peer_of(requester);
+	bool helped = false;
 	uint64_t deadline;
 
-	if (!peer || !fab_peer_is_in_reach(peer) || !help(peer))
+	if (!peer || !fab_peer_is_in_reach(peer))
 		return false;
-	while (help(peer))
-		;
+	if (fab_begin_visit(FAB_VISIT_SHARE, requester))
+		while (help(peer))
+			helped = true;
+	fab_end_visit(FAB_VISIT_SHARE);
+	if (!helped)
+		return false;
 	for (deadline = monotonic_ns() + LINGER_NS;
 	     !fab.node->offerer && monotonic_ns() < deadline;)
 		cpu_relax();
