@@ -47,7 +47,7 @@ struct uverbs_qp {
 	bool opened;	     /* by ibv_open_qp(), so no creation hook has seen it */
 	struct uverbs_cq *send_cq, *recv_cq;
 	struct uverbs_srq *srq;
-	struct list groups;
+	void *groups; /* a search tree */
 	uint32_t counted_ops;
 };
 

@@ -1,32 +1,43 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Attaching QPs to multicast groups. */
+#include <search.h>
+
 #include "common/qp_rules.h"
 #include "softdev/uverbs/driver.h"
 
 /* The kernel tells attachments apart by both; the fabric delivers by the GID alone. */
 struct attachment {
-	struct list link;
 	union ibv_gid gid;
 	uint16_t lid;
 };
 
+static int compare_gids(const void *left, const void *right)
+{
+	const struct attachment *a = left, *b = right;
+
+	return memcmp(a->gid.raw, b->gid.raw, sizeof(a->gid.raw));
+}
+
+static int compare(const void *left, const void *right)
+{
+	const struct attachment *a = left, *b = right;
+
+	return compare_gids(a, b) ?: a->lid - b->lid;
+}
+
 /* With no lid, any attachment to the GID. */
 static struct attachment *find(struct uverbs_qp *qp, const union ibv_gid *gid, const uint16_t *lid)
 {
-	list_for_each(struct attachment, attachment, &qp->groups, link)
-		if (!memcmp(attachment->gid.raw, gid->raw, sizeof(gid->raw)) &&
-		    (!lid || attachment->lid == *lid))
-			return attachment;
-	return NULL;
+	struct attachment wanted = { *gid, lid ? *lid : 0 };
+	struct attachment **found = tfind(&wanted, &qp->groups, lid ? compare : compare_gids);
+
+	return found ? *found : NULL;
 }
 
 void uverbs_multicast_forget(struct uverbs_qp *qp)
 {
-	for (struct list *link = qp->groups.next, *next; link != &qp->groups; link = next) {
-		next = link->next;
-		free(container_of(link, struct attachment, link));
-	}
-	list_init(&qp->groups);
+	tdestroy(qp->groups, free);
+	qp->groups = NULL;
 }
 
 static int find_qp(struct uverbs_call *call, const struct ib_uverbs_attach_mcast *request,
@@ -70,14 +81,14 @@ static int attach(struct uverbs_call *call, const void *in, void *out)
 	attachment = malloc(sizeof(*attachment));
 	if (!attachment)
 		return ENOMEM;
-	err = fab_qp_attach_multicast(qp->fabric, &gid);
-	if (err) {
-		free(attachment);
-		return err;
-	}
 	*attachment = (struct attachment){ .gid = gid, .lid = request->mlid };
-	list_append(&qp->groups, &attachment->link);
-	return 0;
+	err = tsearch(attachment, &qp->groups, compare) ? fab_qp_attach_multicast(qp->fabric, &gid)
+							: ENOMEM;
+	if (err) {
+		tdelete(attachment, &qp->groups, compare);
+		free(attachment);
+	}
+	return err;
 }
 
 static int detach(struct uverbs_call *call, const void *in, void *out)
@@ -95,7 +106,7 @@ static int detach(struct uverbs_call *call, const void *in, void *out)
 		return uverbs_reject(call, EINVAL, "mcast-not-attached",
 				     "QP %#x is not attached to that GID with lid %#x",
 				     fab_qp_number(qp->fabric), request->mlid);
-	list_remove(&attachment->link);
+	tdelete(attachment, &qp->groups, compare);
 	if (!find(qp, &gid, NULL))
 		err = fab_qp_detach_multicast(qp->fabric, &gid);
 	free(attachment);

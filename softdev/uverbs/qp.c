@@ -25,7 +25,7 @@ static int destroy_qp(struct uverbs_context *context, struct uverbs_object *obje
 {
 	struct uverbs_qp *qp = object->local;
 
-	if (!removal->forced && !list_is_empty(&qp->groups) && !uverbs_context_is_removed(context))
+	if (!removal->forced && qp->groups && !uverbs_context_is_removed(context))
 		return vb_reject(object, EBUSY, "object-busy",
 				 "%s: QP %#x is attached to a multicast group; detach it first",
 				 removal->call, fab_qp_number(qp->fabric));
@@ -175,7 +175,6 @@ static int start_qp(struct uverbs_call *call, const struct qp_request *request)
 	if (err)
 		return err;
 	qp = call->created->local;
-	list_init(&qp->groups);
 	qp->type = qp->rules = request->type;
 	qp->cap = effective_cap(request);
 	qp->create_flags = request->flags;
