@@ -178,6 +178,10 @@ struct ibv_device **ibv_get_device_list(int *num_devices)
 			NULL, "no-kernel-rdma",
 			"ibv_get_device_list: the kernel offers no RDMA verbs; load ib_uverbs and "
 			"a driver, or use a software device with `anyverbs run`");
+	else if (err == EMFILE)
+		vb_explain(NULL, "no-descriptors",
+			   "ibv_get_device_list: the process has no free file descriptor; raise "
+			   "`ulimit -n`");
 	else
 		vb_explain(NULL, "call-failed", "ibv_get_device_list: %s", strerror(err));
 	errno = err;

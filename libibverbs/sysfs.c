@@ -76,9 +76,11 @@ static int add_device(struct list *found, const char *node_name)
 	struct device *device;
 
 	snprintf(dir, sizeof(dir), "%s/class/infiniband_verbs/%s", ibv_get_sysfs_path(), node_name);
+	errno = 0;
+	/* Unless we are short of something, it is no device, or one that is going away. */
 	if (strlen(node_name) >= sizeof(name) ||
 	    ibv_read_sysfs_file(dir, "ibdev", name, sizeof(name)) <= 0)
-		return 0; /* no device, or one that is going away */
+		return errno == EMFILE || errno == ENFILE || errno == ENOMEM ? errno : 0;
 	device = discovery_add(found);
 	if (!device)
 		return ENOMEM;
