@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime.h"
 #include "tests/support/diagnostics.h"
 #include "tests/support/traffic.h"
 
@@ -19,8 +19,6 @@ enum {
 	SLOT_SIZE = 20000,
 	MANY_QPS = 10000,
 };
-
-static char runtime_folder[] = "/tmp/anyverbs-test-XXXXXX";
 
 static struct board {
 	pthread_barrier_t barrier;
@@ -191,32 +189,6 @@ static void full_storage_is_explained_and_passes(void **state)
 	expect_received(b, 1);
 }
 
-static bool write_map(const char *path, unsigned int id)
-{
-	int fd = open(path, O_WRONLY);
-
-	return fd >= 0 && dprintf(fd, "%u %u 1", id, id) > 0 && !close(fd);
-}
-
-static bool enter_user_namespace(void)
-{
-	unsigned int user = geteuid(), group = getegid();
-	FILE *groups;
-
-	if (unshare(CLONE_NEWUSER | CLONE_NEWNS))
-		return false;
-	groups = fopen("/proc/self/setgroups", "w");
-	return groups && fputs("deny", groups) >= 0 && !fclose(groups) &&
-	       write_map("/proc/self/uid_map", user) && write_map("/proc/self/gid_map", group);
-}
-
-static bool mount_small_storage(void)
-{
-	return (!unshare(CLONE_NEWNS) || enter_user_namespace()) &&
-	       !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) &&
-	       !mount("tmpfs", runtime_folder, "tmpfs", 0, "size=64m");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -227,15 +199,12 @@ int main(void)
 	};
 	int result = EXIT_SKIPPED;
 
-	check(mkdtemp(runtime_folder), "mkdtemp: %m");
-	setenv("ANYVERBS_RUNTIME_DIR", runtime_folder, 1);
+	runtime_create();
 	patience_ms *= 4; /* 64 processes may share one core */
-	if (mount_small_storage()) {
+	if (runtime_mount())
 		result = cmocka_run_group_tests(tests, NULL, NULL);
-		umount2(runtime_folder, MNT_DETACH);
-	} else {
+	else
 		printf("skipped: cannot mount a private tmpfs: %m\n");
-	}
-	rmdir(runtime_folder);
+	runtime_remove();
 	return result;
 }

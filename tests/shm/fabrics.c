@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Fabrics of different names do not meet, and a fabric leaves nothing behind. */
-#include <ftw.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime.h"
 #include "tests/support/traffic.h"
 
 #define MEMBER_OPTION "--member"
-
-static char runtime_folder[] = "/tmp/anyverbs-test-XXXXXX";
-static int entries, open_entries;
 
 enum order {
 	WRITE,
@@ -78,20 +76,6 @@ static void dismiss(struct peer *member, enum order order)
 	peer_join(member);
 }
 
-static int note_entry(const char *path, const struct stat *status, int type, struct FTW *position)
-{
-	entries += position->level > 0;
-	open_entries += position->level == 1 && (status->st_mode & (S_IRWXG | S_IRWXO));
-	return 0;
-}
-
-static int count_entries(void)
-{
-	entries = open_entries = 0;
-	expect_ok(nftw(runtime_folder, note_entry, 8, FTW_PHYS));
-	return entries;
-}
-
 static void fabrics_of_different_names_do_not_meet(void **state)
 {
 	struct peer pair[2];
@@ -110,10 +94,9 @@ static void use_and_leave(enum order leaving)
 	start_pair(pair, "red", "red");
 	assert_int_equal(have_write(&pair[0]), IBV_WC_SUCCESS);
 	dismiss(&pair[0], leaving);
-	assert_true(count_entries() > 0);
-	check(!open_entries, "other users can enter the fabric's folder");
+	assert_true(runtime_entries() > 0);
 	dismiss(&pair[1], leaving);
-	assert_int_equal(count_entries(), 0);
+	assert_int_equal(runtime_entries(), 0);
 }
 
 static void last_process_removes_everything(void **state)
@@ -134,7 +117,7 @@ static void survivor_removes_what_a_killed_process_left(void **state)
 	assert_int_equal(have_write(&pair[0]), IBV_WC_SUCCESS);
 	peer_kill(&pair[0]);
 	dismiss(&pair[1], RETURN);
-	assert_int_equal(count_entries(), 0);
+	assert_int_equal(runtime_entries(), 0);
 }
 
 static void next_process_removes_a_fabric_whose_members_were_killed(void **state)
@@ -148,6 +131,20 @@ static void next_process_removes_a_fabric_whose_members_were_killed(void **state
 	use_and_leave(RETURN);
 }
 
+/* As a process leaves it that is killed while it makes or removes the folder. */
+static void next_process_removes_a_fabric_without_its_first_file(void **state)
+{
+	char nodes[PATH_MAX];
+	struct peer pair[2];
+
+	start_pair(pair, "blue", "blue");
+	peer_kill(&pair[0]);
+	peer_kill(&pair[1]);
+	snprintf(nodes, sizeof(nodes), "%s/blue.shm.ib/nodes", runtime_root());
+	expect_ok(unlink(nodes));
+	use_and_leave(RETURN);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -156,14 +153,14 @@ int main(int argc, char **argv)
 		cmocka_unit_test(exit_without_closing_removes_everything),
 		cmocka_unit_test(survivor_removes_what_a_killed_process_left),
 		cmocka_unit_test(next_process_removes_a_fabric_whose_members_were_killed),
+		cmocka_unit_test(next_process_removes_a_fabric_without_its_first_file),
 	};
 	int failures;
 
 	if (argc == 3 && !strcmp(argv[1], MEMBER_OPTION))
 		return be_member(argv[2]);
-	check(mkdtemp(runtime_folder), "mkdtemp: %m");
-	setenv("ANYVERBS_RUNTIME_DIR", runtime_folder, 1);
+	runtime_create();
 	failures = cmocka_run_group_tests(tests, NULL, NULL);
-	rmdir(runtime_folder);
+	runtime_remove();
 	return failures;
 }

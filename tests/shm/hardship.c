@@ -2,22 +2,20 @@
 /* A fabric under strain: long use, many QPs and processes, and scarce resources. */
 #include <fcntl.h>
 #include <ftw.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime.h"
 #include "tests/support/diagnostics.h"
 #include "tests/support/traffic.h"
 
-static char runtime_folder[] = "/tmp/anyverbs-test-XXXXXX";
 static off_t storage;
 
 static int free_memory(void *memory)
@@ -215,15 +213,13 @@ static void close_when_told(struct peer *test, void *unused)
 /* The lock here is what a process holds if it is stopped while it opens the device. */
 static void stopped_newcomer_lets_others_leave(void **state)
 {
-	char root[sizeof(runtime_folder) + 32];
 	struct peer peer;
 	bool left;
 	int lock;
 
 	peer_fork(&peer, close_when_told, NULL);
 	peer_meet(&peer);
-	snprintf(root, sizeof(root), "%s/anyverbs-%u", runtime_folder, geteuid());
-	lock = open(root, O_RDONLY);
+	lock = open(runtime_root(), O_RDONLY);
 	expect_ok(flock(lock, LOCK_EX));
 	peer_meet(&peer);
 	left = is_readable(peer.fd, patience_ms);
@@ -262,9 +258,8 @@ int main(void)
 	};
 	int failures;
 
-	check(mkdtemp(runtime_folder), "mkdtemp: %m");
-	setenv("ANYVERBS_RUNTIME_DIR", runtime_folder, 1);
+	runtime_create();
 	failures = cmocka_run_group_tests(tests, NULL, NULL);
-	rmdir(runtime_folder);
+	runtime_remove();
 	return failures;
 }

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * Processes exchange checked data, a thread for each connection, while they are killed and stopped
- * at random. An argument gives the number of blows, and TEST_SEED another sequence.
+ * at random. An argument gives the number of kills, and TEST_SEED another sequence.
  */
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "runtime.h"
 #include "tests/support/traffic.h"
 
 enum {
@@ -55,7 +57,7 @@ struct session {
 	} steps[WINDOW];
 };
 
-static long blows = 60;
+static long kills = 30;
 
 static size_t slot_offset(enum area area, uint64_t index)
 {
@@ -281,9 +283,24 @@ static void expect_progress_everywhere(void)
 	}
 }
 
+/* With every other process gone, only these could keep an unlinked file's memory. */
+static int count_fabric_mappings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "r");
+	char line[512];
+	int count = 0;
+
+	check(maps, "/proc/self/maps: %m");
+	while (fgets(line, sizeof(line), maps))
+		count += strstr(line, runtime_folder) || strstr(line, "memfd:anyverbs");
+	fclose(maps);
+	return count;
+}
+
 static void survivors_lose_and_corrupt_nothing(void **state)
 {
 	struct random random = { random_seed() };
+	struct ibv_context *last = device_open();
 	struct peer workers[WORKERS];
 
 	board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
@@ -293,7 +310,7 @@ static void survivors_lose_and_corrupt_nothing(void **state)
 		board->lives[i] = 1;
 		start_worker(workers, i, &random);
 	}
-	for (long blow = 1; blow <= blows; blow++) {
+	for (long blow = 1, killed = 0; killed < kills; blow++) {
 		int victim = random_below(&random, WORKERS);
 
 		sleep_ms(random_below(&random, 40));
@@ -305,21 +322,29 @@ static void survivors_lose_and_corrupt_nothing(void **state)
 			board->lives[victim]++;
 			peer_kill(&workers[victim]);
 			start_worker(workers, victim, &random);
+			killed++;
 		}
-		if (blow % BLOWS_PER_CHECK == 0 || blow == blows)
+		if (blow % BLOWS_PER_CHECK == 0 || killed == kills)
 			expect_progress_everywhere();
 	}
 	for (int i = 0; i < WORKERS; i++)
 		board->lives[i]++;
 	for (int i = 0; i < WORKERS; i++)
 		peer_kill(&workers[i]);
+	cleanup_now(last);
+	assert_int_equal(runtime_entries(), 0);
+	assert_int_equal(count_fabric_mappings(), 0);
 }
 
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = { cmocka_unit_test(survivors_lose_and_corrupt_nothing) };
+	int failures;
 
 	if (argc > 1)
-		blows = strtol(argv[1], NULL, 10);
-	return cmocka_run_group_tests(tests, NULL, NULL);
+		kills = strtol(argv[1], NULL, 10);
+	runtime_create();
+	failures = cmocka_run_group_tests(tests, NULL, NULL);
+	runtime_remove();
+	return failures;
 }

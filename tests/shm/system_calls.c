@@ -18,6 +18,7 @@
 enum {
 	CLEAN_ROUND_TRIPS = 200,
 	LARGE = 1 << 20,
+	NEVER = -1,
 };
 
 /* Shared by both processes. */
@@ -203,28 +204,41 @@ static void move_large_messages(struct peer *peer, int refusal_round, bool is_a)
 	}
 }
 
-static void sandboxed_target(struct peer *parent, void *refusal_round)
+struct refusal_rounds {
+	int initiator, target;
+};
+
+static void sandboxed_target(struct peer *parent, void *rounds)
 {
-	move_large_messages(parent, *(int *)refusal_round, false);
+	move_large_messages(parent, ((struct refusal_rounds *)rounds)->target, false);
 }
 
-static void sandboxed_initiator(struct peer *parent, void *refusal_round)
+static void sandboxed_initiator(struct peer *parent, void *rounds)
 {
 	struct peer target;
 
-	peer_fork(&target, sandboxed_target, refusal_round);
-	move_large_messages(&target, *(int *)refusal_round, true);
+	peer_fork(&target, sandboxed_target, rounds);
+	move_large_messages(&target, ((struct refusal_rounds *)rounds)->initiator, true);
 	peer_join(&target);
 }
 
 static void data_moves_when_direct_copies_are_refused(void **state)
 {
-	run_in_child(sandboxed_initiator, &(int){ 0 });
+	run_in_child(sandboxed_initiator, &(struct refusal_rounds){ 0, 0 });
 }
 
 static void data_moves_when_the_refusal_starts_later(void **state)
 {
-	run_in_child(sandboxed_initiator, &(int){ 1 });
+	run_in_child(sandboxed_initiator, &(struct refusal_rounds){ 1, 1 });
+}
+
+/* The target copies too, when it helps with a long message. */
+static void data_moves_when_one_side_is_refused(void **state)
+{
+	for (int round = 0; round < 2; round++) {
+		run_in_child(sandboxed_initiator, &(struct refusal_rounds){ round, NEVER });
+		run_in_child(sandboxed_initiator, &(struct refusal_rounds){ NEVER, round });
+	}
 }
 
 static void *try_listener(void *result)
@@ -250,6 +264,7 @@ int main(void)
 		cmocka_unit_test(small_send_makes_no_system_call),
 		cmocka_unit_test(data_moves_when_direct_copies_are_refused),
 		cmocka_unit_test(data_moves_when_the_refusal_starts_later),
+		cmocka_unit_test(data_moves_when_one_side_is_refused),
 	};
 
 	if (!seccomp_is_usable()) {
