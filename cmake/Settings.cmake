@@ -39,6 +39,10 @@ if(ANYVERBS_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${ANYVERBS_SANITIZE})
 endif()
+# TSan ignores fences. Ours order processes, between which it sees nothing anyway.
+if(ANYVERBS_SANITIZE MATCHES thread AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-tsan)
+endif()
 
 # Public headers are included as installed, private ones by their path from the top.
 include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
