@@ -82,8 +82,8 @@ static void introduce(struct peer *a, struct peer *b)
 	peer_receive(b, &from_b, sizeof(from_b));
 	peer_send(a, &from_b, sizeof(from_b));
 	peer_send(b, &from_a, sizeof(from_a));
+	peer_meet(b); /* a may start at once, so b must be ready first */
 	peer_meet(a);
-	peer_meet(b);
 }
 
 static void replace_peer_after(struct plan *plan, int steps)
