@@ -6,6 +6,8 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "softdev/fabric/cq.h"
 #include "softdev/fabric/errand.h"
@@ -51,9 +53,14 @@ void fab_wake(struct fab_node *node)
 {
 	/* Pairs with the fence in rest_as(): it sees our work, or we see that it rests. */
 	atomic_thread_fence(memory_order_seq_cst);
-	if (node->attention != FAB_AWAKE &&
-	    atomic_exchange(&node->attention, FAB_AWAKE) != FAB_AWAKE)
+	if (node->attention == FAB_AWAKE)
+		return;
+	/* One step: a kill between the store and the wake would leave it asleep for good. */
+	if (syscall(SYS_futex, &node->attention, FUTEX_WAKE_OP, 1, NULL, &node->attention,
+		    FUTEX_OP(FUTEX_OP_SET, FAB_AWAKE, FUTEX_OP_CMP_EQ, FAB_AWAKE)) < 0) {
+		node->attention = FAB_AWAKE; /* a sandbox lacks the operation */
 		fab_futex_wake(&node->attention);
+	}
 }
 
 void fab_engine_keep_watch(void)

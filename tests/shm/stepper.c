@@ -44,11 +44,21 @@ static void prepare_mprotect(struct user_regs_struct *r, uintptr_t start, size_t
 	r->rdx = rights;
 }
 
+static void prepare_repeat(struct user_regs_struct *r)
+{
+	r->rip = (uintptr_t)stepper_call_instruction;
+	r->rax = r->orig_rax;
+	r->orig_rax = -1;
+}
+
+#define CALL_RESULT(registers) ((registers).rax)
 #define CALL_NUMBER(registers) ((long)(registers).orig_rax)
 #define MMAP_FLAGS(registers) ((registers).r10)
 #else
 #define ARCHITECTURE_IS_KNOWN false
 #define prepare_mprotect(...) abort()
+#define prepare_repeat(...) abort()
+#define CALL_RESULT(registers) (*(long *)&(registers))
 #define CALL_NUMBER(registers) 0
 #define MMAP_FLAGS(registers) 0
 #endif
@@ -154,6 +164,21 @@ static step_site run_store(struct stepper *s)
 	return place.instruction_pointer;
 }
 
+/* For a system call that had to store to the shared memory itself. */
+static void repeat_call(struct stepper *s, struct user_regs_struct *registers)
+{
+	struct user_regs_struct call = *registers;
+
+	protect_shared(s, OPEN);
+	prepare_repeat(&call);
+	transfer_registers(PTRACE_SETREGSET, s->stopped, &call);
+	check(run_instruction(s->stopped), "the child could not repeat a system call");
+	transfer_registers(PTRACE_GETREGSET, s->stopped, &call);
+	CALL_RESULT(*registers) = CALL_RESULT(call);
+	transfer_registers(PTRACE_SETREGSET, s->stopped, registers);
+	protect_shared(s, PROT_READ);
+}
+
 static bool finish_call(struct stepper *s, step_site *site)
 {
 	struct __ptrace_syscall_info call;
@@ -164,6 +189,10 @@ static bool finish_call(struct stepper *s, step_site *site)
 		return false;
 	transfer_registers(PTRACE_GETREGSET, s->stopped, &registers);
 	*site = CALL_NUMBER(registers);
+	if (*site == SYS_futex && call.exit.rval == -EFAULT) {
+		repeat_call(s, &registers);
+		return true;
+	}
 	if (*site == SYS_mmap && !(MMAP_FLAGS(registers) & MAP_SHARED))
 		return false;
 	if (*site == SYS_mmap)
