@@ -15,6 +15,7 @@
 enum {
 	ROUNDS = 15,
 	MAX_ATTEMPTS = 100 * ROUNDS,
+	SHM_WARM_UP = 10,
 };
 
 #define COUNTED(statement)                                                                         \
@@ -107,14 +108,27 @@ static bool model_builder(struct loop *loop, int batch)
 	return finish_polling(loop->end.cq, found, batch);
 }
 
-/* On shm0 the receiver's calls do the device's work, so they count too. */
+/*
+ * On shm0 the receiver's calls do the device's work, so they count too. Its thread stands in for a
+ * receiver that has stopped polling, so a round begins with busy traffic, and is thrown away if
+ * the message was placed before the poll.
+ */
 static bool shm_send(struct loop *loop, int batch)
 {
-	bool received;
+	volatile char *buffer = loop->end.buffer;
+	bool ours_to_place, received;
 
+	for (int i = 0; i < SHM_WARM_UP; i++) {
+		loop_post_receives(loop, batch);
+		loop_post_sends(loop, batch);
+		loop_drain(loop->recv_cq, batch);
+		loop_drain(loop->end.cq, batch);
+	}
+	buffer[0]++;
 	COUNTED(loop_post_receives(loop, batch); loop_post_sends(loop, batch));
+	ours_to_place = buffer[LOOP_INBOX] != buffer[0];
 	received = poll_once(loop->recv_cq, batch);
-	return poll_once(loop->end.cq, batch) && received;
+	return poll_once(loop->end.cq, batch) && received && ours_to_place;
 }
 
 static void run_case(const char *name, round_function *round, struct loop *loop, int batch)

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 enum {
-	INBOX = 2048, /* an offset in the buffer */
 	BUFFER_SIZE = 4096,
 };
 
@@ -87,7 +86,7 @@ void loop_open(struct loop *loop, const char *device, bool extended)
 
 void loop_post_receives(struct loop *loop, int count)
 {
-	struct ibv_sge sge = { loop->sge.addr + INBOX, LOOP_PAYLOAD, loop->sge.lkey };
+	struct ibv_sge sge = { loop->sge.addr + LOOP_INBOX, LOOP_PAYLOAD, loop->sge.lkey };
 	struct ibv_recv_wr *bad, wr = { .sg_list = &sge, .num_sge = 1 };
 
 	while (count--)

@@ -10,6 +10,7 @@
 enum {
 	LOOP_BATCH = 16, /* the most requests at once */
 	LOOP_PAYLOAD = 8,
+	LOOP_INBOX = 2048, /* the offset in the buffer at which messages arrive */
 	LOOP_QKEY = 0x1234,
 };
 

@@ -11,7 +11,7 @@ from rows import SIZES, size_name
 Curve = list[tuple[int, float]]
 
 WIDTH, HEIGHT = 340, 230  # of a panel's plotting area
-LEFT, TOP, GAP, BOTTOM = 66, 34, 80, 70
+LEFT, TOP, GAP, BOTTOM = 66, 34, 90, 70
 
 # The picture is transparent, and each colour reads on white and on near black.
 INK = "#7d8590"
