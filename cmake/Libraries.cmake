@@ -10,6 +10,7 @@ function(anyverbs_add_library target)
   file(RELATIVE_PATH up /lib/${arg_SUBDIR} /lib)
   set_target_properties(${target} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${ANYVERBS_LIB_DIR}/${arg_SUBDIR}
+    BUILD_WITH_INSTALL_RPATH ON # or CMake pads it with empty entries: the working folder
     INSTALL_RPATH "$ORIGIN/${up};$ORIGIN/${up}${ANYVERBS_PRIVATE_DIR}")
   if(arg_NAME)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${arg_NAME})

@@ -63,7 +63,7 @@ target_include_directories(pyverbs SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
 target_link_libraries(pyverbs PRIVATE diagnostics ibverbs rdmacm efa $<TARGET_NAME_IF_EXISTS:mlx5>)
 set_target_properties(pyverbs PROPERTIES
   PREFIX "" OUTPUT_NAME _c SUFFIX .${Python3_SOABI}.so C_VISIBILITY_PRESET hidden
-  LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/../../..")
+  LIBRARY_OUTPUT_DIRECTORY ${package} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../../..")
 
 set(destination ${CMAKE_INSTALL_LIBDIR}/${ANYVERBS_PRIVATE_DIR}/python/pyverbs)
 install(TARGETS pyverbs LIBRARY DESTINATION ${destination})

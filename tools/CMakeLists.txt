@@ -11,7 +11,7 @@ target_compile_definitions(anyverbs PRIVATE
 set(lib $ORIGIN/${ANYVERBS_BIN_TO_LIB})
 set_target_properties(anyverbs PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${ANYVERBS_BIN_DIR}
-  INSTALL_RPATH "${lib};${lib}/${ANYVERBS_PRIVATE_DIR}")
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "${lib};${lib}/${ANYVERBS_PRIVATE_DIR}")
 add_dependencies(anyverbs mlx5 efa softdev shm-provider rxe-provider)
 add_executable(anyverbs::anyverbs ALIAS anyverbs)
 install(TARGETS anyverbs EXPORT anyverbs)
