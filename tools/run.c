@@ -16,7 +16,8 @@ static const struct run_device devices[] = {
 	{ .option = "mlx5",
 	  .name = "mlx5_0",
 	  .has_link_choice = true,
-	  .has_rdma_core_provider = true },
+	  .has_rdma_core_provider = true,
+	  .hides_inline_size = true },
 	{ .option = "kernel", .has_rdma_core_provider = true },
 };
 
@@ -107,6 +108,10 @@ static void check_choices(const struct run_choices *choices)
 		run_check_fabric(choices->fabric);
 	if (choices->limits && !device->name)
 		die_of_usage("--limit does not apply to --device %s", device->option);
+	if (choices->limits && device->hides_inline_size &&
+	    strstr(choices->limits, "max_inline_data="))
+		die_of_usage("--limit max_inline_data does not apply to --device %s",
+			     device->option);
 	if (choices->fabric && !device->name)
 		die_of_usage("--fabric does not apply to --device %s", device->option);
 	if (choices->trace && !device->name)

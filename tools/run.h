@@ -18,6 +18,7 @@ struct run_device {
 	bool has_link_choice;
 	bool has_rdma_core_provider;
 	bool can_reorder;
+	bool hides_inline_size; /* its provider tells the device only a rounded WQE size */
 };
 
 struct run_choices {

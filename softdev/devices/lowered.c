@@ -48,6 +48,11 @@ static bool apply_one(struct uverbs_driver *driver, const char *setting, size_t 
 	return end == setting + length && lower(driver, name, value);
 }
 
+uint32_t lowered_to_ring(uint32_t limit, uint32_t least)
+{
+	return MAX(round_up_to_power_of_two(limit + 1) / 2, least);
+}
+
 void lowered_apply(struct uverbs_driver *driver)
 {
 	for (const char *at = getenv("ANYVERBS_LIMITS"); at && *at; at += *at == ',') {
@@ -61,4 +66,6 @@ void lowered_apply(struct uverbs_driver *driver)
 				(int)length, at);
 		at += length;
 	}
+	if (driver->fit_limits)
+		driver->fit_limits(driver);
 }

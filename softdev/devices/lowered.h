@@ -18,6 +18,9 @@ struct uverbs_driver;
 
 void lowered_apply(struct uverbs_driver *driver);
 
+/* The largest power of two within limit, but not below least. */
+uint32_t lowered_to_ring(uint32_t limit, uint32_t least);
+
 /* In bytes, once a driver is chosen. UINT64_MAX if there is none. */
 uint64_t lowered_memlock(void);
 

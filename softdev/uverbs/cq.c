@@ -140,17 +140,21 @@ static int resize_cq(struct uverbs_call *call, const void *in, void *out)
 	const struct ib_uverbs_resize_cq *request = in;
 	struct ib_uverbs_resize_cq_resp *response = out;
 	struct uverbs_object *object;
+	uint32_t locked_pages;
 	int err;
 
 	if (!driver->resize_cq)
 		return uverbs_unsupported(call);
 	err = uverbs_object_find(call, kind.type, request->cq_handle, &object);
 	err = err ?: check_depth(call, request->cqe);
-	err = err
-		      ?: uverbs_lock_memory(call, object, 0,
-					    (uint64_t)request->cqe * UVERBS_LOCKED_ENTRY);
+	if (err)
+		return err;
+	locked_pages = object->locked_pages;
+	err = uverbs_lock_memory(call, object, 0, (uint64_t)request->cqe * UVERBS_LOCKED_ENTRY);
 	err = err ?: driver->resize_cq(call, object->local, request->cqe);
-	if (!err)
+	if (err)
+		uverbs_relock_memory(object, locked_pages);
+	else
 		response->cqe = ((struct uverbs_cq *)object->local)->depth;
 	return err;
 }

@@ -102,6 +102,7 @@ struct uverbs_driver {
 	int (*create_counter)(struct uverbs_call *call, struct uverbs_counter *counter);
 
 	/* ---- Optional. Without one, the verb does only its common part. ---- */
+	void (*fit_limits)(struct uverbs_driver *lowered); /* to sizes that its queues can have */
 	int (*open_context)(struct uverbs_call *call);
 	void (*leave_context)(
 		struct uverbs_context *context); /* before that process's objects go */
@@ -150,7 +151,9 @@ int uverbs_pin(struct uverbs_call *call, uint64_t address, uint64_t length, bool
 /* Counts a range against the memlock limit, in place of whatever the object had counted. */
 int uverbs_lock_memory(struct uverbs_call *call, struct uverbs_object *object, uint64_t address,
 		       uint64_t length);
-void uverbs_unlock_memory(struct uverbs_object *object);
+
+/* Goes back to an earlier object->locked_pages after a failure, or to 0. */
+void uverbs_relock_memory(struct uverbs_object *object, uint32_t pages);
 
 /* What a queue's entry counts for, as on most adapters. */
 enum {

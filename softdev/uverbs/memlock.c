@@ -45,8 +45,8 @@ int uverbs_lock_memory(struct uverbs_call *call, struct uverbs_object *object, u
 			     bytes, pages_in(account) * page, limit);
 }
 
-void uverbs_unlock_memory(struct uverbs_object *object)
+void uverbs_relock_memory(struct uverbs_object *object, uint32_t pages)
 {
-	if (object->locked_pages)
-		change_charge(object, 0, UINT32_MAX);
+	if (object->locked_pages != pages)
+		change_charge(object, pages, UINT32_MAX);
 }

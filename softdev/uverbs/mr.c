@@ -325,14 +325,17 @@ static int replace_region(struct uverbs_call *call, struct uverbs_object *mr,
 			  struct uverbs_object *pd, struct fab_region_attr *attr)
 {
 	struct uverbs_object *old_pd = uverbs_object_parent(call->context, mr, 0);
+	uint32_t locked_pages = mr->locked_pages;
 	struct fab_region_attr region;
 	int err;
 
 	attr->pd = pd->id;
 	err = prepare_region(call, mr, UVERBS_MR_MEMORY, attr, &region);
 	err = err ?: fab_region_replace(mr->id, &region);
-	if (err)
+	if (err) {
+		uverbs_relock_memory(mr, locked_pages);
 		return err;
+	}
 	trace_name_key(mr->id, region.iova);
 	uverbs_odp_remove(call->context, mr);
 	mr->parent_count = 0;

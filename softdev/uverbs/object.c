@@ -166,7 +166,7 @@ static void disown(struct uverbs_context *context, const struct uverbs_kind *kin
 {
 	if (kind->disown)
 		kind->disown(context, object);
-	uverbs_unlock_memory(object);
+	uverbs_relock_memory(object, 0);
 	free_local(object);
 	object->owner = 0;
 }

@@ -16,3 +16,15 @@ add_test(NAME faults/limits
                  --limit max_inline_data=0 --limit max_cqe=1G --limit memlock=64K --
                  $<TARGET_FILE:faults_limits>)
 set_tests_properties(faults/limits PROPERTIES TIMEOUT 60)
+
+add_executable(faults_sizes sizes.c)
+target_link_libraries(faults_sizes PRIVATE test_verbs)
+foreach(device shm efa mlx5)
+  foreach(size 1 100)
+    add_test(NAME faults/sizes-${device}-${size}
+             COMMAND anyverbs run --device ${device} --fabric sizes-${tree} --limit max_qp=2
+                     --limit max_qp_wr=${size} --limit max_cqe=${size} --limit max_srq_wr=${size}
+                     --limit max_sge=3 --limit max_srq_sge=2 -- $<TARGET_FILE:faults_sizes>)
+    set_tests_properties(faults/sizes-${device}-${size} PROPERTIES TIMEOUT 60)
+  endforeach()
+endforeach()

@@ -42,7 +42,9 @@ static void limits_are_enforced(void **state)
 	attr.cap = (struct ibv_qp_cap){ .max_inline_data = 1 };
 	expect_null(ibv_create_qp(pd, &attr), EINVAL);
 	attr.cap = (struct ibv_qp_cap){ .max_send_wr = 64 };
+	attr.cap.max_send_sge = 1;
 	own(ibv_create_qp(pd, &attr));
+	assert_int_equal(attr.cap.max_inline_data, 0);
 }
 
 static void memlock_counts_pages_of_regions_and_queues(void **state)
@@ -65,6 +67,28 @@ static void memlock_counts_pages_of_regions_and_queues(void **state)
 	own(ibv_reg_mr(pd, memory, MEMLOCK, 0));
 }
 
+/* Receives that are flushed fill the CQ, which then cannot shrink. */
+static void failed_resize_keeps_its_charge(void **state)
+{
+	struct ibv_context *context = device_open();
+	struct ibv_pd *pd = own(ibv_alloc_pd(context));
+	struct ibv_cq *cq = own(ibv_create_cq(context, MEMLOCK / 2 / 64, NULL, NULL, 0));
+	struct ibv_qp_init_attr attr = {
+		.send_cq = cq, .recv_cq = cq, .cap.max_recv_wr = 8, .qp_type = IBV_QPT_RC
+	};
+	struct ibv_qp *qp = own(ibv_create_qp(pd, &attr));
+	struct ibv_qp_attr init = { IBV_QPS_INIT, .port_num = TEST_PORT };
+	struct ibv_recv_wr receive = { 0 }, *bad;
+
+	expect_ok(ibv_modify_qp(
+		qp, &init, IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS));
+	expect_ok(ibv_modify_qp(qp, &(struct ibv_qp_attr){ IBV_QPS_ERR }, IBV_QP_STATE));
+	for (int i = 0; i < 8; i++)
+		expect_ok(ibv_post_recv(qp, &receive, &bad));
+	expect_error(ibv_resize_cq(cq, 1), EINVAL);
+	expect_null(ibv_reg_mr(pd, memory, MEMLOCK / 2, 0), ENOMEM);
+}
+
 static void pin_everything(struct peer *test, void *unused)
 {
 	own(ibv_reg_mr(own(ibv_alloc_pd(device_open())), memory, MEMLOCK, 0));
@@ -85,6 +109,7 @@ int main(void)
 		TEST(limits_are_reported_and_never_raised),
 		TEST(limits_are_enforced),
 		TEST(memlock_counts_pages_of_regions_and_queues),
+		TEST(failed_resize_keeps_its_charge),
 		TEST(each_process_has_its_own_allowance),
 	};
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* efa_0's identity and limits, and the commands for contexts, PDs, MRs and AHs. */
 #include "softdev/devices/efa/efa.h"
+#include "softdev/devices/lowered.h"
 
 enum {
 	VENDOR_ID = 0x1d0f,
@@ -73,15 +74,18 @@ static int open_context(struct uverbs_call *call)
 
 static int query_device(struct uverbs_call *call, struct ib_uverbs_ex_query_device_resp *attr)
 {
+	const struct uverbs_driver *driver = call->context->driver;
 	struct kabi_efa_device_resp response = {
-		.max_sq_wr = EFA_MAX_SQ_DEPTH,
-		.max_rq_wr = EFA_MAX_RQ_DEPTH,
-		.max_sq_sge = EFA_SEND_SGES,
-		.max_rq_sge = EFA_RECEIVE_SGES,
+		.max_sq_wr = attr->base.max_qp_wr,
+		.max_rq_wr = driver->max_recv_wr,
+		.max_sq_sge = attr->base.max_sge,
+		.max_rq_sge = driver->max_recv_sge,
 		.max_rdma_size = EFA_MAX_RDMA_SIZE,
 		.device_caps = efa_capabilities(),
 	};
 
+	/* Even if it is lowered: providers size their table of QP numbers by it. */
+	attr->base.max_qp = FAB_MAX_QP;
 	uverbs_put_driver_data(call, &response, sizeof(response));
 	return expect_no_request(call);
 }
@@ -163,6 +167,16 @@ static const struct uverbs_method methods[] = {
 	{ 0 },
 };
 
+/* Providers round a request up, which must not take it past the limit that they were told. */
+static void fit_limits(struct uverbs_driver *driver)
+{
+	struct ib_uverbs_query_device_resp *limits = &driver->attr.base;
+
+	limits->max_qp_wr = lowered_to_ring(limits->max_qp_wr, EFA_MIN_SQ_DEPTH);
+	driver->max_recv_wr = lowered_to_ring(driver->max_recv_wr, EFA_MIN_SQ_DEPTH);
+	limits->max_cqe = lowered_to_ring(limits->max_cqe, 1);
+}
+
 const struct uverbs_driver efa_driver = {
 	.name = "efa",
 	.device_name = "efa_0",
@@ -205,6 +219,7 @@ const struct uverbs_driver efa_driver = {
 	.takes_memfd_as_dmabuf = true,
 
 	.interface.methods = methods,
+	.fit_limits = fit_limits,
 	.open_context = open_context,
 	.close_context = efa_areas_close,
 	.query_device = query_device,

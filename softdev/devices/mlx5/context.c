@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "softdev/devices/mlx5/driver.h"
+#include "softdev/devices/registry.h"
 
 enum {
 	MAX_STATIC_BFREGS = 512,
@@ -24,7 +25,7 @@ static struct mlx5_ib_alloc_ucontext_resp describe(const struct mlx5_context *co
 		.max_rq_desc_sz = MLX5_MAX_RECEIVE_WQE_SIZE,
 		.max_send_wqebb = 1 << MLX5_LOG_MAX_QP_DEPTH,
 		.max_recv_wr = 1 << MLX5_LOG_MAX_QP_DEPTH,
-		.max_srq_recv_wr = 1 << MLX5_LOG_MAX_SRQ_DEPTH,
+		.max_srq_recv_wr = registry_driver()->attr.base.max_srq_wr + 1,
 		.num_ports = 1,
 		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_CORE_CLOCK_OFFSET |
 			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_DUMP_FILL_MKEY,

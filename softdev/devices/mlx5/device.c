@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* mlx5_0's identity and limits, and the commands for the device, PDs, windows and AHs. */
+#include "softdev/devices/lowered.h"
 #include "softdev/devices/mlx5/devx/interface.h"
 #include "softdev/devices/mlx5/driver.h"
 
@@ -7,6 +8,7 @@ enum {
 	PCI_VENDOR = 0x15b3,
 	PCI_DEVICE = 0x101b, /* ConnectX-6 */
 	IEEE_VENDOR = 0x0002c9,
+	LEAST_RING = 4, /* a ring has at least 64 bytes */
 	MAX_OF_A_KIND = 1 << 19,
 	DATAGRAM_ODP = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV,
 	RELIABLE_ODP = DATAGRAM_ODP | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
@@ -138,6 +140,19 @@ static const struct uverbs_interface *const extensions[] = {
 	NULL,
 };
 
+/* Providers round a request up, which must not take it past the limit that they were told. */
+static void fit_limits(struct uverbs_driver *driver)
+{
+	struct ib_uverbs_query_device_resp *limits = &driver->attr.base;
+
+	limits->max_qp_wr = lowered_to_ring(limits->max_qp_wr, LEAST_RING);
+	limits->max_cqe = lowered_to_ring(limits->max_cqe + 1, 2) - 1;
+	limits->max_srq_wr = lowered_to_ring(limits->max_srq_wr + 1, LEAST_RING) - 1;
+	driver->max_recv_sge = round_up_to_power_of_two(driver->max_recv_sge);
+	if (limits->max_srq_sge < FAB_MAX_SGE)
+		limits->max_srq_sge = lowered_to_ring(limits->max_srq_sge + 1, 2) - 1;
+}
+
 const struct uverbs_driver mlx5_driver = {
 	.name = "mlx5",
 	.device_name = "mlx5_0",
@@ -209,6 +224,7 @@ const struct uverbs_driver mlx5_driver = {
 	.interface.methods = methods,
 	.extensions = extensions,
 	.trace_layouts = mlx5_trace_layouts,
+	.fit_limits = fit_limits,
 	.open_context = mlx5_open_context,
 	.query_context = mlx5_query_context,
 	.leave_context = devx_leave,

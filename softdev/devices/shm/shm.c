@@ -65,8 +65,10 @@ static int create_qp(struct uverbs_call *call, struct uverbs_qp *qp, struct fab_
 {
 	/* As on adapters, the room of a gather list can hold inline data, and programs count on it.
 	 */
-	attr->cap.max_inline_data =
-		MAX(attr->cap.max_inline_data, attr->cap.max_send_sge * sizeof(struct ibv_sge));
+	uint32_t room = MIN(attr->cap.max_send_sge * sizeof(struct ibv_sge),
+			    call->context->driver->max_inline);
+
+	attr->cap.max_inline_data = MAX(attr->cap.max_inline_data, room);
 	qp->cap = attr->cap;
 	return fab_qp_create(attr, &qp->fabric) ?: hand_over(call, qp->fabric);
 }
