@@ -198,6 +198,13 @@ static int fault_main(int argc, char **argv)
 	if (!order.command)
 		return EXIT_SUCCESS;
 	status = run_supervise(order.command);
+	/* A test that ran on another fabric must not seem to have survived the fault. */
+	if (fault->kind != DEVICE && fab_was_unused())
+		fprintf(stderr,
+			"anyverbs: no process met the fault, on fabric '%s' with device %s and "
+			"link %s; "
+			"give `fault` the same options as `run`\n",
+			live_fabric(), live_device(), live_link());
 	apply(fault->kind, before);
 	wait_for_effect();
 	fab_detach();

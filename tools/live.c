@@ -28,7 +28,7 @@ const char *live_device(void)
 
 const char *live_link(void)
 {
-	return setting("ANYVERBS_LINK", "infiniband");
+	return strcmp(setting("ANYVERBS_LINK", ""), "ethernet") ? "infiniband" : "ethernet";
 }
 
 void live_take_option(int option)

@@ -46,6 +46,9 @@ bool fab_next_qp(uint32_t *cursor, struct fab_qp_view *qp);
 bool fab_next_member(uint32_t *cursor, struct fab_member_view *member);
 uint32_t fab_count_regions(fab_node_id owner);
 
+/* Whether no other process has joined since the fabric started. */
+bool fab_was_unused(void);
+
 /* ---- inject.c. A setting lasts until it is changed or the last process leaves. ---- */
 
 enum {

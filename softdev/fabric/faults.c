@@ -84,12 +84,21 @@ static void fail_cq(struct fab_qp *qp, struct fab_cq *cq)
 		fab_cq_fail(cq);
 }
 
-static void notice_in_qp(struct fab_qp *qp, bool removed, bool new_loss)
+/* What an earlier delay holds back starts again under the new one. */
+static void restart_delay(struct fab_qp *qp)
+{
+	if (qp->delayed_until == qp->pause.deadline && fab_timer_is_pending(&qp->pause))
+		fab_timer_start(&qp->pause, monotonic_ns());
+	qp->undelayed = qp->sent;
+}
+
+static void notice_in_qp(struct fab_qp *qp, bool removed, bool new_loss, bool new_delay)
 {
 	uint8_t injected = atomic_exchange(&qp->endpoint->injected, 0);
 
 	qp->express = (struct fab_express){ 0 };
-	qp->undelayed = qp->sent;
+	if (new_delay)
+		restart_delay(qp);
 	if (new_loss)
 		qp->datagrams = 0;
 	if (injected & FAB_INJECT_SEND_CQ_ERROR)
@@ -111,6 +120,7 @@ void fab_faults_notice(void)
 	const struct fab_faults *faults = &fab.shared->faults;
 	uint32_t generation = faults->generation, removals = state_of(&current).removals;
 	bool new_loss = faults->loss_changes != current.loss_changes, removed;
+	uint32_t old_delay_us = current.delay_us;
 
 	if (likely(generation == fab.node->faults_seen))
 		return;
@@ -120,7 +130,7 @@ void fab_faults_notice(void)
 	removed = state_of(&current).removals != removals;
 	copy_impairments(faults);
 	for (struct fab_qp *qp = NULL; (qp = fab_qp_next(qp));)
-		notice_in_qp(qp, removed, new_loss);
+		notice_in_qp(qp, removed, new_loss, current.delay_us != old_delay_us);
 	if (removed) {
 		vb_explain(NULL, "fault-device-removed", "`anyverbs fault` has removed the device");
 		announce(IBV_EVENT_DEVICE_FATAL);
@@ -147,7 +157,8 @@ enum fab_fate fab_faults_decide(struct fab_qp *qp)
 	/* Everything that is posted waits together, so a delay costs latency and not bandwidth. */
 	if (current.delay_us && (int32_t)(qp->sent - qp->undelayed) >= 0) {
 		qp->undelayed = qp->posted;
-		fab_timer_start(&qp->pause, monotonic_ns() + current.delay_us * NS_PER_US);
+		qp->delayed_until = monotonic_ns() + current.delay_us * NS_PER_US;
+		fab_timer_start(&qp->pause, qp->delayed_until);
 		return FAB_FATE_DELAYED;
 	}
 	if (qp->init.transport != FAB_UD || qp->spared == qp->sent + 1)

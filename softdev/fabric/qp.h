@@ -42,6 +42,7 @@ struct fab_qp {
 	struct fab_landing landing;
 
 	/* For faults.c */
+	uint64_t delayed_until;	    /* the deadline of pause, if that is an injected delay */
 	uint32_t undelayed;	    /* the first request that has not had its delay */
 	uint32_t datagrams, spared; /* how many have drawn for loss; the last one's index + 1 */
 

@@ -80,3 +80,8 @@ uint32_t fab_count_regions(fab_node_id owner)
 		count += keys[i].owner == owner && keys[i].kind <= FAB_NULL_REGION;
 	return count;
 }
+
+bool fab_was_unused(void)
+{
+	return fab.shared->node_count == 1;
+}

@@ -124,6 +124,7 @@ struct ucma_group {
 	uint64_t uid;
 	uint32_t events_reported;
 	bool claimed;
+	bool lost; /* with the port, and reported so */
 	fab_claim claim;
 };
 

@@ -9,11 +9,15 @@ static atomic_bool lost_port, lost_device;
 static void lose_groups(struct ucma_id *id)
 {
 	list_for_each(struct ucma_group, group, &id->groups, in_id) {
-		struct ucma_event *event = ucma_event_create(id, UCMA_EVENT_MULTICAST_ERROR,
-							     -ENETRESET, UCMA_PORT_DOWN);
+		struct ucma_event *event;
 
+		if (!group->claimed || group->lost)
+			continue;
+		event = ucma_event_create(id, UCMA_EVENT_MULTICAST_ERROR, -ENETRESET,
+					  UCMA_PORT_DOWN);
 		if (!event)
 			return;
+		group->lost = true;
 		event->group = group;
 		event->response.uid = group->uid;
 		event->response.id = group->entry.key;

@@ -124,7 +124,8 @@ int ucma_resolve_route(struct ucma_call *call)
 			call->name);
 	if (!port_get()->ethernet && port_gid_find(&id->dgid) < 0)
 		return ucma_raise(id, UCMA_EVENT_ROUTE_ERROR, -EINVAL, UCMA_NO_PATH);
-	if (fab_device_state().port_down)
+	/* RoCE works out its path without asking the subnet. */
+	if (!port_get()->ethernet && fab_device_state().port_down)
 		return ucma_raise(id, UCMA_EVENT_ROUTE_ERROR, -ETIMEDOUT, UCMA_PORT_DOWN);
 	id->path = make_path(id);
 	id->has_path = true;

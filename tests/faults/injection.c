@@ -153,6 +153,12 @@ static void port_down_fails_each_step_of_rdma_cm(void **state)
 	must(rdma_connect(routed, NULL));
 	expect_status(routed, UNREACHABLE, -ETIMEDOUT);
 	expect_quiet(listener);
+
+	/* A group is lost once, and one that was never joined is not lost at all. */
+	fault("port-up");
+	fault("port-down");
+	expect_quiet(member.end.id);
+	expect_quiet(late);
 }
 
 static int count_devices(void)
@@ -290,6 +296,19 @@ static void delay_holds_each_request_back(void **state)
 	}
 }
 
+static void ending_a_delay_frees_what_it_holds(void **state)
+{
+	struct pair pair = open_pair(IBV_QPT_RC, 14);
+
+	fault("delay", "60s");
+	post_receive(pair.b, 1, 0, 64);
+	post(pair.a, IBV_WR_SEND, 2, 0, 8);
+	expect_no_completion(pair.b->recv_cq);
+	fault("delay", "0");
+	expect_sent(pair.a, 2);
+	expect_received(pair.b, 1);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -304,6 +323,7 @@ int main(int argc, char **argv)
 		FAULT_TEST(loss_follows_its_rate_and_seed),
 		FAULT_TEST(loss_spares_reliable_messages),
 		FAULT_TEST(delay_holds_each_request_back),
+		FAULT_TEST(ending_a_delay_frees_what_it_holds),
 	};
 	struct ibv_context *resident = device_try_open(); /* keeps the fabric running */
 	int failures;

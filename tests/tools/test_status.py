@@ -64,12 +64,24 @@ class Status(CommandTest):
 
     def test_a_fault_with_a_command_lasts_as_long_as_it_does(self):
         state = ["run", "--", "cat", "/sys/class/infiniband/shm0/ports/1/state"]
-        self.assertEqual(self.output("fault", "port-down", "--", ANYVERBS, *state), "1: DOWN\n")
+        out, _ = self.finish(self.start("fault", "port-down", "--", ANYVERBS, *state))
+        self.assertEqual(out, "1: DOWN\n")
         self.assertEqual(list(self.runtime.iterdir()), [])
         self.start_member()
         self.finish(self.start("fault", "delay", "1.5ms", "--", "sh", "-c", "exit 7"), 7)
         self.assertEqual(self.status()["delay_us"], 0)
         self.assertEqual(self.output(*state), "4: ACTIVE\n")
+
+    def test_a_fault_that_nobody_met_is_reported(self):
+        run = ["--", ANYVERBS, "run", "--device", "mlx5", ANYVERBS, "devices"]
+        _, err = self.finish(self.start("fault", "loss", "5%", *run))
+        self.assertIn("no process met the fault, on fabric 'default' with device shm", err)
+        self.output("fault", "loss", "5%", "--device", "mlx5", *run)
+
+    def test_the_link_is_the_one_in_use(self):
+        self.start_member()
+        status = json.loads(self.output("status", "--json", ANYVERBS_LINK='"'))
+        self.assertEqual(status["link"], "infiniband")
 
 
 if __name__ == "__main__":
