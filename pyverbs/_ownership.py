@@ -4,6 +4,10 @@
 The collector finalises a cycle in any order, after clearing its weak references. So the graph of
 what depends on what is made of nodes that the collector never sees as garbage, and a finaliser only
 marks its node as dropped. A dropped node is destroyed once nothing depends on it.
+
+There is no lock, since a finaliser may run in any thread at any moment. A user first joins a node's
+users and then checks that it is alive; the extension refuses, in the same step as it would destroy,
+while there are users. So one of the two always sees the other.
 """
 
 import errno
@@ -42,8 +46,8 @@ class Node:
         self.destroy = destroy
         self.keep = [keep]
         self.parents: set[Node] = set()
-        self.children: set[Node] = set()
-        self.views = 0
+        self.users: set[object] = set()  # the nodes that depend on this, and a token for each view
+        handle._guard(self.users)
         self.section: Section | None = None
         self.dropped = False
         self.serial = next(self._serials)
@@ -51,12 +55,12 @@ class Node:
         self.living.add(self)
 
     def depend_on(self, parent: "Node") -> None:
-        parent.children.add(self)
+        parent._admit(self)
         self.parents.add(parent)
 
     def leave(self, parent: "Node") -> None:
         self.parents.discard(parent)
-        parent.children.discard(self)
+        parent.users.discard(self)
         parent.collect()
 
     def close(self, destroy: Destroy | None = None) -> None:
@@ -72,17 +76,16 @@ class Node:
 
     def open_view(self, address: int, size: int, owner: object) -> memoryview:
         """A view of memory that lasts only as long as this object. It holds owner."""
-        window: Any = c.Window(address, size, functools.partial(self._end_view, owner))
-        self.views += 1
-        if not self.handle._alive:
-            raise PyverbsUserError(f"the {self.name} is closed")
+        token = object()
+        window: Any = c.Window(address, size, functools.partial(self._end_view, token, owner))
+        self._admit(token)
         return memoryview(window)
 
     def collect(self) -> bool:
         """Destroys this if nothing needs it. A forked child leaves its parent's objects alone."""
-        if not self.dropped or self.children or self.views or self.process != self._process:
+        if not self.dropped or self.users or self.process != self._process:
             return False
-        if any(one.section and one.section.step and not one.dropped for one in self.parents):
+        if any(one.section and one.section.step and not one.dropped for one in [*self.parents]):
             self.refused.add(self)
             return False
         try:
@@ -99,23 +102,32 @@ class Node:
                 node.section.step = 0
                 node.section.end()
 
-    def _end_view(self, owner: object) -> None:
-        self.views -= 1
+    def _admit(self, user: object) -> None:
+        self.users.add(user)
+        if not self.handle._alive:
+            self.users.discard(user)
+            raise PyverbsUserError(f"the {self.name} is closed")
+
+    def _children(self) -> set["Node"]:
+        return {user for user in [*self.users] if isinstance(user, Node)}
+
+    def _end_view(self, token: object, owner: object) -> None:
+        self.users.discard(token)
         self.collect()
 
     def _check_unused(self, seen: set["Node"]) -> None:
         seen.add(self)
-        if self.views:
+        if not all(isinstance(user, Node) for user in [*self.users]):
             raise BufferError(f"cannot close the {self.name} while a view of its memory exists")
         if self.handle._alive and self.handle._busy:
             raise PyverbsRDMAError(f"Cannot close the {self.name} during a call", errno.EBUSY)
-        for child in self.children - seen:
+        for child in self._children() - seen:
             child._check_unused(seen)
 
     def _close(self, destroy: Destroy | None) -> None:
         # A sibling may depend on a newer one in a way that only the device knows, so go round
         # again for as long as that helps.
-        while children := self._newest_first(self.children):
+        while children := self._newest_first(self._children()):
             failures = []
             for child in children:
                 try:
@@ -129,12 +141,16 @@ class Node:
     def _destroy(self, destroy: Destroy | None) -> None:
         destroy = destroy or self.destroy
         if self.handle._alive:
-            if self.handle._busy:
-                raise PyverbsRDMAError(f"Cannot close the {self.name} during a call", errno.EBUSY)
-            self.end_sections()
-            if destroy:
-                destroy(self.handle)
-            self.handle._end()
+            if self.handle._busy or self.users:
+                raise PyverbsRDMAError(f"Cannot close the {self.name} while in use", errno.EBUSY)
+            try:
+                self.end_sections()
+                if destroy:
+                    destroy(self.handle)
+                self.handle._end()
+            except PyverbsUserError:
+                if self.handle._alive:  # or else another thread has just done it
+                    raise
         self.living.discard(self)
         self.refused.discard(self)
         self.destroy = None

@@ -129,7 +129,8 @@ class CQEX(_Queue):
         try:
             error = c.ibv_start_poll(self._ex, attr)
         finally:
-            self._poll.step = 0 if error else _POLLING
+            if error:
+                self._poll.step = 0
             self._has_current = not error
         return error
 

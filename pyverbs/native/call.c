@@ -127,8 +127,8 @@ static PyObject *frame_call(const struct frame *frame)
 	if (function->needed_slot &&
 	    !*(void **)(frame_record(frame, 0)->data + function->needed_slot))
 		return raise_failure(function->failure, EOPNOTSUPP, serial);
-	if (victim && victim->root->busy)
-		return raise_failure("A call that has not returned uses the object", EBUSY, serial);
+	if (victim && record_check_unused(victim))
+		return NULL;
 	if (victim)
 		victim->root->ended = true;
 	frame_mark_busy(frame, 1);

@@ -98,6 +98,7 @@ struct record {
 	struct record *root; /* whose life this one shares: itself, or one that it holds */
 	/* The rest counts only in a root. */
 	PyObject *kept; /* a pointer member's address -> (what was assigned, what it points into) */
+	PyObject *users;   /* a set; while it has members the struct cannot be destroyed */
 	unsigned int busy; /* calls in progress */
 	bool owns_data;
 	bool ended;
@@ -117,6 +118,9 @@ struct record *record_new(PyTypeObject *type, struct layout *layout, size_t coun
 PyObject *record_view(struct layout *layout, void *data, struct record *source);
 /* The live record that object is or holds, of any layout if that is NULL. Borrowed. */
 struct record *record_of(PyObject *object, const struct layout *layout, const char *name);
+
+/* Raises EBUSY if a call or another object still uses the record. */
+int record_check_unused(const struct record *record);
 
 /* member.c */
 PyObject *member_get(PyObject *self, void *closure);

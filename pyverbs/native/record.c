@@ -2,6 +2,8 @@
 /* Struct, the base of one class for each C struct, and Holder, which stands for one. */
 #include "pyverbs/native/native.h"
 
+#include <anyverbs/diagnostics.h>
+
 static const char *short_name(const char *name)
 {
 	const char *dot = strrchr(name, '.');
@@ -35,6 +37,17 @@ struct record *record_of(PyObject *object, const struct layout *layout, const ch
 		return NULL;
 	}
 	return record;
+}
+
+int record_check_unused(const struct record *record)
+{
+	const struct record *root = record->root;
+
+	if (!root->busy && !(root->users && PySet_GET_SIZE(root->users)))
+		return 0;
+	raise_failure("Cannot close what a call, a view or another object uses", EBUSY,
+		      vb_last_diagnostic()->serial);
+	return -1;
 }
 
 static struct record *record_alloc(PyTypeObject *type, struct layout *layout, void *data,
@@ -104,6 +117,7 @@ static int struct_traverse(PyObject *self, visitproc visit, void *arg)
 	if (record->root != record)
 		Py_VISIT(record->root);
 	Py_VISIT(record->kept);
+	Py_VISIT(record->users);
 	return 0;
 }
 
@@ -115,6 +129,7 @@ static void struct_dealloc(PyObject *self)
 	if (record->root != record)
 		Py_XDECREF(record->root);
 	Py_XDECREF(record->kept);
+	Py_XDECREF(record->users);
 	if (record->owns_data)
 		PyMem_Free(record->data);
 	Py_TYPE(self)->tp_free(self);
@@ -207,7 +222,19 @@ static PyObject *struct_bytes(PyObject *self, PyObject *unused)
 
 static PyObject *struct_end(PyObject *self, PyObject *unused)
 {
-	((struct record *)self)->root->ended = true;
+	struct record *root = ((struct record *)self)->root;
+
+	if (!root->ended && record_check_unused(root))
+		return NULL;
+	root->ended = true;
+	Py_RETURN_NONE;
+}
+
+static PyObject *struct_guard(PyObject *self, PyObject *users)
+{
+	if (!PySet_Check(users))
+		return PyErr_Format(PyExc_TypeError, "users must be a set");
+	Py_XSETREF(((struct record *)self)->root->users, Py_NewRef(users));
 	Py_RETURN_NONE;
 }
 
@@ -244,6 +271,7 @@ static PyMethodDef struct_methods[] = {
 	{ "_assign", struct_assign, METH_O, "Copies another struct over this one." },
 	{ "_bytes", struct_bytes, METH_NOARGS, "A copy of the memory." },
 	{ "_end", struct_end, METH_NOARGS, "Makes every later use of this memory raise." },
+	{ "_guard", struct_guard, METH_O, "Forbids ending this while a set has members." },
 	{ 0 },
 };
 
@@ -255,7 +283,7 @@ static PyGetSetDef struct_properties[] = {
 	{ 0 },
 };
 
-/* There is no tp_clear: a cycle always passes through kept, which the collector empties. */
+/* There is no tp_clear: a cycle passes through kept or users, which the collector empties. */
 PyTypeObject record_type = {
 	.ob_base = { .ob_base = { .ob_refcnt = 1 } },
 	.tp_name = "pyverbs._c.Struct",

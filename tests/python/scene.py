@@ -27,7 +27,7 @@ OBJECT_KINDS = {"pd": 1, "cq": 3, "qp": 4, "srq": 5, "ah": 6, "mr": 7, "mw": 8,
 
 def create_qp(context: Context, pd: PD, cq: CQ | CQEX, qp_type: int = e.IBV_QPT_RC) -> QPEx:
     return QPEx(context, QPInitAttrEx(
-        qp_type, scq=cq, rcq=cq, pd=pd, cap=QPCap(16, 16, 2, 2, 64),
+        qp_type, scq=cq, rcq=cq, pd=pd, cap=QPCap(16, 16, 2, 2, 32),
         send_ops_flags=e.IBV_QP_EX_WITH_SEND,
         comp_mask=e.IBV_QP_INIT_ATTR_PD | e.IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
 

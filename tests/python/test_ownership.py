@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Objects close in the right order, whoever asks and however they are dropped."""
 
+import contextlib
 import errno
 import gc
 import itertools
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import unittest
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 from pyverbs import enums as e
 from pyverbs.base import Resource
@@ -178,6 +180,41 @@ class Ownership(Scene):
                                stderr=subprocess.PIPE, text=True, timeout=SECONDS)
         self.assertEqual(ended.returncode, 1)
         self.assertTrue(ended.stderr.endswith("KeyError: 'the end'\n"), ended.stderr)
+
+    def test_a_view_taken_while_closing_keeps_its_buffer(self):
+        buf, views = Buf(self.pd, 1 << 20), []
+
+        class Intruder:  # does what another thread might, once the checks are over
+            def append(self, name):
+                views.append(memoryview(buf))
+
+        probe = Probe(self.pd, "newer than the buffer", Intruder())
+        self.assertRaises(PyverbsRDMAError, self.pd.close)
+        self.assertEqual((probe.closed, buf.closed), (True, False))
+        views.pop()[-1] = 1
+
+    def test_threads_can_create_drop_and_close_at_once(self):
+        def create_until_closed(context, made):
+            with contextlib.suppress(PyverbsUserError):
+                while True:
+                    made[:] = [PD(context)]
+
+        def close(context):
+            while not context.closed:
+                try:
+                    context.close()
+                except PyverbsRDMAError as error:
+                    self.assertEqual(error.error_code, errno.EBUSY)
+
+        self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(1e-6)
+        with ThreadPoolExecutor(3) as threads:
+            for _ in range(100):
+                context, made = Context(name="shm0"), []
+                for job in (threads.submit(create_until_closed, context, made),
+                            threads.submit(close, context), threads.submit(close, context)):
+                    job.result(SECONDS)
+                self.assertTrue(all(pd.closed for pd in made))
 
     def test_with_closes(self):
         with Context(name="shm0") as context:
