@@ -18,6 +18,7 @@ Pointers to integers and to pointers are results, not arguments. The options are
     null=A,B       these struct pointers may be None
     raw=A,B        these are plain addresses, whatever their type
     declared=NAME  it is a macro, with the parameters of the function NAME
+    within=MACRO   the call is made as the argument of this macro
 """
 
 import argparse
@@ -153,6 +154,8 @@ def emit_call(headers: Headers, call: Call, code: list[str], stub: list[str]) ->
         inputs.append(f"__{one.name}: {python}{' | None' * nullable}")
 
     invocation = f"{call.name}({', '.join(casts)})"
+    for macro in call.options.get("within", []):
+        invocation = f"{macro}({invocation})"
     body = (f"{invocation}; return 0" if result_kind == "VOID" else
             f"return {'(uintptr_t)' * bool(result.stars)}{invocation}")
     code.append(f"static uint64_t call_{call.name}(const uint64_t *a) {{ {body}; }}")

@@ -67,14 +67,16 @@ def device_has_pd(witness: Context, handle: int) -> bool:
 
 
 class Scene(unittest.TestCase):
-    """A context, a PD and a CQ on shm0. An exception in a finaliser fails the test."""
+    """A context, a PD and a CQ. An exception in a finaliser fails the test."""
+
+    device = "shm0"
 
     def setUp(self) -> None:
         unraisable: list[object] = []
         self.addCleanup(self.assertEqual, unraisable, [])
         self.addCleanup(setattr, sys, "unraisablehook", sys.unraisablehook)
         sys.unraisablehook = lambda report: unraisable.append(repr(report.exc_value))
-        self.context = Context(name="shm0")
+        self.context = Context(name=self.device)
         self.addCleanup(self.context.close)
         self.witness = Context(cmd_fd=os.dup(self.context.cmd_fd))
         self.addCleanup(self.witness.close)
