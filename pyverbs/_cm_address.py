@@ -61,6 +61,7 @@ class AddrInfo(Resource[c.rdma_addrinfo]):
                     hints._ai_src_addr, hints.ai_src_len = local._source, local._c.ai_src_len
                     hints.ai_family = local._c.ai_family
             found = c.pyverbs_getaddrinfo(dst, service_name(dst_service), hints)
+        self.close()
         self._open(found, c.rdma_freeaddrinfo)
 
     @property

@@ -153,11 +153,12 @@ class Resource(c.Holder[_Handle], PyverbsCM):
         keep lives until that has succeeded. Neither it nor destroy may refer to self.
         """
         handle = type(handle)._at(handle._address)
-        node, earlier = Node(type(self).__name__, handle, destroy, keep), self.__node
+        node = Node(type(self).__name__, handle, destroy, keep)
+        if not self.closed:  # its dependants would mistake the new handle for theirs
+            node.drop()
+            raise PyverbsUserError(f"the {node.name} is already open; close it before __init__")
         self._hold(handle)
         self.__node, self._parents = node, ()
-        if earlier:
-            earlier.drop()
         try:
             self._depend_on(*parents)
         except PyverbsUserError:  # another thread closed a parent, so destroying is not safe

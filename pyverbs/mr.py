@@ -34,14 +34,14 @@ class Buf(Resource[c.ibv_buf], _Viewable):
 
     def __init__(self, pd: PD, size: int) -> None:
         address, handle = c.ibv_alloc_buf(pd, size)
-        block = self._block = _memory.LentBlock(address, int(size), self)
+        block = _memory.LentBlock(address, int(size), self)
 
         def free(handle: c.ibv_buf) -> None:
             block.retire()
             c.ibv_free_buf(handle)
 
         self._open(handle, free, pd)
-        self._pd = pd
+        self._block, self._pd = block, pd
 
     @property
     def addr(self) -> int:

@@ -216,6 +216,15 @@ class Ownership(Scene):
                     job.result(SECONDS)
                 self.assertTrue(all(pd.closed for pd in made))
 
+    def test_an_open_object_cannot_be_initialised_again(self):
+        buf, before = Buf(self.pd, 1 << 20), device_objects(self.witness)
+        self.assertRaisesRegex(PyverbsUserError, "already open", self.cq.__init__, self.context, 4)
+        self.assertRaisesRegex(PyverbsUserError, "already open", buf.__init__, self.pd, 8)
+        self.assertEqual((device_objects(self.witness), len(buf.view())), (before, 1 << 20))
+        buf.close()
+        buf.__init__(self.pd, 8)
+        self.assertEqual(buf.size, 8)
+
     def test_with_closes(self):
         with Context(name="shm0") as context:
             pd = PD(context)
