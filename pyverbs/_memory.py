@@ -2,15 +2,18 @@
 """Memory that pyverbs provides. It stays mapped while a region, a view or the user holds it."""
 
 import bisect
+import contextlib
 import functools
 import mmap
+import os
 import weakref
 from typing import Any, Callable
 
 from pyverbs import _c as c
+from pyverbs._system import PYVERBS_MAP_FIXED_NOREPLACE as MAP_FIXED_NOREPLACE
 from pyverbs._system import PYVERBS_MAP_HUGETLB as MAP_HUGETLB
 from pyverbs.base import Resource
-from pyverbs.pyverbs_error import PyverbsUserError
+from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 
 Data = str | bytes | bytearray | memoryview
 _HUGE_PAGE = 2 << 20
@@ -21,6 +24,8 @@ _blocks: "dict[int, weakref.ref[Block]]" = {}
 
 class Block:
     """A range of memory."""
+
+    lost = False  # this is a forked child, which did not inherit it
 
     def __init__(self, address: int, size: int, buffer: Any,
                  prot: int = mmap.PROT_READ | mmap.PROT_WRITE) -> None:
@@ -35,6 +40,7 @@ class Block:
         return None
 
     def view(self, address: int, size: int) -> memoryview:
+        check_inherited(self)
         if not self._prot & mmap.PROT_READ:
             raise BufferError("the memory is not mapped for reading")
         start = address - self.address
@@ -59,6 +65,7 @@ class LentBlock(Block):
         return self._owner()
 
     def view(self, address: int, size: int) -> memoryview:
+        check_inherited(self)
         if self.owner is None:
             raise PyverbsUserError("the buffer is closed")
         return self.owner._node.open_view(address, size, self.owner)
@@ -120,6 +127,37 @@ def find(address: int, size: int) -> Block | None:
         raise PyverbsUserError(f"{size} bytes at {address:#x} overrun the {block.size} bytes "
                                f"that were allocated at {block.address:#x}")
     return block
+
+
+def _fill_holes(start: int, pages: int) -> bool:
+    """Maps zeros wherever a range is not mapped, and tells whether there was such a place."""
+    if c.pyverbs_is_mapped(start, pages * mmap.PAGESIZE):
+        return False
+    with contextlib.suppress(PyverbsRDMAError):
+        c.pyverbs_mmap(start, pages * mmap.PAGESIZE, mmap.PROT_READ | mmap.PROT_WRITE,
+                       mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0)
+        return True
+    if half := pages // 2:
+        _fill_holes(start, half)
+        _fill_holes(start + half * mmap.PAGESIZE, pages - half)
+    return True
+
+
+def _note_losses() -> None:
+    """A child gets no MADV_DONTFORK pages, such as a Buf's, but it does get the views of them."""
+    for reference in list(_blocks.values()):
+        if block := reference():
+            within = block.address % mmap.PAGESIZE
+            pages = (within + block.size + mmap.PAGESIZE - 1) // mmap.PAGESIZE
+            block.lost |= _fill_holes(block.address - within, pages)
+
+
+os.register_at_fork(after_in_child=_note_losses)
+
+
+def check_inherited(block: Block | None) -> None:
+    if block and block.lost:
+        raise PyverbsUserError("the memory stayed in the parent when this process was forked")
 
 
 def first_bytes(data: Data, length: int) -> memoryview:

@@ -129,6 +129,7 @@ class MR(Resource[c.ibv_mr], _Viewable):
         start = self.buf
         if not start:
             raise PyverbsUserError("the MR's memory has no address in this process")
+        _memory.check_inherited(self._block)
         _memory.check_range(offset, length, self._size)
         return start + offset
 

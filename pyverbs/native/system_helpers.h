@@ -3,6 +3,7 @@
 #ifndef PYVERBS_SYSTEM_HELPERS_H
 #define PYVERBS_SYSTEM_HELPERS_H
 
+#include <stdbool.h>
 #include <sys/mman.h>
 
 #include "common/barrier.h"
@@ -33,6 +34,11 @@ static inline int pyverbs_munmap(void *addr, size_t length)
 static inline int pyverbs_madvise(void *addr, size_t length, int advice)
 {
 	return madvise(addr, length, advice);
+}
+
+static inline bool pyverbs_is_mapped(void *addr, size_t length)
+{
+	return !msync(addr, length, MS_ASYNC);
 }
 
 /* Pairs with the device's reads of what the doorbell announces. */

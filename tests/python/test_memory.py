@@ -2,6 +2,8 @@
 """Regions and buffers: their bounds, and views that never dangle."""
 
 import gc
+import mmap
+import os
 import unittest
 
 import numpy
@@ -111,6 +113,26 @@ class Memory(Scene):
         address = mem_alloc.mmap(prot=mem_alloc.PROT_READ_)
         self.assertTrue(memoryview(MR(self.pd, 8, address=address)).readonly)
         mem_alloc.munmap(address, 100)
+
+    def test_a_child_survives_memory_that_it_did_not_inherit(self):
+        buf, part = Buf(self.pd, 1 << 16), MR(self.pd, 5 * mmap.PAGESIZE)
+        mem_alloc.madvise(part.buf + mmap.PAGESIZE, mmap.PAGESIZE, mmap.MADV_DONTFORK)
+        lost, whole = (BufMR(self.pd, buf), part), MR(self.pd, 8)
+        views = [memoryview(mr) for mr in (*lost, whole)]
+        for view in views:
+            view[:] = b"\1" * len(view)
+        child = os.fork()
+        if not child:
+            status = 1
+            try:
+                self.assertEqual([sum(view) for view in views], [0, 4 * mmap.PAGESIZE, 8])
+                for mr in lost:
+                    self.assertRaisesRegex(PyverbsUserError, "forked", mr.read, 1, 0)
+                    self.assertRaisesRegex(PyverbsUserError, "forked", mr.view)
+                status = whole.read(1, 0) != b"\1"
+            finally:
+                os._exit(status)
+        self.assertEqual(os.waitpid(child, 0)[1], 0)
 
     def test_words_have_their_byte_order(self):
         address = mem_alloc.posix_memalign(16, 1 << 16)
