@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Memory regions, buffers and windows."""
 
+import errno
 import mmap
 import sys
 from typing import Any
@@ -11,7 +12,7 @@ from pyverbs.base import Attributes, Member, Resource, expect, require_one_conte
 from pyverbs.device import DM, Context
 from pyverbs.dmabuf import DmaBuf
 from pyverbs.pd import PD
-from pyverbs.pyverbs_error import PyverbsUserError
+from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.utils import enum_names
 
 _SIZE_MAX = 2 * sys.maxsize + 1
@@ -69,7 +70,8 @@ def _locate(address: Any, length: int, access: int) -> tuple[int, int, Block | N
         return address, length, _memory.find(address, length)
     block = _memory.borrow(address)
     _memory.check_range(0, length, block.size)
-    return block.address, length or block.size, block
+    # Memory of our own is held as by its address, so that a Buf can close the MR.
+    return block.address, length or block.size, _memory.find(block.address, block.size) or block
 
 
 class MR(Resource[c.ibv_mr], _Viewable):
@@ -226,22 +228,26 @@ class DMMR(MR):
         self._register(c.ibv_reg_dm_mr(pd, dm, offset, length, access), pd, dm)
         self._dm, self._offset = dm, offset
 
-    def _place(self, offset: int) -> int:
-        return self._if_open(self._offset + offset)
+    def _place(self, direction: str, offset: int, length: int) -> int:
+        if offset < 0 or offset + length > self.length:  # the error of a copy beyond the DM
+            raise PyverbsRDMAError(f"Failed to copy {direction} dm: offset is {offset} and length "
+                                   f"is {length}; the MR has {self.length} bytes", errno.EFAULT)
+        return self._offset + offset
 
     def write(self, data: Data, length: int, offset: int = 0) -> None:
-        place = self._place(offset)
+        place = self._place("to", offset, length)
         self._dm.copy_to_dm(place, data, length)
 
     def read(self, length: int, offset: int) -> bytes:
-        place = self._place(offset)
+        place = self._place("from", offset, length)
         return self._dm.copy_from_dm(place, length)
 
 
 class DmaBufMR(MR):
     """An MR over a dma-buf, given as a descriptor or as an object with an fd attribute.
 
-    Its addresses start at offset. read() and write() need the descriptor to be open still.
+    Its addresses start at offset. The caller may close the descriptor. read() and write() need a
+    dma-buf that allows mmap.
     """
 
     offset = Member[int]("_offset", writable=False)
@@ -253,20 +259,22 @@ class DmaBufMR(MR):
             dmabuf = DmaBuf(length + offset, gpu, gtt)
         fd = getattr(dmabuf, "fd", dmabuf)
         self._register(c.ibv_reg_dmabuf_mr(pd, offset, length, offset, fd, access), pd)
-        self._dmabuf, self._fd, self._offset = dmabuf, fd, offset
+        self._dmabuf, self._offset = dmabuf, offset
+        try:  # now, since the number may soon be another file's
+            self._block = _memory.map_block(offset + self.length, mmap.PROT_READ | mmap.PROT_WRITE,
+                                            mmap.MAP_SHARED, fd)
+        except PyverbsRDMAError as error:
+            self._unmappable = error.error_code
 
-    def _map(self, offset: int, length: int) -> Block:
+    def _address_of(self, offset: int, length: int) -> int:
         _memory.check_range(offset, length, self.length)
-        return _memory.map_block(self._offset + self.length, mmap.PROT_READ | mmap.PROT_WRITE,
-                                 mmap.MAP_SHARED, self._fd)
+        if self._block is None:
+            raise PyverbsRDMAError("Failed to mmap the dma-buf", self._unmappable)
+        return self._block.address + self._offset + offset
 
-    def write(self, data: Data, length: int, offset: int = 0) -> None:
-        block = self._map(offset, length)
-        c.write_memory(block.address + self._offset + offset, _memory.first_bytes(data, length))
-
-    def read(self, length: int, offset: int) -> bytes:
-        block = self._map(offset, length)
-        return c.read_memory(block.address + self._offset + offset, length)
+    def view(self) -> memoryview:
+        start = self._address_of(0, 0)
+        return expect(self._block, Block, "the mapping").view(start, self.length)
 
 
 class MWBindInfo(c.ibv_mw_bind_info, Attributes):

@@ -9,9 +9,10 @@ import unittest
 import numpy
 
 from pyverbs import enums as e, mem_alloc
-from pyverbs.mr import MR, Buf, BufMR, MREx
+from pyverbs.device import DM, AllocDmAttr
+from pyverbs.mr import DMMR, MR, Buf, BufMR, MREx
 from pyverbs.pd import PD
-from pyverbs.pyverbs_error import PyverbsUserError
+from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.wr import SGE, SendWR
 from scene import WRITABLE, Scene, device_has_pd, next_completion
 
@@ -52,6 +53,22 @@ class Memory(Scene):
         self.assertEqual(second.read(5, 0), b"stays")
         buf.close()
         self.assertTrue(second.closed)
+
+    def test_an_mr_over_a_buf_object_closes_with_it(self):
+        buf = Buf(self.pd, 64)
+        regions = [MR(self.pd, address=buf), MR(self.pd, address=memoryview(buf)[8:])]
+        self.assertEqual([mr.length for mr in regions], [64, 56])
+        self.pd.close()
+        self.assertEqual([mr.closed for mr in regions], [True, True])
+
+    def test_an_mr_over_part_of_a_dm_stays_in_bounds(self):
+        dm = DM(self.context, AllocDmAttr(64))
+        mr = DMMR(self.pd, 8, e.IBV_ACCESS_ZERO_BASED, dm, 4)
+        mr.write("abcdefgh", 8)
+        for length, offset in ((12, 0), (4, 8), (4, -4)):
+            self.assertRaises(PyverbsRDMAError, mr.read, length, offset)
+            self.assertRaises(PyverbsRDMAError, mr.write, b"x" * 12, length, offset)
+        self.assertEqual(dm.copy_from_dm(0, 16), b"\0\0\0\0abcdefgh\0\0\0\0")
 
     def test_views_see_what_the_device_writes(self):
         array = numpy.zeros(4, numpy.uint8)

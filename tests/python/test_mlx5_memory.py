@@ -6,7 +6,8 @@ import unittest
 
 from pyverbs import enums as e
 from pyverbs.cq import CQ
-from pyverbs.mr import MR
+from pyverbs.mr import MR, DmaBufMR
+from pyverbs.pyverbs_error import PyverbsUserError
 from pyverbs.qp import QP, QPInitAttr
 from pyverbs.wr import SGE, RecvWR, SendWR
 from scene import WRITABLE, Scene, connect_to_itself, next_completion
@@ -25,6 +26,21 @@ class Regions(Scene):
             self.assertEqual(next_completion(self.cq).status, e.IBV_WC_SUCCESS)
         self.assertEqual(next_completion(receives).wr_id, 7)
         self.assertEqual(os.system('test -z "$MLX5_SCATTER_TO_CQE"'), 0)
+
+    def test_a_dmabuf_mr_outlasts_its_descriptor(self):
+        with open(os.memfd_create("dma-buf"), "r+b", buffering=0) as dmabuf:
+            dmabuf.truncate(8192)
+            mr = DmaBufMR(self.pd, 16, WRITABLE, dmabuf.fileno(), 4100)
+            mr.write(b"head", 4)
+            self.assertEqual(os.pread(dmabuf.fileno(), 4, 4100), b"head")
+        mr.write(b"tail", 4, 4)
+        copy = SendWR(opcode=e.IBV_WR_RDMA_WRITE, num_sge=1, sg=[SGE(mr.offset, 8, mr.lkey)])
+        copy.set_wr_rdma(mr.rkey, mr.offset + 8)
+        qp = self.looped_qp()
+        qp.post_send(copy)
+        self.assertEqual(next_completion(self.cq).status, e.IBV_WC_SUCCESS)
+        self.assertEqual((mr.read(8, 8), bytes(mr.view())), (b"headtail", b"headtail" * 2))
+        self.assertRaises(PyverbsUserError, mr.read, 17, 0)
 
 
 if __name__ == "__main__":
