@@ -26,6 +26,7 @@ class QPCap(c.ibv_qp_cap, Attributes):
 
 
 class _Creation(Attributes):
+    _enums = {"qp_type": e.ibv_qp_type}
     send_cq = Member[CQ | CQEX | None]("_send_cq")
     recv_cq = Member[CQ | CQEX | None]("_recv_cq")
     srq = Member[SRQ | None]("_srq")
@@ -99,6 +100,7 @@ class QPAttr(c.ibv_qp_attr, Attributes):
     cap: QPCap
     ah_attr: AHAttr
     alt_ah_attr: AHAttr
+    _enums = {"qp_state": e.ibv_qp_state, "cur_qp_state": e.ibv_qp_state, "path_mtu": e.ibv_mtu}
 
     def __init__(self, qp_state: int = e.IBV_QPS_INIT, cur_qp_state: int = e.IBV_QPS_RESET,
                  port_num: int = 1, path_mtu: int = e.IBV_MTU_1024) -> None:

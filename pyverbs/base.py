@@ -3,9 +3,11 @@
 
 import errno
 import logging
+from enum import IntEnum
 from operator import attrgetter
 from types import GetSetDescriptorType
-from typing import TYPE_CHECKING, Any, Callable, Generic, Iterator, NoReturn, TypeVar
+from typing import (TYPE_CHECKING, Any, Callable, ClassVar, Generic, Iterator, Mapping, NoReturn,
+                    TypeVar, get_args)
 
 from pyverbs import _c as c
 from pyverbs._ownership import Node
@@ -14,6 +16,7 @@ from pyverbs.pyverbs_error import PyverbsError, PyverbsRDMAError, PyverbsUserErr
 _Handle = TypeVar("_Handle", bound=c.Struct, covariant=True)
 _Self = TypeVar("_Self")
 _Value = TypeVar("_Value")
+_HEXADECIMAL = {"addr", "buf", "lkey", "rkey", "qkey", "context", "pd", "cq", "qp", "srq"}
 
 
 def PyverbsRDMAErrno(msg: str) -> PyverbsRDMAError:
@@ -35,6 +38,9 @@ def expect(value: object, kind: type[_Value], name: str) -> _Value:
 
 def require_one_context(*objects: "Resource[Any] | None") -> None:
     """A provider would take another context's object for one of its own."""
+    for one in objects:
+        if not (one is None or isinstance(one, Resource)):
+            raise TypeError(f"{type(one).__name__} is not a Context, nor made on one")
     handles = [one._c for one in objects if one is not None]
     if len({getattr(handle, "_context", handle)._address for handle in handles}) > 1:
         names = ", ".join(type(one).__name__ for one in objects if one is not None)
@@ -69,6 +75,7 @@ class PyverbsObject:
     """The base of every class. repr() and str() show the public properties."""
 
     __slots__ = ()
+    _enums: ClassVar[Mapping[str, type[IntEnum]]] = {}  # the properties that are shown by name
 
     @property
     def logger(self) -> logging.Logger:
@@ -86,9 +93,20 @@ class PyverbsObject:
                 value = getattr(self, name)
             except (PyverbsError, AttributeError):
                 continue
-            # Other objects appear by class alone, since they can lead back here.
-            plain = value is None or isinstance(value, (int, str, bytes, dict))
-            yield name, value if plain else _Elided(type(value).__name__)
+            yield name, self._shown(name, value)
+
+    def _shown(self, name: str, value: object) -> object:
+        if isinstance(value, int) and name in _HEXADECIMAL:
+            return _Text(hex(value))
+        if isinstance(value, int) and name in self._enums:
+            return _Text(next((one.name for one in self._enums[name] if one == value), value))
+        if isinstance(value, list):
+            return [self._shown(name, item) for item in value]
+        # Objects and chains appear by class alone, since they can lead back here.
+        inner = isinstance(value, Attributes) and not name.startswith("next")
+        if inner or value is None or isinstance(value, (int, str, bytes, dict)):
+            return _Text(repr(value)) if inner else value
+        return _Text(f"<{type(value).__name__}>")
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={value!r}" for name, value in self._properties())
@@ -98,9 +116,9 @@ class PyverbsObject:
         return "".join(f"{name:22}: {value}\n" for name, value in self._properties()) or repr(self)
 
 
-class _Elided(str):
+class _Text(str):
     def __repr__(self) -> str:
-        return f"<{self}>"
+        return str(self)
 
 
 class _StructClass(type):
@@ -145,6 +163,13 @@ class Resource(c.Holder[_Handle], PyverbsCM):
     __node: Node | None = None
     _imported = False
     _parents: tuple["Resource[c.Struct]", ...] = ()
+
+    def __init_subclass__(cls) -> None:
+        """Has errors ask for a PD, not an ibv_pd."""
+        super().__init_subclass__()
+        if cls.__module__.startswith("pyverbs.") and cls.__name__[0] != "_":
+            for struct in get_args(getattr(cls, "__orig_bases__", [None])[0]):
+                struct._entitle(cls.__name__)
 
     def _open(self, handle: c.Struct, destroy: Callable[[Any], object] | None,
               *parents: "Resource[c.Struct] | None", keep: object = None) -> None:

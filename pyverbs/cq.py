@@ -19,6 +19,8 @@ _POLLING = 1
 class WC(c.ibv_wc, Attributes):
     """One completion. Unless status is IBV_WC_SUCCESS, only wr_id, qp_num and vendor_err count."""
 
+    _enums = {"status": e.ibv_wc_status, "opcode": e.ibv_wc_opcode}
+
     def __init__(self, wr_id: int = 0, status: int = 0, opcode: int = 0, vendor_err: int = 0,
                  byte_len: int = 0, qp_num: int = 0, src_qp: int = 0, imm_data: int = 0,
                  wc_flags: int = 0, pkey_index: int = 0, slid: int = 0, sl: int = 0,

@@ -4,7 +4,7 @@
 import array
 import contextlib
 import errno
-from typing import Any, Callable, Iterator, Sequence, TypeVar
+from typing import TYPE_CHECKING, Callable, Iterator, Sequence, TypeVar
 
 from pyverbs import _c as c, _memory, libibverbs_enums as e
 from pyverbs._device_attr import *  # noqa: F401, F403
@@ -12,9 +12,12 @@ from pyverbs._device_attr import (CompCntrCaps, DeviceAttr, DeviceAttrEx, GIDEnt
                                   QueryDeviceExInput)
 from pyverbs._wait import next_event
 from pyverbs.addr import GID
-from pyverbs.base import Attributes, Member, PyverbsCM, PyverbsObject, Resource
+from pyverbs.base import Attributes, Member, PyverbsCM, PyverbsObject, Resource, expect
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.utils import be64toh
+
+if TYPE_CHECKING:
+    from pyverbs.cmid import CMID
 
 _Context = TypeVar("_Context", bound="Context")
 
@@ -61,6 +64,8 @@ def rdma_get_devices() -> list[Device]:
 
 class AsyncEvent(c.ibv_async_event, Attributes):
     """Something that happened to a device, a port or a queue."""
+
+    _enums = {"event_type": e.ibv_event_type}
 
     def __init__(self, event_type: int = 0) -> None:
         self.event_type = event_type
@@ -109,8 +114,8 @@ class Context(Resource[c.ibv_context]):
     num_comp_vectors = Member[int]("_c.num_comp_vectors", writable=False)
     context = Member[int]("_c._address", writable=False)
 
-    def __init__(self, *, name: str | None = None, cmd_fd: int | None = None, cmid: Any = None,
-                 attr: object = None) -> None:
+    def __init__(self, *, name: str | None = None, cmd_fd: int | None = None,
+                 cmid: "CMID | None" = None, attr: object = None) -> None:
         if cmid is not None:
             if cmid.context is None:
                 raise PyverbsUserError("the CMID is not bound to a device")
@@ -118,7 +123,7 @@ class Context(Resource[c.ibv_context]):
         elif cmd_fd is not None:
             self._open(c.ibv_import_device(cmd_fd), c.ibv_close_device)
         elif name is not None:
-            self._open(self._open_named(name), c.ibv_close_device)
+            self._open(self._open_named(expect(name, str, "name")), c.ibv_close_device)
         else:
             raise PyverbsUserError("a Context needs name, cmd_fd or cmid")
 

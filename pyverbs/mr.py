@@ -4,7 +4,7 @@
 import errno
 import mmap
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyverbs import _c as c, _memory, libibverbs_enums as e
 from pyverbs._memory import Block, Data
@@ -14,6 +14,9 @@ from pyverbs.dmabuf import DmaBuf
 from pyverbs.pd import PD
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.utils import enum_names
+
+if TYPE_CHECKING:
+    from pyverbs.cmid import CMID
 
 _SIZE_MAX = 2 * sys.maxsize + 1
 
@@ -90,11 +93,11 @@ class MR(Resource[c.ibv_mr], _Viewable):
     _size = 0
     _block: Block | None = None
 
-    def __init__(self, creator: Any, length: int = 0, access: int = 0, address: Any = None,
+    def __init__(self, creator: "PD | CMID", length: int = 0, access: int = 0, address: Any = None,
                  implicit: bool = False, *, handle: int | None = None) -> None:
-        pd = creator
-        if isinstance(getattr(creator, "pd", None), PD):
-            pd, access = creator.pd, access | e.IBV_ACCESS_LOCAL_WRITE
+        pd: Any = creator  # the extension checks it
+        if isinstance(shared := getattr(creator, "pd", None), PD):
+            pd, access = shared, access | e.IBV_ACCESS_LOCAL_WRITE
         if handle is not None:
             self._open_imported(c.ibv_import_mr(pd, handle), c.ibv_unimport_mr, pd)
             if address is not None:

@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Protection domains."""
 
-from typing import Any, Callable, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Sequence
 
 from pyverbs import _c as c, _memory, libibverbs_enums as e
 from pyverbs.base import Attributes, Member, PyverbsObject, Resource, expect, require_one_context
 from pyverbs.device import Context
 from pyverbs.pyverbs_error import PyverbsUserError
 from pyverbs.wr import SGE, sge_array
+
+if TYPE_CHECKING:
+    from pyverbs.cmid import CMID
 
 _WITH_ALLOCATORS = (e.IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
                     e.IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT)
@@ -22,13 +25,14 @@ class PD(Resource[c.ibv_pd]):
     handle = Member[int]("_c.handle", writable=False)
     pd = Member[int]("_c._address", writable=False)
 
-    def __init__(self, creator: Any, *, handle: int | None = None) -> None:
+    def __init__(self, creator: "Context | CMID", *, handle: int | None = None) -> None:
+        context: Any = creator  # the extension checks it
         if handle is not None:
-            self._open_imported(c.ibv_import_pd(creator, handle), c.ibv_unimport_pd, creator)
+            self._open_imported(c.ibv_import_pd(context, handle), c.ibv_unimport_pd, context)
         elif isinstance(shared := getattr(creator, "pd", None), PD):
             self._open(shared._c, None, shared)
         else:
-            self._open(c.ibv_alloc_pd(creator), c.ibv_dealloc_pd, creator)
+            self._open(c.ibv_alloc_pd(context), c.ibv_dealloc_pd, context)
 
     @classmethod
     def _adopt(cls, handle: c.ibv_pd, *parents: Resource[c.Struct]) -> "PD":

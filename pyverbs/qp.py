@@ -49,6 +49,7 @@ class QP(Resource[c.ibv_qp]):
     qp_state = Member[int]("_c.state", writable=False)
     qp_num = Member[int]("_c.qp_num", writable=False)
     qp = Member[int]("_c._address", writable=False)
+    _enums = {"qp_type": e.ibv_qp_type, "qp_state": e.ibv_qp_state}
     _batch = Section(int)
     _init_attr: QPInitAttr | None = None
 
@@ -109,7 +110,8 @@ class QP(Resource[c.ibv_qp]):
     def modify(self, qp_attr: QPAttr, comp_mask: int) -> None:
         """Sets the members of qp_attr that comp_mask names."""
         self._idle()
-        if comp_mask & e.IBV_QP_STATE and qp_attr.qp_state == e.IBV_QPS_RESET:
+        state = expect(qp_attr, QPAttr, "qp_attr").qp_state
+        if comp_mask & e.IBV_QP_STATE and state == e.IBV_QPS_RESET:
             self._node.end_sections()
         c.ibv_modify_qp(self, qp_attr, comp_mask)
 

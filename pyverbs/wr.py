@@ -76,6 +76,7 @@ class SendWR(c.ibv_send_wr, _Request):
     rkey = Member[int]("bind_mw_rkey")
     rdma_remote_addr = Member[int]("wr_rdma_remote_addr")
     rdma_rkey = Member[int]("wr_rdma_rkey")
+    _enums = {"opcode": e.ibv_wr_opcode}
 
     def __init__(self, wr_id: int = 0, opcode: int = e.IBV_WR_SEND, num_sge: int = 0,
                  imm_data: int = 0, sg: Sequence[SGE] | None = None,

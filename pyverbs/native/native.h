@@ -50,6 +50,7 @@ struct layout {
 	size_t size; /* 0 if the struct is opaque */
 	const struct member *members;
 	PyTypeObject *type; /* what C's structs become: the public class, once there is one */
+	PyObject *title;    /* the class that stands for it, for messages, or NULL */
 };
 
 struct parameter {

@@ -13,6 +13,8 @@ static const char *short_name(const char *name)
 
 static const char *layout_name(const struct layout *layout)
 {
+	if (layout && layout->title)
+		return PyUnicode_AsUTF8(layout->title);
 	return layout ? short_name(layout->type->tp_name) : "struct";
 }
 
@@ -173,6 +175,17 @@ static PyObject *struct_publish(PyObject *type, PyObject *unused)
 	Py_RETURN_NONE;
 }
 
+static PyObject *struct_entitle(PyObject *type, PyObject *title)
+{
+	struct layout *layout = layout_of(type);
+
+	if (!layout || !PyUnicode_AsUTF8(title))
+		return NULL;
+	if (!layout->title)
+		layout->title = Py_NewRef(title);
+	Py_RETURN_NONE;
+}
+
 static PyObject *struct_item(PyObject *self, PyObject *position)
 {
 	size_t index = PyLong_AsSize_t(position);
@@ -266,6 +279,8 @@ static PyMethodDef struct_methods[] = {
 	{ "_at", struct_at, METH_O | METH_CLASS, "The struct at an address, unchecked." },
 	{ "_publish", struct_publish, METH_NOARGS | METH_CLASS,
 	  "Gives this class to the structs that come from C, unless another came first." },
+	{ "_entitle", struct_entitle, METH_O | METH_CLASS,
+	  "Gives the name by which errors ask for this struct, unless another came first." },
 	{ "_item", struct_item, METH_O, "An item of the array that this begins." },
 	{ "_as", struct_as, METH_VARARGS, "The memory at an offset as another struct, unchecked." },
 	{ "_assign", struct_assign, METH_O, "Copies another struct over this one." },

@@ -7,7 +7,7 @@ import unittest
 
 from pyverbs import dma_util, enums as e, mem_alloc
 from pyverbs.addr import AH, AHAttr
-from pyverbs.cq import CQ, CQEX, CqInitAttrEx, PollCqAttr
+from pyverbs.cq import CQ, CQEX, WC, CqInitAttrEx, PollCqAttr
 from pyverbs.device import Context
 from pyverbs.mr import MR
 from pyverbs.pd import PD, ParentDomain, ParentDomainContext, ParentDomainInitAttr
@@ -48,6 +48,22 @@ class Misuse(Scene):
             with self.subTest(number), self.assertRaises(TypeError):
                 mistake()
         self.assertRaises(PyverbsUserError, CQ.__new__(CQ).poll)
+
+    def test_a_type_error_names_the_class_that_is_wanted(self):
+        self.assertRaisesRegex(TypeError, "pd must be PD, not NoneType", MR, None)
+        self.assertRaisesRegex(TypeError, "context must be Context, not PD", CQ, self.pd, 1)
+        self.assertRaisesRegex(TypeError, "send_cq must be CQ, not PD", QPInitAttr, scq=self.pd)
+        self.assertRaisesRegex(TypeError, "int is not a Context", CQ, 5, 1)
+        self.assertRaisesRegex(TypeError, "name must be str", Context, name=b"shm0")
+
+    def test_a_repr_is_for_people(self):
+        wr = SendWR(num_sge=1, sg=[SGE(4096, 8, 257)])
+        wr.next_wr = wr
+        for part in ("[SGE(addr=0x1000, length=8, lkey=0x101)]", "=IBV_WR_SEND,", "=<SendWR>"):
+            self.assertIn(part, repr(wr))
+        self.assertIn("cap=QPCap(max_send_wr=1,", repr(QPInitAttr()))
+        self.assertIn("status=IBV_WC_LOC_PROT_ERR, opcode=999,", repr(WC(status=4, opcode=999)))
+        self.assertIn("qp_state=IBV_QPS_RTS", repr(self.looped_qp()))
 
     def test_missing_and_foreign_objects_are_refused(self):
         foreign = CQ(Context(name="shm0"), 4)
