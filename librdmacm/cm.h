@@ -31,6 +31,7 @@ struct cm_device {
 	__be64 guid;
 	int index;		 /* the kernel's, or -1 if unknown */
 	unsigned int ids, lists; /* that hold it; the lists are rdma_get_devices()'s */
+	bool is_parents;	 /* inherited in a list, and no id of ours has used it */
 	enum {
 		CM_DEVICE_PRESENT,
 		CM_DEVICE_REMOVED,

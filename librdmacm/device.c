@@ -24,9 +24,11 @@ static void unlock_devices(void)
  */
 static void start_child(void)
 {
-	list_for_each(struct cm_device, device, &devices, link)
+	list_for_each(struct cm_device, device, &devices, link) {
+		device->is_parents = true;
 		if (!device->lists)
 			device->state = CM_DEVICE_INHERITED;
+	}
 	unlock_devices();
 }
 
@@ -189,6 +191,7 @@ int cm_device_acquire(__be64 guid, uint32_t index, struct cm_device **device, st
 	}
 	if (!error) {
 		found->ids++;
+		found->is_parents = false;
 		*device = found;
 		*pd = found->pd;
 	}
@@ -277,8 +280,8 @@ void rdma_free_devices(struct ibv_context **list)
 	lock_devices();
 	for (size_t i = 0; list && list[i]; i++)
 		list_for_each(struct cm_device, device, &devices, link)
-			if (device->verbs == list[i])
-				device->lists--;
+			if (device->verbs == list[i] && !--device->lists && device->is_parents)
+				device->state = CM_DEVICE_INHERITED;
 	unlock_devices();
 	free(list);
 }

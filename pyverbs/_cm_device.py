@@ -16,7 +16,9 @@ def context_at(verbs: c.ibv_context) -> Context:
     """The one Context for the library's. Closing it closes what was made on it, and no more."""
     context = _contexts.get(verbs._address)
     if context is None or context.closed:
-        context = _contexts[verbs._address] = Context._adopt(verbs)
+        c.pyverbs_hold_device(verbs)
+        context = Context._adopt(verbs, destroy=c.pyverbs_release_device)
+        _contexts[verbs._address] = context
     return context
 
 
@@ -28,11 +30,13 @@ def default_pd(context: Context) -> PD:
     return pd
 
 
-def close_removed() -> None:
-    """librdmacm closes a removed device when it next looks for one, so get there first."""
+def _release_inherited() -> None:
+    """So that librdmacm gives a child's ids contexts of their own."""
     for context in list(_contexts.values()):
-        if not context.closed and not os.path.exists(context._c._device.ibdev_path):
-            context.close()
+        if not context.closed:
+            context._node.destroy = None
+            c.pyverbs_release_device(c.ibv_context._at(context._c._address))
+    _contexts.clear()
 
 
-os.register_at_fork(after_in_child=_contexts.clear)
+os.register_at_fork(after_in_child=_release_inherited)

@@ -63,7 +63,6 @@ class CMID(Resource[c.rdma_cm_id]):
     def __init__(self, creator: CMEventChannel | CMEvent | AddrInfo | None = None,
                  qp_init_attr: QPInitAttr | None = None, pd: PD | None = None,
                  port_space: int = ce.RDMA_PS_TCP, listen_id: "CMID | None" = None) -> None:
-        _cm_device.close_removed()
         self._given_pd = self._pd = None if pd is None else expect(pd, PD, "pd")
         # A synchronous call frees the event of the one before, so they must not overlap.
         self._turn = threading.RLock()

@@ -5,6 +5,7 @@
 
 #include <netdb.h>
 #include <rdma/rdma_verbs.h>
+#include <stdlib.h>
 
 /* An event that outlives its acknowledgement. */
 struct pyverbs_cm_event {
@@ -32,6 +33,39 @@ static inline int pyverbs_take_cm_event(struct rdma_event_channel *channel,
 		return -1;
 	pyverbs_copy_cm_event(event, copy);
 	return rdma_ack_cm_event(event);
+}
+
+/*
+ * librdmacm closes a removed device that no id and no list holds. This takes a list's hold on one
+ * device, by giving back all the others.
+ */
+static inline int pyverbs_hold_device(struct ibv_context *verbs)
+{
+	int count, error = ENODEV;
+	struct ibv_context **list = rdma_get_devices(&count);
+
+	if (!list)
+		return -1;
+	for (int i = 0; i < count && error; i++) {
+		if (list[i] == verbs) {
+			list[i] = list[count - 1];
+			list[count - 1] = NULL;
+			error = 0;
+		}
+	}
+	rdma_free_devices(list);
+	return error;
+}
+
+static inline int pyverbs_release_device(struct ibv_context *verbs)
+{
+	struct ibv_context **list = calloc(2, sizeof(struct ibv_context *));
+
+	if (!list)
+		return ENOMEM;
+	list[0] = verbs;
+	rdma_free_devices(list);
+	return 0;
 }
 
 /* Returns an errno where rdma_getaddrinfo() returns an EAI_ code. */

@@ -31,7 +31,8 @@ function(add_python_test name file)
     set(command sh -c [[output=$("$@") && echo "$output" | grep -Fx "$0"]] ${arg_PRINTS} ${command})
   endif()
   add_test(NAME python/${name} COMMAND ${command})
-  set_tests_properties(python/${name} PROPERTIES TIMEOUT 180)
+  set_tests_properties(python/${name} PROPERTIES TIMEOUT 180
+                       ENVIRONMENT ANYVERBS=$<TARGET_FILE:anyverbs>)
 endfunction()
 
 add_python_test(names test_names.py)

@@ -6,6 +6,7 @@ import gc
 import itertools
 import os
 import signal
+import subprocess
 import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
@@ -294,6 +295,37 @@ class Ownership(Case):
         self.assertRaises(PyverbsUserError, fresh.reg_msgs, 8)
         self.assertRaises(PyverbsUserError, fresh.create_qp, rc())
         self.assertRaises(TypeError, CMID, "channel")
+
+
+class Devices(Case):
+    def test_a_context_outlasts_its_device_and_its_ids(self):
+        old, waiting = self.bound(), CMID(self.channel)
+        context, mr = old.context, old.reg_msgs(8)
+        for fault in ("device-remove", "device-add"):
+            subprocess.run([os.environ["ANYVERBS"], "fault", fault], check=True)
+        self.expect(ce.RDMA_CM_EVENT_DEVICE_REMOVAL)
+        old.close()
+        waiting.bind_addr(AddrInfo(src=HOST))  # librdmacm now closes what it can
+        self.assertIsNot(waiting.context, context)
+        self.assertEqual(waiting.reg_msgs(16).length, 16)
+        with self.assertRaises(PyverbsRDMAError) as caught:
+            PD(context)
+        self.assertEqual((caught.exception.error_code, mr.length), (errno.EIO, 8))
+        context.close()
+
+    def test_a_forked_child_has_a_context_of_its_own(self):
+        parents = self.bound()
+        descriptor, child = parents.context.cmd_fd, os.fork()
+        if not child:
+            status = 1
+            try:
+                self.channel = CMEventChannel()
+                cmid = self.bound()
+                cmid.create_qp(rc())
+                status = cmid.context.cmd_fd == descriptor
+            finally:
+                os._exit(status)
+        self.assertEqual(os.waitpid(child, 0)[1], 0)
 
 
 if __name__ == "__main__":
