@@ -31,8 +31,11 @@ const char *live_link(void)
 	return strcmp(setting("ANYVERBS_LINK", ""), "ethernet") ? "infiniband" : "ethernet";
 }
 
+static bool link_is_chosen;
+
 void live_take_option(int option)
 {
+	link_is_chosen |= option == 'l';
 	if (option == 'd' && !run_find_device(optarg)->name)
 		die_of_usage("--device is '%s', which has no fabric", optarg);
 	if (option == 'l')
@@ -58,6 +61,11 @@ static void suggest(const char *folder)
 
 void live_join(bool may_start)
 {
+	if (!run_find_device(live_device())->has_link_choice) {
+		if (link_is_chosen)
+			die_of_usage("--link does not apply to --device %s", live_device());
+		unsetenv("ANYVERBS_LINK"); /* an outer run's */
+	}
 	if (!may_start && !fab_is_running()) {
 		fprintf(stderr,
 			"anyverbs: no process is on fabric '%s' with device %s and link %s\n",

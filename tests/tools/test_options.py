@@ -36,6 +36,7 @@ BAD_LINES = [
     ("run --limit memlock=64KB true", "--limit memlock is '64KB'"),
     ("run --limit memlock=99999999999G true", "--limit memlock is"),
     ("run --device mlx5 --limit max_inline_data=0 true", "max_inline_data does not apply"),
+    ("status --device efa --link ethernet", "--link does not apply"),
     ("run --device kernel --limit max_qp=1 true", "--limit does not apply"),
     ("status now", "unexpected argument 'now'"),
     ("status --device kernel", "has no fabric"),
