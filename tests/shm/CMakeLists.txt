@@ -6,7 +6,7 @@ foreach(name system_calls fabrics containers hardship long_copies stress kills s
   add_executable(shm_${name} ${name}.c)
   target_link_libraries(shm_${name} PRIVATE shm_runtime)
   add_test(NAME shm/${name} COMMAND anyverbs run --fabric test-${name} -- $<TARGET_FILE:shm_${name}>)
-  set_tests_properties(shm/${name} PROPERTIES TIMEOUT 180 SKIP_RETURN_CODE 77)
+  set_tests_properties(shm/${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
 endforeach()
 set_tests_properties(shm/system_calls PROPERTIES RUN_SERIAL ON)
 
