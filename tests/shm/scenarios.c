@@ -21,11 +21,15 @@ static bool victim_is_gone(void)
 	return board->fate == DYING || board->fate == DEAD;
 }
 
+/* The survivor waits, or it could finish before a passive victim has taken any step. */
 static void begin(const struct part *part)
 {
 	peer_meet(part->other);
-	if (part->is_victim)
+	if (part->is_victim) {
 		stepper_begin();
+		board->has_begun = true;
+	}
+	wait_until(board->has_begun || victim_is_gone());
 }
 
 struct endpoint *connect_impatiently(struct peer *other, const struct endpoint_options *options)

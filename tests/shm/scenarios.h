@@ -21,7 +21,7 @@ enum fate {
 extern struct board {
 	_Atomic enum fate fate;
 	atomic_int completed; /* requests that have succeeded */
-	atomic_bool listening, requests_are_over, survivor_is_done;
+	atomic_bool listening, requests_are_over, has_begun, survivor_is_done;
 } * board;
 
 struct scenario;
