@@ -177,17 +177,22 @@ class Resource(c.Holder[_Handle], PyverbsCM):
 
         keep lives until that has succeeded. Neither it nor destroy may refer to self.
         """
-        handle = type(handle)._at(handle._address)
-        node = Node(type(self).__name__, handle, destroy, keep)
+        try:
+            node = Node(type(self).__name__, type(handle)._at(handle._address), destroy, keep)
+            self._take(node, parents)
+        finally:
+            handle._settle()
+
+    def _take(self, node: Node, parents: tuple["Resource[c.Struct] | None", ...]) -> None:
         if not self.closed:  # its dependants would mistake the new handle for theirs
             node.drop()
             raise PyverbsUserError(f"the {node.name} is already open; close it before __init__")
-        self._hold(handle)
+        self._hold(node.handle)
         self.__node, self._parents = node, ()
         try:
             self._depend_on(*parents)
         except PyverbsUserError:  # another thread closed a parent, so destroying is not safe
-            handle._end()
+            node.handle._end()
             raise
 
     def _open_imported(self, handle: c.Struct, unimport: Callable[[Any], object],

@@ -88,6 +88,19 @@ static int error_of(const struct function *function, uint64_t result)
 	return (int)(number < 0 ? -number : number);
 }
 
+/* Until a new object has an owner, no other thread may close the first argument of its call. */
+static PyObject *frame_result(const struct frame *frame, const struct shape *shape, uint64_t value)
+{
+	const struct record *maker = frame_record(frame, 0);
+	PyObject *result = value_to_python(shape, value);
+
+	if (maker && result && PyObject_TypeCheck(result, &record_type)) {
+		((struct record *)result)->maker = (struct record *)Py_NewRef(maker->root);
+		maker->root->busy++;
+	}
+	return result;
+}
+
 static PyObject *frame_results(const struct frame *frame, uint64_t result)
 {
 	const struct function *function = frame->function;
@@ -95,13 +108,13 @@ static PyObject *frame_results(const struct frame *frame, uint64_t result)
 	Py_ssize_t count = 0;
 
 	if (function->result.kind != KIND_VOID && function->fails != FAILS_UNLESS_ZERO)
-		values[count++] = value_to_python(&function->result, result);
+		values[count++] = frame_result(frame, &function->result, result);
 	for (size_t i = 0; i < frame->count; i++) {
 		const struct shape *shape = &function->parameters[i].shape;
 
 		if (function->parameters[i].output)
 			values[count++] =
-				value_to_python(shape, integer_load(&frame->outputs[i], shape));
+				frame_result(frame, shape, integer_load(&frame->outputs[i], shape));
 	}
 	if (count < 2)
 		return count ? values[0] : Py_NewRef(Py_None);

@@ -99,8 +99,9 @@ struct record {
 	struct record *root; /* whose life this one shares: itself, or one that it holds */
 	/* The rest counts only in a root. */
 	PyObject *kept; /* a pointer member's address -> (what was assigned, what it points into) */
-	PyObject *users;   /* a set; while it has members the struct cannot be destroyed */
-	unsigned int busy; /* calls in progress */
+	PyObject *users;      /* a set; while it has members the struct cannot be destroyed */
+	struct record *maker; /* the root that this was just made on, which it keeps busy */
+	unsigned int busy;    /* calls in progress */
 	bool owns_data;
 	bool ended;
 };

@@ -123,6 +123,13 @@ static int struct_traverse(PyObject *self, visitproc visit, void *arg)
 	return 0;
 }
 
+static void release_maker(struct record *record)
+{
+	if (record->maker)
+		record->maker->busy--;
+	Py_CLEAR(record->maker);
+}
+
 static void struct_dealloc(PyObject *self)
 {
 	struct record *record = (struct record *)self;
@@ -132,6 +139,7 @@ static void struct_dealloc(PyObject *self)
 		Py_XDECREF(record->root);
 	Py_XDECREF(record->kept);
 	Py_XDECREF(record->users);
+	release_maker(record);
 	if (record->owns_data)
 		PyMem_Free(record->data);
 	Py_TYPE(self)->tp_free(self);
@@ -243,6 +251,12 @@ static PyObject *struct_end(PyObject *self, PyObject *unused)
 	Py_RETURN_NONE;
 }
 
+static PyObject *struct_settle(PyObject *self, PyObject *unused)
+{
+	release_maker(((struct record *)self)->root);
+	Py_RETURN_NONE;
+}
+
 static PyObject *struct_guard(PyObject *self, PyObject *users)
 {
 	if (!PySet_Check(users))
@@ -286,6 +300,7 @@ static PyMethodDef struct_methods[] = {
 	{ "_assign", struct_assign, METH_O, "Copies another struct over this one." },
 	{ "_bytes", struct_bytes, METH_NOARGS, "A copy of the memory." },
 	{ "_end", struct_end, METH_NOARGS, "Makes every later use of this memory raise." },
+	{ "_settle", struct_settle, METH_NOARGS, "Lets what this was made on be closed again." },
 	{ "_guard", struct_guard, METH_O, "Forbids ending this while a set has members." },
 	{ 0 },
 };

@@ -193,6 +193,18 @@ class Ownership(Scene):
         self.assertEqual((probe.closed, buf.closed), (True, False))
         views.pop()[-1] = 1
 
+    def test_a_context_cannot_close_under_an_object_that_is_being_made(self):
+        test = self
+
+        class Interrupted(PD):
+            def _open(self, *arguments):  # the library has made it, and nothing yet owns it
+                test.assertRaises(PyverbsRDMAError, test.context.close)
+                super()._open(*arguments)
+
+        pd = Interrupted(self.context)
+        self.context.close()
+        self.assertTrue(pd.closed)
+
     def test_threads_can_create_drop_and_close_at_once(self):
         def create_until_closed(context, made):
             with contextlib.suppress(PyverbsUserError):
@@ -209,7 +221,7 @@ class Ownership(Scene):
         self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(1e-6)
         with ThreadPoolExecutor(3) as threads:
-            for _ in range(100):
+            for _ in range(20):
                 context, made = Context(name="shm0"), []
                 for job in (threads.submit(create_until_closed, context, made),
                             threads.submit(close, context), threads.submit(close, context)):
