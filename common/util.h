@@ -37,7 +37,7 @@ static inline uint64_t round_up_to_power_of_two(uint64_t value)
 	return value <= 1 ? 1 : UINT64_C(1) << (64 - __builtin_clzll(value - 1));
 }
 
-/* Whether [start, start + length) lies inside [base, base + size), with no overflow. */
+/* It never faults, so any address will do. For x86-64, compilers would emit a read prefetch. */
 static inline void prefetch_for_write(const void *line)
 {
 #ifdef __x86_64__
@@ -47,6 +47,7 @@ static inline void prefetch_for_write(const void *line)
 #endif
 }
 
+/* Whether [start, start + length) lies inside [base, base + size), with no overflow. */
 static inline bool range_within(uint64_t start, uint64_t length, uint64_t base, uint64_t size)
 {
 	return start >= base && length <= size && start - base <= size - length;

@@ -90,8 +90,7 @@ static void print_latest(void)
 	int length =
 		snprintf(line, sizeof(line), "anyverbs: [%s] %s\n", latest.rule, latest.message);
 
-	/* One write keeps lines whole; the raw call is no cancellation point and is not interposed.
-	 */
+	/* One write keeps lines whole. A raw call is neither cancelled nor interposed. */
 	syscall(SYS_write, STDERR_FILENO, line, (size_t)length);
 }
 

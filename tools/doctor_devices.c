@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What `anyverbs doctor` asks of the kernel and of each device, in the order that a program would.
- */
+/* What `anyverbs doctor` asks of the kernel and of each device, in a program's order. */
 #include <anyverbs/provider.h>
 #include <arpa/inet.h>
 #include <dirent.h>

@@ -82,8 +82,7 @@ struct efa_sq {
 	/* While the lock is held. */
 	uint32_t position; /* counts the staged requests with the posted */
 	uint8_t *staged_end;
-	struct efa_wqe
-		*newest; /* what an ibv_wr_ setter fills; NULL at first, and after an error */
+	struct efa_wqe *newest; /* for the ibv_wr_ setters; NULL at first and after an error */
 	bool newest_lacks_address;
 	int error; /* the first of this batch of ibv_wr_ calls */
 };

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The steps of both posting interfaces, which stage send entries. Errors are explained as call's.
- */
+/* The steps by which both posting interfaces stage entries. Errors are explained as call's. */
 #ifndef PROVIDERS_EFA_SEND_H
 #define PROVIDERS_EFA_SEND_H
 

@@ -53,8 +53,7 @@ int mlx5_method(const char *call, struct ibv_context *context, uint16_t object, 
 	return mlx5_explain(call, context, serial, vb_cmd_method(context, object, method, attrs));
 }
 
-/* Each of the driver's objects gives its handle the first attribute and destroy the second method.
- */
+/* In each driver object, the handle is the first attribute and destroy the second method. */
 int mlx5_destroy(const char *call, struct ibv_context *context, uint16_t object, uint32_t handle)
 {
 	uint64_t serial = vb_last_diagnostic()->serial;

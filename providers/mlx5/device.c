@@ -2,8 +2,7 @@
 /* What the adapter and its ports can do. */
 #include "providers/mlx5/mlx5.h"
 
-/* QUERY_HCA_CAP. Each field is its first bit in the page and its width, as _devx_get() takes them.
- */
+/* QUERY_HCA_CAP. Each field is its first bit in the page and its width, for _devx_get(). */
 #define OPCODE_QUERY_HCA_CAP 0x100
 #define CAPS_IN_FORCE 1
 

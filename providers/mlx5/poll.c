@@ -285,8 +285,7 @@ int mlx5_cq_arm(struct ibv_cq *ibv, int solicited_only)
 	record_write_be32(&cq->dbrec.record[MLX5_CQ_RECORD_ARMED], request);
 	/* Pairs with the adapter's read of the record, which the doorbell may set off. */
 	barrier_before_wc_writes();
-	/* Where a doorbell is two stores, those of the context's other CQs must not come between.
-	 */
+	/* Where a doorbell is two stores, another CQ's must not come between them. */
 	if (sizeof(long) < sizeof(uint64_t))
 		queue_lock(&MLX5_OF(context, ibv->context)->plain_bf->lock);
 	mmio_write_64(cq->uar->page + MLX5_CQ_DOORBELL,

@@ -72,8 +72,7 @@ struct mlx5_sq {
 struct mlx5_batch {
 	struct mlx5_cursor cursor;
 	int error; /* the first */
-	/* The newest entry, which is open until the next one starts. data is NULL if it takes none.
-	 */
+	/* The newest entry, open until the next one starts. data is NULL if it takes none. */
 	uint8_t *entry, *data, *end;
 	bool lacks_address, has_inline;
 };

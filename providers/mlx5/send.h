@@ -136,8 +136,7 @@ static hot_inline void mlx5_sq_submit(struct mlx5_sq *sq, const struct mlx5_curs
 		memcpy(&doorbell, last, sizeof(doorbell));
 		mmio_write_64(half, doorbell);
 	}
-	/* Pairs with the next holder's barrier_before_wc_writes(): its stores follow all of ours.
-	 */
+	/* Pairs with the next holder's barrier_before_wc_writes(): its stores follow ours. */
 	barrier_flush_wc_writes();
 	queue_unlock(&bf->lock);
 }

@@ -185,8 +185,7 @@ static void wr_set_sge_list(struct ibv_qp_ex *ibv_qp, size_t count, const struct
 	struct shm_qp *qp = qp_of(ibv_qp);
 	struct fab_request *request = request_for(qp, ~0U, "ibv_wr_set_sge");
 
-	/* Generic posting code sets data on every request; adapters ignore it where there is none.
-	 */
+	/* Generic code sets data on every request; adapters ignore it where there is none. */
 	if (likely(request && !(dataless >> request->opcode & 1)))
 		keep_error(qp, shm_request_gather(qp, request, sges, count, "ibv_wr_set_sge"));
 }

@@ -105,8 +105,7 @@ static __attribute__((noinline)) int post_list(struct ibv_qp *ibv_qp, struct ibv
 	return err;
 }
 
-/* Writes the commonest request in a straight line. Anything else, errors too, takes the list's way.
- */
+/* Writes the commonest request in a straight line. All else, errors too, is for post_list(). */
 static inline bool write_simple(const struct shm_qp *qp, const struct ibv_send_wr *wr)
 {
 	const struct shm_sq *sq = &qp->sq;

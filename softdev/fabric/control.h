@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Looking into a running fabric and injecting faults, for `anyverbs status` and `anyverbs fault`.
- */
+/* Inspecting a running fabric and injecting faults: `anyverbs status` and `anyverbs fault`. */
 #ifndef FABRIC_CONTROL_H
 #define FABRIC_CONTROL_H
 

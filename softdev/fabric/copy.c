@@ -80,8 +80,7 @@ FAB_MOVES_DATA void fab_copy_bulk_to_link(void *to, const void *from, size_t siz
 					(void *)((char *)to + at),
 					_mm_loadu_si128((const void *)((const char *)from + at)));
 		}
-		/* Pairs with the reader's acquire of the packet: a release alone does not order
-		 * these. */
+		/* Pairs with fab_link_peek(): a release alone does not order these. */
 		_mm_sfence();
 	}
 #endif

@@ -316,8 +316,7 @@ void fab_engine_settle(void)
 {
 	uint64_t deadline = monotonic_ns() + 100 * NS_PER_MS;
 
-	/* exit() may come from a signal handler that interrupted the holder, so the wait has an
-	 * end. */
+	/* The wait has an end: a signal handler may interrupt the holder and call exit(). */
 	for (unsigned int steps = 0; !fab_try_lock(); fab_back_off(&steps))
 		if (monotonic_ns() > deadline)
 			return;

@@ -33,6 +33,7 @@ static inline const void *fab_express_source(const struct fab_qp *qp,
 	return fab_express_local(request->sge, request->length, qp->init.pd, 0);
 }
 
+/* Names the line that fab_send_ring_prepare() will fetch for the next request. */
 static inline void fab_express_guess(struct fab_qp *qp, const void *line)
 {
 	atomic_store_explicit(&qp->sq.next_line, line, memory_order_relaxed);

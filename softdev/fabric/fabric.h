@@ -234,8 +234,7 @@ struct fab_qp_attr {
 	bool block_self_multicast;
 	bool jumbo_datagrams;	 /* up to FAB_JUMBO_MTU bytes, not FAB_MTU */
 	bool unsolicited_writes; /* a write's immediate data completes with no receive */
-	/* With a recv_cq that has `deliver`: sends this short arrive in the completion. Not on UD.
-	 */
+	/* If recv_cq has `deliver`, sends this short arrive in the completion. Not on UD. */
 	uint8_t scatter_limit;
 	struct fab_events events;
 	/* If set, lets a model advance `posted` when a message or a flush finds no receive. */

@@ -147,8 +147,7 @@ struct fab_endpoint {
 
 	bool answers; /* its own path leads back to this port */
 	uint8_t path_mtu, min_rnr_timer, responder_resources;
-	/* Odd while the peer may reach memory directly. It moves on whenever these fields change.
-	 */
+	/* Odd while the peer may reach memory directly. It moves on when these fields change. */
 	_Atomic uint32_t direct_ticket;
 	uint32_t domain; /* the PD, or the XRC domain */
 	uint32_t access;
@@ -272,8 +271,7 @@ struct fab_link_header {
 	 */
 	_Alignas(FAB_LINE_PAIR) _Atomic uint32_t announced;
 	_Alignas(FAB_LINE_PAIR) _Atomic uint32_t consumed;
-	/* While this stands still, the producer need not fetch its packets back for their verdicts.
-	 */
+	/* While this stands still, the producer need not fetch its packets for verdicts. */
 	_Alignas(FAB_LINE_PAIR) _Atomic uint32_t refusals;
 };
 

@@ -56,8 +56,7 @@ int fab_link_create(struct fab_link *link, fab_node_id consumer)
 	char draft[32], name[32];
 	int err;
 
-	/* The consumer unlinks what it accepts, so it must not see the file until we have mapped
-	 * it. */
+	/* The consumer unlinks what it accepts, so we map the file before it can see it. */
 	snprintf(draft, sizeof(draft), "draft.%u", fab_slot(fab.id));
 	snprintf(name, sizeof(name), "link.%u.%u", consumer, fab.id);
 	fab_file_remove(draft);

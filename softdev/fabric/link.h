@@ -136,8 +136,7 @@ static inline void fab_link_push(struct fab_link *link, const struct fab_room *r
 
 	link->notes[index & link->mask] =
 		(struct fab_note){ qp, room->data_spent, room->flags & FAB_PACKET_LAST };
-	/* Only in a stream: between lone messages the consumer would have to fetch the slot back.
-	 */
+	/* Only in a stream: between lone messages the consumer would fetch the slot back. */
 	if (room->flags & FAB_PACKET_IN_STREAM) {
 		prefetch_for_write(&link->packets[(index + FAB_PREFETCH_DISTANCE) & link->mask]);
 		if (room->data_spent && room->data_spent < FAB_STREAM_THRESHOLD)

@@ -35,8 +35,7 @@ static inline struct fab_node *fab_node_of(fab_node_id id)
 	return &fab.shared->nodes[fab_slot(id)];
 }
 
-/* The kernel clears a robust mutex's thread id when its holder dies; trylock would dirty the line.
- */
+/* The kernel clears a robust mutex's thread id at its holder's death; trylock dirties the line. */
 static inline bool fab_node_lives(const struct fab_node *node, fab_node_id id)
 {
 	/* Pairs with the store of id in take_slot(): a new holder's mutex implies a changed id. */
@@ -97,8 +96,7 @@ static inline void fab_hold(uint32_t key, uint32_t qpn)
 
 static inline void fab_unhold(void)
 {
-	/* Pairs with the load in fab_wait_for_holders(): the copy ends before the revoker returns.
-	 */
+	/* Pairs with fab_wait_for_holders(): the copy ends before the revoker returns. */
 	atomic_store_explicit(&fab.node->holding, 0, memory_order_release);
 }
 

@@ -62,8 +62,7 @@ static inline bool serve_source(struct source *source, unsigned int batch)
 	}
 	if (!source->streaming && batch < FAB_WHOLE_LINK &&
 	    !(packet->flags & FAB_PACKET_IN_STREAM)) {
-		/* Looking for a second packet is a cache miss, which a lone message can do without.
-		 */
+		/* A lone message is spared the cache miss of looking for a second. */
 		batch = 1;
 		/* The slot for a reply can leave the peer's cache while the program thinks. */
 		if (peer->link.header)
@@ -291,8 +290,7 @@ bool fab_peer_slot_is_taken(fab_node_id id)
 {
 	const struct fab_peer *peer = &fab_peers[fab_slot(id)];
 
-	/* Even with nothing in flight, our caller may be reaping a busy peer or resuming its QPs.
-	 */
+	/* Even with nothing in flight, our caller may be reaping it or resuming its QPs. */
 	return peer->id && peer->id != id && !list_is_empty(&peer->busy) && fab_node_is_alive(id);
 }
 

@@ -6,9 +6,10 @@
 #include "softdev/fabric/engine.h"
 #include "softdev/fabric/link.h"
 
+/* A batch of more packets than a link holds. */
 enum {
 	FAB_WHOLE_LINK = 1024
-}; /* a batch of more packets than a link holds */
+};
 
 enum fab_reach {
 	FAB_REACH_UNKNOWN,

@@ -20,12 +20,10 @@ struct fab_qp {
 	uint8_t rnr_retries;
 	uint32_t drain_end; /* in SQD, the first request that must not start */
 
-	/* What the general path has learnt for express.h. A change of state or a refusal clears it.
-	 */
+	/* Learnt by the general path, for express.h. A new state, refusal or fault clears it. */
 	struct fab_express {
 		fab_node_id node;      /* of peer, for an RC QP in RTS; else 0 */
-		uint32_t write_ticket; /* the target's direct_ticket, when a write last reached a
-					  buffer */
+		uint32_t write_ticket; /* the target's, when a write last reached a buffer */
 		const struct fab_endpoint *target;
 		bool receiving; /* an RC QP that has accepted a message and places all sends */
 	} express;

@@ -77,8 +77,7 @@ static struct blocks claim(struct fab_share *share, fab_node_id helper, bool fro
 			rest.end -= count;
 		else
 			rest.first += count;
-		/* Pairs with the store in copy_shared(): a claim is on the copy that is described.
-		 */
+		/* Pairs with the store in copy_shared(): we claim the copy it describes. */
 	} while (!atomic_compare_exchange_weak(&share->left, &left, rest));
 	return from_the_end ? (struct blocks){ rest.end, left.end }
 			    : (struct blocks){ left.first, rest.first };

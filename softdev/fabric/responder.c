@@ -103,8 +103,7 @@ static void establish(struct arrival *arrival)
 	arrival->endpoint->established = true;
 }
 
-/* With unequal MTUs, a message longer than the smaller one is cut where the target does not expect.
- */
+/* With unequal MTUs, a message longer than the smaller is cut where the target does not expect. */
 static inline bool fits_path(struct arrival *arrival)
 {
 	const struct fab_packet *packet = arrival->packet;
@@ -116,8 +115,7 @@ static inline bool fits_path(struct arrival *arrival)
 	return refuse(arrival, FAB_INVALID_REQUEST, FAB_REASON_MTU);
 }
 
-/* A receive that an unfinished message left behind serves the next one, unless it is another QP's.
- */
+/* A receive left by an unfinished message serves the next one, unless it is another QP's. */
 static inline bool take_receive(struct arrival *arrival)
 {
 	struct fab_landing *landing = arrival->landing;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A shared array that grows in place. Entries of dead processes are free, so nothing sweeps them.
- */
+/* A shared array that grows in place. Dead processes' entries are free, so nothing sweeps them. */
 #ifndef FABRIC_TABLE_H
 #define FABRIC_TABLE_H
 

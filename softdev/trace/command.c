@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Decodes commands from the program's own memory, so the trace also shows those that are refused.
- */
+/* Decodes commands from the program's own memory, so the trace shows refused ones too. */
 #include "softdev/trace/command.h"
 
 #include <inttypes.h>

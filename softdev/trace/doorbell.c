@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Traps stores to doorbells. They come from a provider's own code, so the handler may take locks.
- */
+/* Traps stores to doorbells. Only a provider's code makes them, so the handler may take locks. */
 #include "softdev/trace/doorbell.h"
 
 #include <anyverbs/diagnostics.h>

@@ -133,8 +133,7 @@ int ucma_resolve_route(struct ucma_call *call)
 	return ucma_raise(id, UCMA_EVENT_ROUTE_RESOLVED, 0, UCMA_NO_ERROR);
 }
 
-/* Services are registered through the subnet's management interface, which software devices lack.
- */
+/* Services are registered through subnet management, which software devices lack. */
 int ucma_resolve_ib_service(struct ucma_call *call)
 {
 	if (call->id->state != UCMA_BOUND)

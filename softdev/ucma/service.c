@@ -22,8 +22,7 @@ static int epoll_fd = -1;
 static struct ucma_watch alarm_clock = { .fd = -1, .ready = run_timers };
 static uint64_t alarm_time = NEVER;
 
-/* Each is in order of deadline. Short and long delays are kept apart so that timers join the end.
- */
+/* Each is in deadline order. Short and long delays are apart so that timers join the end. */
 static struct list queues[2] = { LIST_INITIALIZER(queues[0]), LIST_INITIALIZER(queues[1]) };
 
 void ucma_lock(void)

@@ -122,8 +122,7 @@ struct uverbs_driver {
 	/* In place of fab_cq_moderate(). */
 	void (*moderate_cq)(struct uverbs_cq *cq, uint16_t count, uint16_t period_us);
 
-	/* First. The state rules do not see the bits that it clears, nor is such a path resolved.
-	 */
+	/* First. No state rule sees the bits that it clears, nor is such a path resolved. */
 	int (*check_modify_qp)(struct uverbs_call *call, struct uverbs_qp *qp,
 			       const struct ibv_qp_attr *attr, int *mask);
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Counts the memory that a kernel would pin, against the limit of `anyverbs run --limit memlock`.
- */
+/* Counts the memory that a kernel would pin, against `anyverbs run --limit memlock`. */
 #include <stdatomic.h>
 #include <unistd.h>
 

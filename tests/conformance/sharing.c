@@ -130,8 +130,7 @@ static void lend_memory(struct scene *s, bool provider_buffer)
 		peer_send_fd(&importer, s->a->context->cmd_fd);
 	endpoint_connect_peer(s->a, &importer);
 
-	/* Part 1: the importer receives. Part 2: it sends. Part 3: its QP serves the owner's key.
-	 */
+	/* Parts: 1, the importer receives; 2, it sends; 3, its QP serves the owner's key. */
 	post_receive(s->a, 1, 2 * SPACING, LENGTH);
 	post(s->a, IBV_WR_SEND, 2, 0, LENGTH);
 	request_init(&request, s->a, IBV_WR_RDMA_WRITE, 3, 0, LENGTH);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* SRD endpoints and requests, for the EFA tests and the traced workload. Both run on rdma-core too.
- */
+/* SRD endpoints and requests for the EFA tests and traced workload, which run on rdma-core too. */
 #ifndef TESTS_EFA_FIXTURE_H
 #define TESTS_EFA_FIXTURE_H
 

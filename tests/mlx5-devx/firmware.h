@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A small DevX driver for the tests. It places fields by byte, and shares nothing with the model.
- */
+/* A small DevX driver for the tests. It places fields by byte, sharing nothing with the model. */
 #ifndef TESTS_MLX5_DEVX_FIRMWARE_H
 #define TESTS_MLX5_DEVX_FIRMWARE_H
 

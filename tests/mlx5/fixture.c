@@ -9,8 +9,7 @@
 #define COUNTER_OUT_NUMBER 0x40, 32
 #define COUNTER_IN_NUMBER 0xe0, 32
 
-/* The key's context lies at the same place in the command that creates it and in a query's answer.
- */
+/* The key's context lies at the same place in the creating command and in a query's answer. */
 #define MKC(start, width) 0x80 + (start), width
 #define MKC_ACCESS MKC(0x12, 4) /* remote write, remote read, local write, local read */
 #define MKC_MODE MKC(0x16, 2)

@@ -39,8 +39,7 @@ CASE(a_refused_size_names_the_largest_that_fits)
 		expect_not_created(try_qp(e, IBV_QPT_RC, asked.cap, DV(0)), EINVAL, "qp-cap-range");
 		asked.fields[field] =
 			strtoul(strstr(diagnostics_message(), "up to ") + 6, NULL, 10);
-		/* An entry has room for more SGEs than the device reports, and than the model
-		 * takes. */
+		/* An entry has room for more SGEs than the device takes. */
 		if (&asked.fields[field] != &asked.cap.max_send_sge)
 			cleanup_now(own(try_qp(e, IBV_QPT_RC, asked.cap, DV(0))));
 		asked.fields[field]++;

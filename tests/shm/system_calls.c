@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* shm0 needs no system call for a small send, and none that a sandbox may refuse for a large one.
- */
+/* shm0 needs no system call for a small send, and none that a sandbox refuses for a large one. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stdatomic.h>
@@ -47,8 +46,7 @@ static int filter_calls(int first, int second, uint32_t verdict, uint32_t otherw
 	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
 
-/* Yielding after many empty polls is by design; the clock is a system call only on some machines.
- */
+/* Yielding after many empty polls is by design; on some machines the clock is a system call. */
 static int report_calls(void)
 {
 	return filter_calls(SYS_sched_yield, SYS_clock_gettime, SECCOMP_RET_ALLOW,

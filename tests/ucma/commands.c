@@ -248,8 +248,7 @@ static void ask_until_closed(struct peer *parent, void *doomed)
 	expect_error(error, EBADF);
 }
 
-/* rping does this. A command that slipped through would succeed, with no event, or raise SIGPIPE.
- */
+/* rping does this. A command let through would succeed with no event, or raise SIGPIPE. */
 static void command_that_races_with_close_gets_ebadf(void **state)
 {
 	for (int round = 0; round < 200; round++) {

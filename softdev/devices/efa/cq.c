@@ -38,8 +38,7 @@ static void announce_entry(struct efa_cq *cq)
 		raise_event(cq);
 		return;
 	}
-	/* Pairs with the lock that a poll takes after arming: it sees our entry, or we its request.
-	 */
+	/* Pairs with a poll's lock after arming: it sees our entry, or we its request. */
 	atomic_thread_fence(memory_order_seq_cst);
 	look_at_doorbell(cq, true);
 }
@@ -105,8 +104,7 @@ void efa_cq_write(struct efa_cq *cq, unsigned int sub_cq, struct efa_cqe *cqe)
 
 	memcpy(slot + head, (char *)cqe + head, cq->entry_size - head);
 	memcpy(&first_word, cqe, sizeof(first_word));
-	/* Pairs with the provider's read barrier after it tests the phase, which is in this word.
-	 */
+	/* Pairs with the provider's read barrier after it tests this word's phase. */
 	__atomic_store_n((uint32_t *)slot, first_word, __ATOMIC_RELEASE);
 	if (cq->notify)
 		announce_entry(cq);

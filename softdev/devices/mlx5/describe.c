@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Queue entries as lines of a trace. Reserved bytes are left out: providers leave old ones there.
- */
+/* Queue entries as lines of a trace, but for reserved bytes: providers leave old ones there. */
 #include <inttypes.h>
 
 #include "softdev/devices/mlx5/engine.h"

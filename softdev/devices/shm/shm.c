@@ -63,8 +63,7 @@ static void destroy_srq(struct uverbs_context *context, struct uverbs_srq *srq)
 
 static int create_qp(struct uverbs_call *call, struct uverbs_qp *qp, struct fab_qp_attr *attr)
 {
-	/* As on adapters, the room of a gather list can hold inline data, and programs count on it.
-	 */
+	/* As on adapters, a gather list's room can hold inline data. Programs count on it. */
 	uint32_t room = MIN(attr->cap.max_send_sge * sizeof(struct ibv_sge),
 			    call->context->driver->max_inline);
 
