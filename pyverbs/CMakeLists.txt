@@ -60,7 +60,7 @@ add_custom_target(pyverbs-modules DEPENDS ${copies})
 add_library(pyverbs MODULE ${sources} tables.c)
 add_dependencies(pyverbs pyverbs-modules)
 target_include_directories(pyverbs SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
-target_link_libraries(pyverbs PRIVATE diagnostics ibverbs rdmacm efa $<TARGET_NAME_IF_EXISTS:mlx5>)
+target_link_libraries(pyverbs PRIVATE diagnostics ibverbs rdmacm efa mlx5)
 set_target_properties(pyverbs PROPERTIES
   PREFIX "" OUTPUT_NAME _c SUFFIX .${Python3_SOABI}.so C_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY ${package} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../../..")

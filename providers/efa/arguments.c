@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The checks that the efadv_ calls share, and their structs that grow. */
-#include <inttypes.h>
-
 #include "providers/efa/efa.h"
 
 int efa_check_device(const char *call, struct ibv_context *context)
@@ -10,16 +8,6 @@ int efa_check_device(const char *call, struct ibv_context *context)
 		return 0;
 	return errno = vb_reject(context, EOPNOTSUPP, "wrong-vendor", "%s: %s is not an EFA device",
 				 call, context ? context->device->name : "NULL");
-}
-
-int efa_check_bits(const char *call, struct ibv_context *context, int error, const char *field,
-		   uint64_t value, uint64_t known)
-{
-	if (!(value & ~known))
-		return 0;
-	return errno = vb_reject(context, error, "unsupported-bits",
-				 "%s: %s is %#" PRIx64 "; %s accepts only %#" PRIx64 " here", call,
-				 field, value, context->device->name, known);
 }
 
 int efa_check_limit(const char *call, struct ibv_context *context, const char *field,

@@ -104,8 +104,8 @@ struct ibv_comp_cntr *efadv_create_comp_cntr(struct ibv_context *context,
 
 	if (efa_check_device(__func__, context) ||
 	    efa_struct_in(__func__, &dv, sizeof(dv), sizeof(dv), efa_attr, inlen) ||
-	    efa_check_bits(__func__, context, EOPNOTSUPP, "comp_mask", dv.comp_mask, 0) ||
-	    efa_check_bits(__func__, context, EOPNOTSUPP, "flags", dv.flags, flags) ||
+	    dv_check_bits(__func__, context, EOPNOTSUPP, "comp_mask", dv.comp_mask, 0) ||
+	    dv_check_bits(__func__, context, EOPNOTSUPP, "flags", dv.flags, flags) ||
 	    check_location(context, VB_CNTR_COMPLETIONS, &dv.comp_cntr_ext_mem) ||
 	    check_location(context, VB_CNTR_ERRORS, &dv.err_cntr_ext_mem))
 		return NULL;

@@ -25,8 +25,8 @@ static int check(struct ibv_context *context, const struct ibv_cq_init_attr_ex *
 				 context->device->name);
 	if (!attr->cqe || attr->cqe > EFA_OF(context, context)->max_cqe)
 		return EINVAL; /* the core names the range */
-	return efa_check_bits(call, context, EOPNOTSUPP, "flags", attr->flags,
-			      IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
+	return dv_check_bits(call, context, EOPNOTSUPP, "flags", attr->flags,
+			     IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
 }
 
 static int check_external(const struct efa_cq *cq, const struct efadv_cq_init_attr *dv)
@@ -159,9 +159,9 @@ static int check_direct(const char *call, struct ibv_context *context,
 		wc_flags |= EFADV_WC_EX_WITH_IS_UNSOLICITED;
 	if (efa_device_has(context, KABI_EFA_CAP_CQ_WITH_EXT_MEM))
 		flags |= EFADV_CQ_INIT_FLAGS_EXT_MEM_DMABUF;
-	return efa_check_bits(call, context, EINVAL, "comp_mask", dv->comp_mask, 0) ?:
-	       efa_check_bits(call, context, EOPNOTSUPP, "wc_flags", dv->wc_flags, wc_flags) ?:
-	       efa_check_bits(call, context, EOPNOTSUPP, "flags", dv->flags, flags);
+	return dv_check_bits(call, context, EINVAL, "comp_mask", dv->comp_mask, 0) ?:
+	       dv_check_bits(call, context, EOPNOTSUPP, "wc_flags", dv->wc_flags, wc_flags) ?:
+	       dv_check_bits(call, context, EOPNOTSUPP, "flags", dv->flags, flags);
 }
 
 struct ibv_cq_ex *efadv_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr_ex,

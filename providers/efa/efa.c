@@ -44,7 +44,7 @@ static int mr_register(struct ibv_mr *mr, const struct ibv_mr_init_attr *attr,
 	if (efa_device_has(mr->context, KABI_EFA_CAP_RDMA_WRITE))
 		allowed |= IBV_ACCESS_REMOTE_WRITE;
 	if (err == EOPNOTSUPP)
-		efa_check_bits("ibv_reg_mr", mr->context, err, "access", attr->access, allowed);
+		dv_check_bits("ibv_reg_mr", mr->context, err, "access", attr->access, allowed);
 	return err;
 }
 

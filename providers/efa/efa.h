@@ -6,6 +6,7 @@
 #include <anyverbs/provider.h>
 #include <infiniband/efadv.h>
 
+#include "common/dv_checks.h"
 #include "common/lock.h"
 #include "kernel-headers/efa.h"
 #include "providers/efa/formats.h"
@@ -119,8 +120,6 @@ extern const struct vb_provider_ops vb_provider_efa;
 
 /* arguments.c: each explains its refusal as call's, and sets errno to what it returns. */
 int efa_check_device(const char *call, struct ibv_context *context);
-int efa_check_bits(const char *call, struct ibv_context *context, int error, const char *field,
-		   uint64_t value, uint64_t known);
 int efa_check_limit(const char *call, struct ibv_context *context, const char *field,
 		    uint32_t value, uint32_t limit);
 /* The caller's struct has inlen bytes, ours has size, and its first release had oldest. */

@@ -142,7 +142,7 @@ static void explain_modify(struct ibv_qp *qp, const struct ibv_qp_attr *attr, in
 	enum ibv_qp_state to = mask & IBV_QP_STATE ? attr->qp_state : qp->state;
 
 	if (error == EOPNOTSUPP)
-		efa_check_bits("ibv_modify_qp", qp->context, error, "attr_mask", mask, known);
+		dv_check_bits("ibv_modify_qp", qp->context, error, "attr_mask", mask, known);
 	if (error != EINVAL || qp->qp_type != IBV_QPT_DRIVER)
 		return;
 	/* SRD has the rules of UD, and one more attribute. */
@@ -202,8 +202,8 @@ struct ibv_qp *efadv_create_qp_ex(struct ibv_context *context, struct ibv_qp_ini
 	if (efa_check_device(__func__, context) ||
 	    efa_struct_in(__func__, &dv, sizeof(dv),
 			  END_OF(struct efadv_qp_init_attr, driver_qp_type), efa_attr, inlen) ||
-	    efa_check_bits(__func__, context, EINVAL, "comp_mask", dv.comp_mask, 0) ||
-	    efa_check_bits(__func__, context, EINVAL, "reserved", dv.reserved, 0))
+	    dv_check_bits(__func__, context, EINVAL, "comp_mask", dv.comp_mask, 0) ||
+	    dv_check_bits(__func__, context, EINVAL, "reserved", dv.reserved, 0))
 		return NULL;
 	return create_srd(__func__, context, attr_ex, &dv);
 }

@@ -61,10 +61,10 @@ static int check_kind(struct ibv_context *context, const struct ibv_qp_init_attr
 	if (!attr->recv_cq)
 		return vb_reject(context, EINVAL, "missing-argument",
 				 "%s: recv_cq is NULL; SRD QPs need one", create_call);
-	return efa_check_bits(create_call, context, EOPNOTSUPP, "comp_mask", attr->comp_mask,
-			      known_mask)
-		       ?: efa_check_bits(create_call, context, EOPNOTSUPP, "create_flags",
-					 attr->create_flags, 0);
+	return dv_check_bits(create_call, context, EOPNOTSUPP, "comp_mask", attr->comp_mask,
+			     known_mask)
+		       ?: dv_check_bits(create_call, context, EOPNOTSUPP, "create_flags",
+					attr->create_flags, 0);
 }
 
 static int check_features(struct efa_qp *qp, const struct ibv_qp_init_attr_ex *attr,
@@ -93,9 +93,9 @@ static int check_features(struct efa_qp *qp, const struct ibv_qp_init_attr_ex *a
 		flags |= EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV;
 	if (has_inline_write(context))
 		flags |= EFADV_QP_FLAGS_INLINE_WRITE;
-	return efa_check_bits(call, context, EOPNOTSUPP, "flags", dv->flags, flags)
-		       ?: efa_check_bits(call, context, EOPNOTSUPP, "wr_flags", dv->wr_flags,
-					 EFADV_WR_EX_WITH_PROCESSING_HINTS);
+	return dv_check_bits(call, context, EOPNOTSUPP, "flags", dv->flags, flags)
+		       ?: dv_check_bits(call, context, EOPNOTSUPP, "wr_flags", dv->wr_flags,
+					EFADV_WR_EX_WITH_PROCESSING_HINTS);
 }
 
 static int check_capacity(struct efa_qp *qp, const struct ibv_qp_cap *cap)
@@ -173,9 +173,9 @@ int efadv_get_max_sq_depth(struct ibv_context *ibv, struct efadv_sq_depth_attr *
 
 	if (efa_check_device(__func__, ibv) ||
 	    efa_struct_in(__func__, &dv, sizeof(dv), sizeof(dv), attr, inlen) ||
-	    efa_check_bits(__func__, ibv, EINVAL, "comp_mask", dv.comp_mask, 0) ||
-	    efa_check_bits(__func__, ibv, EOPNOTSUPP, "flags", dv.flags,
-			   has_inline_write(ibv) ? EFADV_SQ_DEPTH_ATTR_INLINE_WRITE : 0) ||
+	    dv_check_bits(__func__, ibv, EINVAL, "comp_mask", dv.comp_mask, 0) ||
+	    dv_check_bits(__func__, ibv, EOPNOTSUPP, "flags", dv.flags,
+			  has_inline_write(ibv) ? EFADV_SQ_DEPTH_ATTR_INLINE_WRITE : 0) ||
 	    efa_check_limit(__func__, ibv, "max_send_sge", dv.max_send_sge,
 			    context->device.max_sq_sge) ||
 	    efa_check_limit(__func__, ibv, "max_rdma_sge", dv.max_rdma_sge,
@@ -196,7 +196,7 @@ int efadv_get_max_rq_depth(struct ibv_context *ibv, struct efadv_rq_depth_attr *
 
 	if (efa_check_device(__func__, ibv) ||
 	    efa_struct_in(__func__, &dv, sizeof(dv), size, attr, inlen) ||
-	    efa_check_bits(__func__, ibv, EINVAL, "comp_mask", dv.comp_mask, 0) ||
+	    dv_check_bits(__func__, ibv, EINVAL, "comp_mask", dv.comp_mask, 0) ||
 	    efa_check_limit(__func__, ibv, "max_recv_sge", dv.max_recv_sge,
 			    context->device.max_rq_sge))
 		return -errno;

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The checks that the mlx5dv_ calls share, and the explanation of what the kernel refuses them. */
-#include <inttypes.h>
-
 #include "providers/mlx5/mlx5.h"
 
 int mlx5_check_device(const char *call, struct ibv_context *context)
@@ -11,16 +9,6 @@ int mlx5_check_device(const char *call, struct ibv_context *context)
 	return errno = vb_reject(context, EOPNOTSUPP, "wrong-vendor",
 				 "%s: %s is not an mlx5 device", call,
 				 context ? context->device->name : "NULL");
-}
-
-int mlx5_check_bits(const char *call, struct ibv_context *context, int error, const char *field,
-		    uint64_t value, uint64_t known)
-{
-	if (!(value & ~known))
-		return 0;
-	return errno = vb_reject(context, error, "unsupported-bits",
-				 "%s: %s is %#" PRIx64 "; %s accepts only %#" PRIx64 " here", call,
-				 field, value, context->device->name, known);
 }
 
 int mlx5_check_given(const char *call, const char *name, const void *argument)

@@ -81,10 +81,10 @@ static int get_context(struct mlx5_context *context, uint32_t flags, const struc
 static int check_attr(struct ibv_context *context, const struct mlx5dv_context_attr *attr)
 {
 	const char *call = "mlx5dv_open_device";
-	int err = mlx5_check_bits(call, context, EINVAL, "flags", attr->flags,
-				  MLX5DV_CONTEXT_FLAGS_DEVX)
-			  ?: mlx5_check_bits(call, context, EINVAL, "comp_mask", attr->comp_mask,
-					     MLX5DV_CONTEXT_ATTR_MASK_FD_ARRAY);
+	int err = dv_check_bits(call, context, EINVAL, "flags", attr->flags,
+				MLX5DV_CONTEXT_FLAGS_DEVX)
+			  ?: dv_check_bits(call, context, EINVAL, "comp_mask", attr->comp_mask,
+					   MLX5DV_CONTEXT_ATTR_MASK_FD_ARRAY);
 
 	if (err || !attr->comp_mask)
 		return err;

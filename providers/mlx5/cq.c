@@ -83,10 +83,10 @@ static int choose_options(struct ibv_context *context, const struct mlx5dv_cq_in
 					 call, request->cqe_size);
 		request->flags |= MLX5_IB_CREATE_CQ_FLAGS_CQE_128B_PAD;
 	}
-	return mlx5_check_bits(call, context, EINVAL, "comp_mask", dv->comp_mask,
-			       2 * MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE - 1)
-		       ?: mlx5_check_bits(call, context, EINVAL, "flags", flags,
-					  MLX5DV_CQ_INIT_ATTR_FLAGS_CQE_PAD);
+	return dv_check_bits(call, context, EINVAL, "comp_mask", dv->comp_mask,
+			     2 * MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE - 1)
+		       ?: dv_check_bits(call, context, EINVAL, "flags", flags,
+					MLX5DV_CQ_INIT_ATTR_FLAGS_CQE_PAD);
 }
 
 /* Entries hold either cycles or the time of day. From cycles we can work out both. */

@@ -183,7 +183,7 @@ struct ibv_dm *mlx5dv_alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_
 	if (mlx5_check_device(__func__, context) || mlx5_check_given(__func__, "attr", attr))
 		return NULL;
 	if (mlx5_attr &&
-	    mlx5_check_bits(__func__, context, EINVAL, "comp_mask", mlx5_attr->comp_mask, 0))
+	    dv_check_bits(__func__, context, EINVAL, "comp_mask", mlx5_attr->comp_mask, 0))
 		return NULL;
 	if (mlx5_attr && mlx5_attr->type > MLX5DV_DM_TYPE_ENCAP_SW_ICM) {
 		errno = vb_reject(context, EOPNOTSUPP, "mlx5-dm-type",

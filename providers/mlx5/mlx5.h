@@ -11,6 +11,7 @@
 #include <anyverbs/provider.h>
 #include <infiniband/mlx5dv.h>
 
+#include "common/dv_checks.h"
 #include "common/list.h"
 #include "common/lock.h"
 #include "kernel-headers/mlx5.h"
@@ -144,8 +145,6 @@ extern const struct vb_provider_ops vb_provider_mlx5;
 
 /* arguments.c: each explains its refusal as call's, and sets errno to what it returns. */
 int mlx5_check_device(const char *call, struct ibv_context *context);
-int mlx5_check_bits(const char *call, struct ibv_context *context, int error, const char *field,
-		    uint64_t value, uint64_t known);
 int mlx5_check_given(const char *call, const char *name, const void *argument);
 /* Passes on a command's result. serial is vb_last_diagnostic()'s from before it was sent. */
 int mlx5_explain(const char *call, struct ibv_context *context, uint64_t serial, int err);

@@ -27,8 +27,8 @@ struct ibv_mr *mlx5dv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t l
 	};
 
 	if (mlx5_check_given(__func__, "pd", pd) || mlx5_check_device(__func__, pd->context) ||
-	    mlx5_check_bits(__func__, pd->context, EINVAL, "mlx5_access", (unsigned int)mlx5_access,
-			    MLX5DV_REG_DMABUF_ACCESS_DATA_DIRECT))
+	    dv_check_bits(__func__, pd->context, EINVAL, "mlx5_access", (unsigned int)mlx5_access,
+			  MLX5DV_REG_DMABUF_ACCESS_DATA_DIRECT))
 		return NULL;
 	return vb_reg_mr(pd, &attr, &mlx5_access);
 }

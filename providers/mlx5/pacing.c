@@ -17,8 +17,8 @@ struct mlx5dv_pp *mlx5dv_pp_alloc(struct ibv_context *context, size_t size, cons
 	struct pacing *pacing;
 
 	if (mlx5_check_device(__func__, context) || mlx5_check_given(__func__, "rate", rate) ||
-	    mlx5_check_bits(__func__, context, EOPNOTSUPP, "flags", flags,
-			    MLX5DV_PP_ALLOC_FLAGS_DEDICATED_INDEX))
+	    dv_check_bits(__func__, context, EOPNOTSUPP, "flags", flags,
+			  MLX5DV_PP_ALLOC_FLAGS_DEDICATED_INDEX))
 		return NULL;
 	pacing = mlx5_new(__func__, sizeof(*pacing));
 	if (!pacing)

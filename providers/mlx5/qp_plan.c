@@ -122,11 +122,11 @@ static int choose_flags(struct mlx5_qp *qp, const struct ibv_qp_init_attr_ex *at
 				 "%s: create_flags both allows and disables scatter to CQE",
 				 direct_call);
 	}
-	return mlx5_check_bits(direct_call, context, EINVAL, "create_flags", flags,
+	return dv_check_bits(direct_call, context, EINVAL, "create_flags", flags,
 			       2 * MLX5DV_QP_CREATE_OOO_DP - 1) ?:
-	       mlx5_check_bits(direct_call, context, EOPNOTSUPP, "create_flags", flags,
+	       dv_check_bits(direct_call, context, EOPNOTSUPP, "create_flags", flags,
 			       (2 * MLX5DV_QP_CREATE_OOO_DP - 1) & ~unbuilt) ?:
-	       mlx5_check_bits(call, context, EOPNOTSUPP, "create_flags", attr->create_flags,
+	       dv_check_bits(call, context, EOPNOTSUPP, "create_flags", attr->create_flags,
 			       ~(uint32_t)IBV_QP_CREATE_SOURCE_QPN);
 }
 
@@ -276,7 +276,7 @@ int mlx5_qp_plan(struct mlx5_qp *qp, const struct ibv_qp_init_attr_ex *attr,
 			"%s: max_tso_header and rwq_ind_tbl are for raw packet QPs, not %s", call,
 			qp_type_name(attr->qp_type));
 	prepare_entries(qp, type, attr->sq_sig_all);
-	return mlx5_check_bits(direct_call, context, EINVAL, "comp_mask", dv->comp_mask,
+	return dv_check_bits(direct_call, context, EINVAL, "comp_mask", dv->comp_mask,
 			       2 * MLX5DV_QP_INIT_ATTR_MASK_DCI_STREAMS - 1) ?:
 	       choose_dc(qp, dv, request)				     ?:
 	       choose_flags(qp, attr, dv, request)			     ?:

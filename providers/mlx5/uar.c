@@ -255,8 +255,8 @@ struct mlx5dv_devx_uar *mlx5dv_devx_alloc_uar(struct ibv_context *ibv, uint32_t 
 	struct mlx5_bf *bf;
 
 	if (mlx5_check_device(__func__, ibv) ||
-	    mlx5_check_bits(__func__, ibv, EOPNOTSUPP, "type", type,
-			    MLX5DV_UAR_ALLOC_TYPE_NC | MLX5DV_UAR_ALLOC_TYPE_NC_DEDICATED))
+	    dv_check_bits(__func__, ibv, EOPNOTSUPP, "type", type,
+			  MLX5DV_UAR_ALLOC_TYPE_NC | MLX5DV_UAR_ALLOC_TYPE_NC_DEDICATED))
 		return NULL;
 	context = MLX5_OF(context, ibv);
 	pthread_mutex_lock(&context->lock);

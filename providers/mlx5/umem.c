@@ -55,8 +55,8 @@ static struct mlx5dv_devx_umem *umem_register(const char *call, struct ibv_conte
 	int err = 0;
 
 	if (mlx5_check_device(call, context) || mlx5_check_given(call, "attr", attr) ||
-	    mlx5_check_bits(call, context, EOPNOTSUPP, "comp_mask", attr->comp_mask,
-			    MLX5DV_UMEM_MASK_DMABUF))
+	    dv_check_bits(call, context, EOPNOTSUPP, "comp_mask", attr->comp_mask,
+			  MLX5DV_UMEM_MASK_DMABUF))
 		return NULL;
 	umem = mlx5_new(call, sizeof(*umem));
 	if (!umem)

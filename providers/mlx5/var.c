@@ -11,8 +11,7 @@ struct mlx5dv_var *mlx5dv_alloc_var(struct ibv_context *context, uint32_t flags)
 	struct mlx5_var *var;
 
 	if (mlx5_check_device(__func__, context) ||
-	    mlx5_check_bits(__func__, context, EOPNOTSUPP, "flags", flags,
-			    MLX5DV_VAR_ALLOC_FLAG_TLP))
+	    dv_check_bits(__func__, context, EOPNOTSUPP, "flags", flags, MLX5DV_VAR_ALLOC_FLAG_TLP))
 		return NULL;
 	var = mlx5_new(__func__, sizeof(*var));
 	if (!var)

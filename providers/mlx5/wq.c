@@ -10,8 +10,8 @@ static int choose_strides(struct mlx5_wq *wq, const struct mlx5dv_wq_init_attr *
 	const struct mlx5dv_striding_rq_init_attr *wanted = &dv->striding_rq_attrs;
 	struct ibv_context *context = wq->base.ibv.context;
 	const struct mlx5_ib_striding_rq_caps *caps;
-	int err = mlx5_check_bits("mlx5dv_create_wq", context, EINVAL, "comp_mask", dv->comp_mask,
-				  MLX5DV_WQ_INIT_ATTR_MASK_STRIDING_RQ);
+	int err = dv_check_bits("mlx5dv_create_wq", context, EINVAL, "comp_mask", dv->comp_mask,
+				MLX5DV_WQ_INIT_ATTR_MASK_STRIDING_RQ);
 
 	if (err || !dv->comp_mask)
 		return err;

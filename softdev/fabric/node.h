@@ -10,7 +10,6 @@
 
 /* A hot path has its file's helpers inlined, which keeps their structs in registers. */
 #define FAB_HOT_PATH __attribute__((flatten))
-#define FAB_COLD_PATH __attribute__((cold, noinline))
 
 /* Constant while attached. */
 extern struct fab_member {

@@ -149,7 +149,7 @@ static void accept_link(const char *name)
 	open_sources[source_count++] = source;
 }
 
-static FAB_COLD_PATH void accept_links(void)
+static cold_path void accept_links(void)
 {
 	int err;
 

@@ -46,14 +46,14 @@ static bool finish_here(struct fab_qp *qp)
 }
 
 /* Earlier requests complete first; this one is then tried again, and fails again. */
-static FAB_COLD_PATH bool fail_in_turn(struct fab_qp *qp, enum ibv_wc_status status)
+static cold_path bool fail_in_turn(struct fab_qp *qp, enum ibv_wc_status status)
 {
 	if (qp->sent == qp->retired || is_quiet(qp))
 		fab_request_fail(qp, status);
 	return false;
 }
 
-static FAB_COLD_PATH bool run_locally(struct fab_qp *qp, const struct fab_request *request)
+static cold_path bool run_locally(struct fab_qp *qp, const struct fab_request *request)
 {
 	bool bind = request->opcode == IBV_WR_BIND_MW;
 	uint32_t key = bind ? request->bind.window_key : request->invalidate_key;
@@ -115,8 +115,8 @@ static struct fab_peer *route(const struct fab_qp *qp, const struct fab_request 
 	return fab_peer_of(*owner);
 }
 
-static FAB_COLD_PATH bool find_nobody(struct fab_qp *qp, const struct fab_request *request,
-				      fab_node_id owner)
+static cold_path bool find_nobody(struct fab_qp *qp, const struct fab_request *request,
+				  fab_node_id owner)
 {
 	enum fab_reason reason = FAB_REASON_PROCESS_GONE;
 
@@ -139,7 +139,7 @@ static FAB_COLD_PATH bool find_nobody(struct fab_qp *qp, const struct fab_reques
 }
 
 /* Descriptors or storage may be short for only a moment, so a QP that can retry does. */
-static FAB_COLD_PATH bool find_no_link(struct fab_qp *qp)
+static cold_path bool find_no_link(struct fab_qp *qp)
 {
 	if (!fab_is_reliable(qp->init.transport) || qp->init.transport == FAB_SRD)
 		return fail_in_turn(qp, IBV_WC_GENERAL_ERR);
@@ -227,7 +227,7 @@ static bool must_wait(const struct fab_qp *qp, const struct fab_peer *peer,
 }
 
 /* Devices disagree: some allow one at a time, as we do, and Soft-RoCE waits for ever. */
-static FAB_COLD_PATH void warn_of_no_reads(const struct fab_qp *qp)
+static cold_path void warn_of_no_reads(const struct fab_qp *qp)
 {
 	if (!fab_is_connectionless(qp->init.transport))
 		vb_explain(qp->endpoint, "rd-atomic-zero",
@@ -273,7 +273,7 @@ static inline bool send_connected(struct fab_qp *qp, const struct fab_request *r
 	return send_packet(qp, peer, request, placed);
 }
 
-static FAB_COLD_PATH bool suffer(struct fab_qp *qp, enum fab_fate fate)
+static cold_path bool suffer(struct fab_qp *qp, enum fab_fate fate)
 {
 	if (fate == FAB_FATE_DELAYED)
 		return false;

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Many connections on one channel, at no cost in descriptors. */
 #include "fixture.h"
-
-#include <dirent.h>
+#include "tests/support/resources.h"
 
 #define CONNECTIONS 300
 #define IN_FLIGHT 20
@@ -14,18 +13,6 @@ struct crowd {
 	struct rdma_cm_id *ids[2 * CONNECTIONS];
 	int id_count, started, established;
 };
-
-static int descriptor_count(void)
-{
-	DIR *folder = opendir("/proc/self/fd");
-	int count = 0;
-
-	check(folder, "/proc/self/fd: %m");
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
-}
 
 static void start_client(struct crowd *crowd)
 {
@@ -73,7 +60,7 @@ static void connections_cost_no_descriptors_and_have_distinct_ports(void **state
 			       own(ibv_create_cq(listener->verbs, 16, NULL, NULL, 0)),
 			       local_address(listener) };
 	uint8_t *uses = test_memory(UINT16_MAX + 1);
-	int before = descriptor_count();
+	int before = count_descriptors();
 
 	while (crowd.established < 2 * CONNECTIONS) {
 		if (crowd.started < CONNECTIONS &&
@@ -82,7 +69,7 @@ static void connections_cost_no_descriptors_and_have_distinct_ports(void **state
 		else
 			advance(&crowd);
 	}
-	assert_in_range(descriptor_count(), before, before + 8);
+	assert_in_range(count_descriptors(), before, before + 8);
 
 	/* Each client has a port of its own, which exactly one accepted id names as its peer's. */
 	for (int i = 0; i < crowd.id_count; i++) {
@@ -105,9 +92,9 @@ static void synchronous_ids_return_their_descriptors(void **state)
 		end_open(id);
 		cleanup_all(state);
 		if (!round)
-			before = descriptor_count();
+			before = count_descriptors();
 	}
-	assert_in_range(descriptor_count(), 0, before);
+	assert_in_range(count_descriptors(), 0, before);
 }
 
 TOPIC(scale, TEST(connections_cost_no_descriptors_and_have_distinct_ports),

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Objects are created within the device's limits, and cannot be destroyed while in use. */
-#include <dirent.h>
 #include <sys/mman.h>
 
 #include "suite.h"
+#include "tests/support/resources.h"
 
 static struct ibv_qp_init_attr small_qp(struct ibv_cq *cq)
 {
@@ -205,18 +205,6 @@ CASE(ethernet_address_needs_a_grh)
 	e->attr.qp_state = IBV_QPS_RTR;
 	expect_error(ibv_modify_qp(e->qp, &e->attr, qp_required_mask(IBV_QPT_RC, IBV_QPS_RTR)),
 		     EINVAL);
-}
-
-static int count_descriptors(void)
-{
-	DIR *folder = opendir("/proc/self/fd");
-	int count = 0;
-
-	check(folder, "opendir: %m");
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
 }
 
 CASE(closing_leaks_no_descriptor)

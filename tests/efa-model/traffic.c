@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What every provider since rdma-core 44 can do on the model, and what the model refuses. */
 #include <arpa/inet.h>
-#include <dirent.h>
 
 #include "station.h"
+#include "tests/support/resources.h"
 
 enum {
 	MESSAGES = 700, /* several laps of every queue */
@@ -401,18 +401,6 @@ static void a_cq_with_room_for_its_queues_never_overruns(void **state)
 		}
 	}
 	assert_string_equal(stderr_capture_stop(), "");
-}
-
-static int count_threads(void)
-{
-	DIR *folder = opendir("/proc/self/task");
-	int count = 0;
-
-	assert_non_null(folder);
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
 }
 
 static void the_poller_lasts_as_long_as_the_qps(void **state)

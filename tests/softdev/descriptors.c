@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A context follows its descriptors through dup, fork, vfork and death, and scales. */
-#include <dirent.h>
 #include <infiniband/verbs.h>
 #include <pthread.h>
 #include <signal.h>
@@ -12,18 +11,7 @@
 #include <sys/wait.h>
 
 #include "tests/softdev/raw.h"
-
-static int count_entries(const char *path)
-{
-	DIR *folder = opendir(path);
-	int count = 0;
-
-	assert_non_null(folder);
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
-}
+#include "tests/support/resources.h"
 
 static void expect_clean_exit(pid_t child)
 {
@@ -45,7 +33,7 @@ static struct ibv_context *open_shm0(void)
 
 static void last_close_leaves_nothing(void **state)
 {
-	int descriptors = count_entries("/proc/self/fd"), fd = raw_open();
+	int descriptors = count_descriptors(), fd = raw_open();
 	uint32_t pd = raw_alloc_pd(fd), mr;
 	int copies[] = { dup(fd), fcntl(fd, F_DUPFD_CLOEXEC, 100), dup2(fd, 200) };
 
@@ -59,7 +47,7 @@ static void last_close_leaves_nothing(void **state)
 		assert_int_equal(raw_count_objects(copies[i], UVERBS_OBJECT_MR), 1);
 		close(copies[i]);
 	}
-	assert_int_equal(count_entries("/proc/self/fd"), descriptors);
+	assert_int_equal(count_descriptors(), descriptors);
 }
 
 static void number_closed_unseen_is_not_mistaken_for_the_device(void **state)
@@ -198,7 +186,7 @@ static void *wait_for_event(void *context)
 
 static void waiting_thread_can_be_cancelled(void **state)
 {
-	int descriptors = count_entries("/proc/self/fd");
+	int descriptors = count_descriptors();
 	struct ibv_context *context = open_shm0();
 	pthread_t thread;
 	void *result;
@@ -209,7 +197,7 @@ static void waiting_thread_can_be_cancelled(void **state)
 	expect_ok(pthread_join(thread, &result));
 	assert_ptr_equal(result, PTHREAD_CANCELED);
 	expect_ok(ibv_close_device(context));
-	assert_int_equal(count_entries("/proc/self/fd"), descriptors);
+	assert_int_equal(count_descriptors(), descriptors);
 }
 
 enum {
@@ -231,7 +219,7 @@ static void many_objects_and_events_need_few_descriptors(void **state)
 					 .srq = srq,
 					 .cap.max_send_wr = 1,
 					 .qp_type = IBV_QPT_RC };
-	int descriptors = count_entries("/proc/self/fd");
+	int descriptors = count_descriptors();
 	struct ibv_async_event event;
 
 	for (int i = 0; i < MANY_MRS; i++)
@@ -246,7 +234,7 @@ static void many_objects_and_events_need_few_descriptors(void **state)
 		attr.qp_state = IBV_QPS_ERR;
 		expect_ok(ibv_modify_qp(qps[i], &attr, IBV_QP_STATE));
 	}
-	assert_int_equal(count_entries("/proc/self/fd"), descriptors);
+	assert_int_equal(count_descriptors(), descriptors);
 
 	for (int i = 0; i < MANY_QPS; i += 2)
 		expect_ok(ibv_destroy_qp(qps[i]));
