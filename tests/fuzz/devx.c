@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Fuzzes the mlx5 model's firmware commands, and libmlx5's import blobs. Each starts well formed.
- */
+/* Fuzzes the mlx5 model's firmware commands and libmlx5's import blobs. Each starts valid. */
 #include <sys/mman.h>
 
 #include "input.h"
