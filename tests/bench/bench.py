@@ -108,7 +108,7 @@ def main() -> int:
     else:
         guest_rows = []
 
-    print(report.TERMINAL_HEADING)
+    print(report.TERMINAL_HEADING, flush=True)
     for row in args.rows:
         try:
             if row.name not in done and row not in guest_rows:

@@ -88,7 +88,7 @@ class Machine:
             while not is_listening(port):
                 if server.poll() is not None or time.monotonic() > deadline:
                     raise MeasurementError(f"the server did not listen:\n{output_of(server, 1)}")
-                time.sleep(0.003)
+                time.sleep(0.01)
             client_command = [*command, *client_options, "127.0.0.1"]
             with started(["taskset", "-c", str(self.cpus[0]), *client_command]) as client:
                 output = output_of(client, seconds)

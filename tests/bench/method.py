@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Turns a row's noisy runs into one result."""
 
+import sys
 from statistics import median
 from typing import NamedTuple, Optional
 
@@ -42,10 +43,11 @@ def collect(row: Row, machine: Machine, wanted: int, spare: int) -> list[Pair]:
     while sum(pair.steady for pair in pairs) < wanted and len(pairs) < wanted + spare:
         try:
             pairs.append(run_pair(row, machine, ours_first=len(pairs) % 2 == 0))
-        except Hang:
+        except Hang as hang:
             hangs += 1
             if hangs > MAX_HANGS:
                 raise
+            print(f"{row.name}: {hang}; trying again", file=sys.stderr)
     return sorted(pairs, key=lambda pair: not pair.steady)[:wanted]
 
 

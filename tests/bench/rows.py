@@ -90,7 +90,7 @@ def instructions(device: str, interface: str, batch: int) -> Row:
 
 
 def guest_bandwidth(device: str, options: str = "") -> Measure:
-    command = f"ib_write_bw -s 65536 -n 300 -N {options}"
+    command = f"ib_write_bw -s 65536 -n 100 -N {options}"
     return lambda m: m.perftest(command, "bandwidth", device) * MIB / 1e6
 
 
@@ -150,8 +150,8 @@ ONLY_PLOTTED = [
 
 # These need rxe0, so they run in a guest, and only when they are asked for.
 GUEST = [
-    Row("guest-latency", "ns", latency("ib_send_lat -s 8 -n 1000"),
-        latency("ib_send_lat -s 8 -n 1000 -x 1", "rxe0"), crosses_cpus=False),
+    Row("guest-latency", "ns", latency("ib_send_lat -s 8 -n 200"),
+        latency("ib_send_lat -s 8 -n 200 -x 1", "rxe0"), crosses_cpus=False),
     Row("guest-bandwidth", "MB/s", guest_bandwidth("shm0"), guest_bandwidth("rxe0", "-x 1"),
         crosses_cpus=False),
 ]
