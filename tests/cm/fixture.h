@@ -61,9 +61,10 @@ struct topic {
 
 /* For calls that return 0, or -1 and set errno. */
 #define expect_errno(call, error)                                                                  \
-	(diagnostics_mark(), errno = 0,                                                            \
-	 expect_result_at(HERE, #call, (call) == 0 ? 0 : errno ?: -1, error))
-#define must(call) expect_errno(call, 0)
+	watch_failure(check_errno(call, #call, error), #call, (error) && (error) != EAGAIN)
+#define must(call) check_errno(call, #call, 0)
+#define check_errno(call, text, error)                                                             \
+	(diagnostics_mark(), errno = 0, expect_result_at(HERE, text, (call) == 0 ? 0 : errno ?: -1, error))
 
 /* An IPv4 or IPv6 address with no port. */
 union address address_parse(const char *text);

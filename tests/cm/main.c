@@ -125,6 +125,7 @@ int main(int argc, char **argv)
 		return 1;
 	}
 	find_ipv6_address();
+	diagnostics_require();
 
 	for (int i = optind; i < argc; i++)
 		failed += run(topic_named(argv[i]));

@@ -1,5 +1,5 @@
 add_executable(conformance
-  main.c deviations.c scene.c
+  main.c causes.c deviations.c scene.c
   queries.c lifetimes.c qp_states.c transfers.c ordering.c atomics.c work_queues.c retries.c
   flushes.c protection.c completions.c events.c request_builder.c shared_receive.c unreliable.c
   datagrams.c forking.c threads.c random_walk.c explanations.c
@@ -18,3 +18,12 @@ endfunction()
 add_conformance_test(shm0 auto infiniband --huge)
 add_conformance_test(shm0-responder responder infiniband)
 add_conformance_test(shm0-ethernet auto ethernet)
+
+# A software device counts locked memory only on request.
+foreach(device shm efa mlx5)
+  add_test(NAME conformance/memlock-${device}
+           COMMAND anyverbs run --device ${device} --fabric conformance-memlock --limit memlock=64K
+                   -- $<TARGET_FILE:conformance> explanations/locked_memory)
+  set_tests_properties(conformance/memlock-${device} PROPERTIES
+    TIMEOUT 120 FAIL_REGULAR_EXPRESSION "skipped: ")
+endforeach()

@@ -41,8 +41,8 @@ CASE(impossible_size_fails_cleanly)
 	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
 	struct ibv_buf *buffer;
 
-	assert_null(ibv_alloc_buf(pd, SIZE_MAX, &buffer));
-	assert_null(ibv_alloc_buf(pd, SIZE_MAX / 4, &buffer));
+	expect_failure(!ibv_alloc_buf(pd, SIZE_MAX, &buffer));
+	expect_failure(!ibv_alloc_buf(pd, SIZE_MAX / 4, &buffer));
 }
 
 enum {

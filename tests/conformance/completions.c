@@ -211,7 +211,7 @@ CASE(extended_poll_consumes_just_what_it_visited)
 	expect_received(s->b, 2);
 	start_polling(cq);
 	assert_int_equal(cq->wr_id, 3);
-	expect_error(ibv_next_poll(cq), ENOENT);
+	expect_answer(ibv_next_poll(cq), ENOENT);
 	ibv_end_poll(cq);
 
 	post_receive(s->b, 4, 0, 8);
@@ -224,7 +224,7 @@ CASE(extended_poll_consumes_just_what_it_visited)
 
 static void poll_empty_cq(struct peer *parent, void *cq)
 {
-	expect_error(ibv_start_poll(cq, &(struct ibv_poll_cq_attr){ 0 }), ENOENT);
+	expect_answer(ibv_start_poll(cq, &(struct ibv_poll_cq_attr){ 0 }), ENOENT);
 	peer_send(parent, "", 1);
 }
 
@@ -233,7 +233,7 @@ CASE(failed_start_poll_holds_no_lock)
 	struct ibv_cq_ex *cq = begin_with_extended_cq(s, adapter.any_qp_type, 0);
 	struct peer other;
 
-	expect_error(ibv_start_poll(cq, &(struct ibv_poll_cq_attr){ 0 }), ENOENT);
+	expect_answer(ibv_start_poll(cq, &(struct ibv_poll_cq_attr){ 0 }), ENOENT);
 	peer_start_thread(&other, poll_empty_cq, cq);
 	check(is_readable(other.fd, patience_ms), "the CQ stayed locked");
 	peer_join(&other);
@@ -246,8 +246,8 @@ CASE(extended_cq_refuses_unknown_bits)
 	struct ibv_cq_init_attr_ex fields = { .cqe = 8, .wc_flags = 1U << 30 };
 	struct ibv_cq_init_attr_ex mask = { .cqe = 8, .comp_mask = 1U << 30 };
 
-	assert_null(ibv_create_cq_ex(context, &fields));
-	assert_null(ibv_create_cq_ex(context, &mask));
+	expect_failure(!ibv_create_cq_ex(context, &fields));
+	expect_failure(!ibv_create_cq_ex(context, &mask));
 }
 
 static uint64_t device_clock(struct ibv_context *context)

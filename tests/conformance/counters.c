@@ -118,7 +118,7 @@ CASE(creation_refuses_what_it_does_not_know)
 
 	need_counters(context, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
-		assert_null(ibv_create_comp_cntr(context, &wrong[i]));
+		expect_failure(!ibv_create_comp_cntr(context, &wrong[i]));
 }
 
 CASE(device_without_counters_says_so)
@@ -129,7 +129,7 @@ CASE(device_without_counters_says_so)
 	need_diagnostics();
 	only_if(ibv_query_comp_cntr_caps(context, &caps), "the device has counters");
 	diagnostics_mark();
-	assert_null(ibv_create_comp_cntr(context, &(struct ibv_comp_cntr_init_attr){ 0 }));
+	expect_failure(!ibv_create_comp_cntr(context, &(struct ibv_comp_cntr_init_attr){ 0 }));
 	assert_true(is_unsupported(errno));
 	expect_diagnostic("ibv_create_comp_cntr");
 }

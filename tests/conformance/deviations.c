@@ -110,8 +110,8 @@ static const struct deviation mlx5_deviations[] = {
 static const struct deviation mlx5_infiniband_deviations[] = {
 	{ "lifetimes/pd_in_use_is_busy/ah", "not EBUSY",
 	  "an address handle keeps its PD busy; mlx5's does not" },
-	{ "lifetimes/address_handle_checks_its_port_and_gid", "ibv_create_ah",
-	  "an address handle's GID must exist; mlx5 leaves that to the send" },
+	{ "@(lifetimes/address_handle_checks_*_gid|*/empty_gid_slot_in_an_address_handle)",
+	  "ibv_create_ah", "an address handle's GID must exist; mlx5 leaves that to the send" },
 };
 
 /* A small payload arrives in its completion, and the poll copies it to the buffer's address. */

@@ -39,7 +39,7 @@ CASE(domains_in_use_are_busy)
 	expect_null(ibv_alloc_parent_domain(pd->context,
 					    &(struct ibv_parent_domain_init_attr){ .td = td }),
 		    EINVAL);
-	assert_null(ibv_alloc_parent_domain(
+	expect_failure(!ibv_alloc_parent_domain(
 		pd->context,
 		&(struct ibv_parent_domain_init_attr){ .pd = pd, .comp_mask = 1U << 30 }));
 	parent = make_parent((struct ibv_parent_domain_init_attr){ .pd = pd, .td = td });

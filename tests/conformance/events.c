@@ -202,5 +202,5 @@ CASE(moderation_delays_an_event_and_never_loses_it)
 		expect_received(s->b, id);
 	}
 	attr.attr_mask = IBV_CQ_ATTR_RESERVED;
-	assert_int_not_equal(ibv_modify_cq(s->b->recv_cq, &attr), 0);
+	expect_failure(ibv_modify_cq(s->b->recv_cq, &attr));
 }

@@ -36,13 +36,13 @@ CASE(lines_are_printed_only_on_request_and_once)
 	need_diagnostics();
 	unsetenv("ANYVERBS_LOG");
 	stderr_capture_start();
-	assert_null(ibv_create_cq(context, -1, NULL, NULL, 0));
+	expect_failure(!ibv_create_cq(context, -1, NULL, NULL, 0));
 	assert_string_equal(stderr_capture_stop(), "");
 
 	setenv("ANYVERBS_LOG", "once", 1);
 	stderr_capture_start();
 	for (int i = 0; i < 3; i++)
-		assert_null(ibv_create_cq(context, -1, NULL, NULL, 0));
+		expect_failure(!ibv_create_cq(context, -1, NULL, NULL, 0));
 	text = stderr_capture_stop();
 	assert_non_null(strstr(text, diagnostics_rule()));
 	assert_ptr_equal(strchr(text, '\n'), text + strlen(text) - 1);
@@ -59,7 +59,29 @@ CASE(qp_with_too_much_inline_data)
 	need_diagnostics();
 	diagnostics_mark();
 	expect_null(ibv_create_qp(e->pd, &init), EINVAL);
+	init.cap.max_inline_data = strtoul(strrchr(diagnostics_message(), ' '), NULL, 10);
 	expect_diagnostic("ibv_create_qp", "max_inline_data", "1000000");
+
+	/* The message ends in the limit, which must be the true one. */
+	init.cap.max_inline_data++;
+	expect_null(ibv_create_qp(e->pd, &init), EINVAL);
+	init.cap.max_inline_data--;
+	own(ibv_create_qp(e->pd, &init));
+}
+
+CASE(size_over_the_devices_limit)
+{
+	struct endpoint *e = open_endpoint(OPTIONS(.type = adapter.any_qp_type));
+	struct ibv_qp_init_attr init = { .send_cq = e->send_cq,
+					 .recv_cq = e->recv_cq,
+					 .cap = { INT32_MAX, 1, 1, 1 },
+					 .qp_type = adapter.any_qp_type };
+
+	need_diagnostics();
+	expect_failure(!ibv_create_cq(e->context, INT32_MAX, NULL, NULL, 0));
+	expect_diagnostic("cqe", NUMBER(INT32_MAX), NUMBER(adapter.attr.max_cqe));
+	expect_failure(!ibv_create_qp(e->pd, &init));
+	expect_diagnostic("max_send_wr", NUMBER(INT32_MAX), NUMBER(adapter.attr.max_qp_wr));
 }
 
 CASE(three_refusals_of_a_send_are_told_apart)
@@ -74,13 +96,13 @@ CASE(three_refusals_of_a_send_are_told_apart)
 
 	request_init(&request, s->a, IBV_WR_SEND, 1, 0, cap.max_inline_data + 1);
 	request.wr.send_flags |= IBV_SEND_INLINE;
-	assert_int_not_equal(request_try_post(&request, s->a), 0);
+	expect_failure(request_try_post(&request, s->a));
 	expect_diagnostic("ibv_post_send", "inline", NUMBER(cap.max_inline_data));
 
 	request_init(&request, s->a, IBV_WR_SEND, 1, 0, 8);
 	request.wr.sg_list = (struct ibv_sge *)s->a->memory;
 	request.wr.num_sge = cap.max_send_sge + 1;
-	assert_int_not_equal(request_try_post(&request, s->a), 0);
+	expect_failure(request_try_post(&request, s->a));
 	expect_diagnostic("ibv_post_send", "num_sge", NUMBER(cap.max_send_sge));
 
 	request_init(&request, s->a, IBV_WR_SEND, 1, 0, 8);
@@ -90,9 +112,10 @@ CASE(three_refusals_of_a_send_are_told_apart)
 	expect_diagnostic("ibv_post_send", NUMBER(cap.max_send_wr));
 }
 
-CASE(bad_step_and_missing_attribute)
+CASE(bad_step_and_missing_or_forbidden_attribute)
 {
-	struct endpoint *e = open_endpoint(NULL);
+	struct endpoint *e = open_endpoint(OPTIONS(.type = adapter.any_qp_type));
+	int mask = qp_required_mask(adapter.any_qp_type, IBV_QPS_INIT);
 
 	need_diagnostics();
 	diagnostics_mark();
@@ -100,30 +123,48 @@ CASE(bad_step_and_missing_attribute)
 	expect_error(ibv_modify_qp(e->qp, &e->attr, IBV_QP_STATE), EINVAL);
 	expect_diagnostic("ibv_modify_qp", "RESET", "RTS");
 	e->attr.qp_state = IBV_QPS_INIT;
-	expect_error(ibv_modify_qp(e->qp, &e->attr,
-				   qp_required_mask(IBV_QPT_RC, IBV_QPS_INIT) & ~IBV_QP_PORT),
-		     EINVAL);
+	expect_error(ibv_modify_qp(e->qp, &e->attr, mask & ~IBV_QP_PORT), EINVAL);
 	expect_diagnostic("ibv_modify_qp", "IBV_QP_PORT");
+	expect_error(ibv_modify_qp(e->qp, &e->attr, mask | IBV_QP_SQ_PSN), EINVAL);
+	expect_diagnostic("ibv_modify_qp", "IBV_QP_SQ_PSN");
+}
+
+/* If the table is full, the slot is past its end. */
+static int unusable_gid_slot(struct ibv_context *context)
+{
+	int slot = MIN(adapter.port.gid_tbl_len - 1, UINT8_MAX);
+	struct ibv_gid_entry entry;
+
+	return slot + !ibv_query_gid_ex(context, TEST_PORT, slot, &entry, 0);
+}
+
+CASE(empty_gid_slot_in_an_address_handle)
+{
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
+	struct ibv_ah_attr attr = port_address(pd->context);
+
+	need_diagnostics();
+	attr.is_global = 1;
+	attr.grh.sgid_index = unusable_gid_slot(pd->context);
+	expect_failure(!ibv_create_ah(pd, &attr));
+	expect_diagnostic("sgid_index", NUMBER(attr.grh.sgid_index), "usable");
 }
 
 CASE(empty_gid_slot)
 {
 	struct endpoint *e = open_endpoint(NULL);
-	int slot = MIN(adapter.port.gid_tbl_len - 1, UINT8_MAX);
-	struct ibv_gid_entry entry;
+	int slot = unusable_gid_slot(e->context);
 
 	need_diagnostics();
-	if (!ibv_query_gid_ex(e->context, TEST_PORT, slot, &entry, 0))
-		slot++; /* the table is full, so go past it */
 	endpoint_aim(e, &e->local);
 	endpoint_enter(e, IBV_QPS_INIT);
 	e->attr.qp_state = IBV_QPS_RTR;
 	e->attr.ah_attr.is_global = 1;
 	e->attr.ah_attr.grh.sgid_index = slot;
 	diagnostics_mark();
-	assert_int_not_equal(
-		ibv_modify_qp(e->qp, &e->attr, qp_required_mask(IBV_QPT_RC, IBV_QPS_RTR)), 0);
-	expect_diagnostic("sgid_index", NUMBER(slot), NUMBER(e->local.path.grh.sgid_index));
+	expect_failure(ibv_modify_qp(e->qp, &e->attr, qp_required_mask(IBV_QPT_RC, IBV_QPS_RTR)));
+	expect_diagnostic("sgid_index", NUMBER(slot), "usable",
+			  NUMBER(e->local.path.grh.sgid_index));
 }
 
 CASE(busy_objects)
@@ -211,7 +252,21 @@ CASE(locked_memory_limit)
 	mr = ibv_reg_mr(pd, memory, MIB, IBV_ACCESS_LOCAL_WRITE);
 	only_if(!mr || ibv_dereg_mr(mr), "the device pins no memory");
 	assert_int_equal(errno, ENOMEM);
-	expect_diagnostic("ibv_reg_mr", "RLIMIT_MEMLOCK", "ulimit -l");
+	expect_diagnostic("ibv_reg_mr", "RLIMIT_MEMLOCK", "65536", "ulimit -l");
+}
+
+CASE(locked_memory_limit_on_a_cq)
+{
+	struct ibv_context *context = device_open();
+	struct ibv_cq *cq;
+
+	need_diagnostics();
+	limit_locked_memory(64 * KIB);
+	diagnostics_mark();
+	cq = ibv_create_cq(context, MIN(8192, adapter.attr.max_cqe), NULL, NULL, 0);
+	only_if(!cq || ibv_destroy_cq(cq), "the device pins no memory for a CQ");
+	assert_int_equal(errno, ENOMEM);
+	expect_diagnostic("ibv_create_cq", "RLIMIT_MEMLOCK", "65536", "ulimit -l");
 }
 
 static void destroy_cq(struct peer *parent, void *cq)

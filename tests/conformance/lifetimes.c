@@ -129,7 +129,7 @@ CASE(qp_of_an_unknown_type_is_refused)
 	struct ibv_qp_init_attr init = small_qp(small_cq(pd->context));
 
 	memset(&init.qp_type, 0x33, 1);
-	assert_null(ibv_create_qp(pd, &init));
+	expect_failure(!ibv_create_qp(pd, &init));
 }
 
 CASE(remote_write_and_atomic_access_need_local_write)
@@ -155,7 +155,7 @@ CASE(registration_needs_memory_that_allows_the_access)
 	expect_ok(mprotect(memory + 2 * part, part, PROT_NONE));
 	expect_null(ibv_reg_mr(pd, memory + part, part + 1, 0), EFAULT);
 	expect_null(ibv_reg_mr(pd, NULL, part, 0), EFAULT);
-	assert_null(ibv_reg_mr(pd, memory + part, SIZE_MAX - KIB, 0));
+	expect_failure(!ibv_reg_mr(pd, memory + part, SIZE_MAX - KIB, 0));
 }
 
 CASE(live_objects_have_distinct_numbers)
@@ -185,11 +185,11 @@ CASE(address_handle_checks_its_port_and_gid)
 	struct ibv_ah_attr attr = port_address(pd->context);
 
 	attr.port_num = adapter.attr.phys_port_cnt + 1;
-	assert_null(ibv_create_ah(pd, &attr));
+	expect_failure(!ibv_create_ah(pd, &attr));
 	attr.port_num = TEST_PORT;
 	attr.is_global = 1;
 	attr.grh.sgid_index = MIN(adapter.port.gid_tbl_len, UINT8_MAX);
-	assert_null(ibv_create_ah(pd, &attr));
+	expect_failure(!ibv_create_ah(pd, &attr));
 }
 
 CASE(ethernet_address_needs_a_grh)

@@ -152,6 +152,7 @@ static int run_isolated(const struct run *run, bool deviates, char *output, size
 		alarm(CASE_SECONDS);
 		if (deviates)
 			patience_ms = DEVIATION_PATIENCE_MS;
+		causes_require();
 		scene_run(run->test_case, run->variant, run->placement);
 		exit(EXIT_SUCCESS);
 	}

@@ -81,7 +81,7 @@ CASE(three_gid_queries_agree)
 		assert_int_equal(entry.gid_type != IBV_GID_TYPE_IB,
 				 adapter.port.link_layer == IBV_LINK_LAYER_ETHERNET);
 	}
-	assert_true(ibv_query_gid_table(context, table, count - 1, 0) < 0);
+	expect_failure(ibv_query_gid_table(context, table, count - 1, 0) < 0);
 }
 
 CASE(gid_queries_check_their_arguments)

@@ -253,8 +253,7 @@ CASE(advice_is_checked_against_its_region)
 	expect_error(ibv_advise_mr(e->pd, IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, now, &range, 1),
 		     EPERM);
 	range.lkey = own(ibv_reg_mr(e->pd, e->memory, KIB, 0))->lkey;
-	assert_int_not_equal(ibv_advise_mr(e->pd, IBV_ADVISE_MR_ADVICE_PREFETCH, now, &range, 1),
-			     0);
+	expect_failure(ibv_advise_mr(e->pd, IBV_ADVISE_MR_ADVICE_PREFETCH, now, &range, 1));
 }
 
 enum {
@@ -276,12 +275,12 @@ CASE(device_memory_checks_its_bounds)
 	struct ibv_dm *dm;
 
 	need(adapter.ex.max_dm_size, "device memory");
-	assert_null(ibv_alloc_dm(pd->context, &(struct ibv_alloc_dm_attr){ .length = 0 }));
-	assert_null(ibv_alloc_dm(
+	expect_failure(!ibv_alloc_dm(pd->context, &(struct ibv_alloc_dm_attr){ .length = 0 }));
+	expect_failure(!ibv_alloc_dm(
 		pd->context, &(struct ibv_alloc_dm_attr){ .length = adapter.ex.max_dm_size + 1 }));
 	dm = allocate_dm(pd->context);
-	assert_int_not_equal(ibv_memcpy_to_dm(dm, 4, data, DM_SIZE), 0);
-	assert_int_not_equal(ibv_memcpy_from_dm(data, dm, UINT64_MAX - 3, 8), 0);
+	expect_failure(ibv_memcpy_to_dm(dm, 4, data, DM_SIZE));
+	expect_failure(ibv_memcpy_from_dm(data, dm, UINT64_MAX - 3, 8));
 	expect_null(ibv_reg_dm_mr(pd, dm, 0, DM_SIZE, 0), EINVAL);
 	expect_null(ibv_reg_dm_mr(pd, dm, 64, DM_SIZE, IBV_ACCESS_ZERO_BASED), EINVAL);
 	own(ibv_reg_dm_mr(pd, dm, 0, DM_SIZE, IBV_ACCESS_ZERO_BASED));

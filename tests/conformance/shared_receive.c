@@ -99,7 +99,7 @@ CASE(qp_with_an_srq_takes_no_receive_of_its_own)
 	struct ibv_recv_wr wr = { 0 }, *bad;
 
 	scene_begin(s, OPTIONS(.with_srq = true));
-	assert_int_not_equal(ibv_post_recv(s->b->qp, &wr, &bad), 0);
+	expect_failure(ibv_post_recv(s->b->qp, &wr, &bad));
 }
 
 static void consume(struct scene *s, int id)

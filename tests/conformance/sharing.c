@@ -194,7 +194,7 @@ CASE(owner_and_importer_see_one_set_of_objects, .places = PROCESSES)
 		check(pd, "ibv_import_pd: %m");
 		expect_error(ibv_dealloc_pd(pd), EBUSY);
 		cleanup_now(own(ibv_import_mr(pd, handles[1])));
-		assert_null(ibv_import_mr(pd, handles[1]));
+		expect_failure(!ibv_import_mr(pd, handles[1]));
 		ibv_unimport_pd(pd);
 	}
 }
@@ -362,7 +362,7 @@ CASE(descriptor_must_be_a_verbs_device)
 	expect_ok(pipe(ends));
 	expect_null(ibv_import_device(ends[0]), EINVAL);
 	expect_null(ibv_import_device(null), ENODEV);
-	assert_null(ibv_import_device(-1));
+	expect_failure(!ibv_import_device(-1));
 }
 
 CASE(handle_must_name_an_object_of_its_type)
@@ -370,8 +370,8 @@ CASE(handle_must_name_an_object_of_its_type)
 	struct endpoint *e = open_endpoint(OPTIONS(.type = adapter.any_qp_type));
 
 	need_import(e->context);
-	assert_null(ibv_import_pd(e->context, 0xabcdef));
-	assert_null(ibv_import_pd(e->context, e->mr->handle));
-	assert_null(ibv_import_mr(e->pd, e->pd->handle));
-	assert_null(ibv_import_dm(e->context, e->mr->handle));
+	expect_failure(!ibv_import_pd(e->context, 0xabcdef));
+	expect_failure(!ibv_import_pd(e->context, e->mr->handle));
+	expect_failure(!ibv_import_mr(e->pd, e->pd->handle));
+	expect_failure(!ibv_import_dm(e->context, e->mr->handle));
 }

@@ -158,6 +158,9 @@ static inline uint8_t load_byte(const uint8_t *byte)
 	return __atomic_load_n(byte, __ATOMIC_ACQUIRE);
 }
 
+/* From now on, each failure that the case meets must have a diagnostic. */
+void causes_require(void);
+
 void scene_run(const struct test_case *test_case, int variant, enum placement placement);
 
 /* sharing.c runs this program again, to be a process that inherits a context over exec. */

@@ -104,7 +104,7 @@ CASE(send_list_stops_at_its_first_bad_request)
 	}
 	requests[2].wr.num_sge = s->a->cap.max_send_sge + 100;
 	requests[2].wr.sg_list = test_memory(requests[2].wr.num_sge * sizeof(struct ibv_sge));
-	assert_int_not_equal(ibv_post_send(s->a->qp, &requests[0].wr, &bad), 0);
+	expect_failure(ibv_post_send(s->a->qp, &requests[0].wr, &bad));
 	assert_ptr_equal(bad, &requests[2].wr);
 	expect_sent(s->a, 0);
 	expect_sent(s->a, 1);
@@ -133,7 +133,7 @@ CASE(too_much_inline_data_is_refused)
 	scene_begin(s, OPTIONS(.type = adapter.any_qp_type, .inline_size = 32));
 	request_init(&request, s->a, IBV_WR_SEND, 1, 0, s->a->cap.max_inline_data + 1);
 	request.wr.send_flags |= IBV_SEND_INLINE;
-	assert_int_not_equal(request_try_post(&request, s->a), 0);
+	expect_failure(request_try_post(&request, s->a));
 	expect_working(s);
 }
 

@@ -24,6 +24,7 @@ add_efa_test(efa-short-ids ENVIRONMENT ANYVERBS_EFA_ID_BITS=16 COMMAND ${tests})
 add_efa_test(efa-reordered ENVIRONMENT ANYVERBS_EFA_ID_BITS=16 OPTIONS --reorder 1
              COMMAND ${tests} in_any_order)
 add_efa_test(efa-another-vendor OPTIONS --device shm COMMAND ${tests} another_vendor)
+add_efa_test(efa-on-mlx5_0 OPTIONS --device mlx5 COMMAND ${tests} another_vendor)
 add_efa_test(conformance/efa_0 COMMAND $<TARGET_FILE:conformance>)
 # Only under a trace does the model see every doorbell, and so raise exactly the events asked for.
 add_efa_test(conformance/efa_0-traced OPTIONS --trace conformance.trace

@@ -34,6 +34,7 @@ endfunction()
 
 set(tests $<TARGET_FILE:mlx5-tests>)
 add_mlx5_test(mlx5-another-vendor OPTIONS --device shm COMMAND ${tests} another_vendor)
+add_mlx5_test(mlx5-on-efa_0 OPTIONS --device efa COMMAND ${tests} another_vendor)
 add_mlx5_test(mlx5 COMMAND ${tests})
 add_mlx5_test(mlx5-ethernet OPTIONS --link ethernet COMMAND ${tests})
 add_sharing_test(anyverbs anyverbs "")

@@ -2,7 +2,6 @@
 /* Gathers and runs the cases of a vendor library. */
 #include "cases.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -24,11 +23,6 @@ void skip_because(const char *reason)
 {
 	printf("skipped: %s\n", reason);
 	skip();
-}
-
-bool running_on_anyverbs(void)
-{
-	return dlsym(RTLD_DEFAULT, "vb_open_device");
 }
 
 void expect_rule_at(struct place place, const char *rule)

@@ -20,8 +20,6 @@ void cases_add(const char *name, CMUnitTestFunction function);
 
 void skip_because(const char *reason);
 
-bool running_on_anyverbs(void);
-
 /* Ends a run on rdma-core, which does something else from here on. */
 #define where_rdma_core(difference)                                                                \
 	(running_on_anyverbs() ? (void)0 : skip_because("rdma-core " difference))

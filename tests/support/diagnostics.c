@@ -8,7 +8,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static _Thread_local uint64_t marked_serial;
+static _Thread_local uint64_t marked_serial, serial_before_failure;
+static bool required;
 static int capture_fd = -1, saved_stderr = -1;
 
 static const struct vb_diagnostic *latest(void)
@@ -31,6 +32,35 @@ static const struct vb_diagnostic *since_mark(void)
 bool diagnostics_available(void)
 {
 	return latest();
+}
+
+bool running_on_anyverbs(void)
+{
+	return dlsym(RTLD_DEFAULT, "vb_open_device");
+}
+
+void diagnostics_require(void)
+{
+	required = running_on_anyverbs();
+}
+
+void failure_begin(void)
+{
+	if (required)
+		serial_before_failure = latest()->serial;
+}
+
+void failure_end_at(struct place place, const char *call, bool explained)
+{
+	bool raised;
+
+	if (!required)
+		return;
+	raised = latest()->serial != serial_before_failure;
+	check_at(place, raised || !explained, "%s failed with no diagnostic", call);
+	check_at(place, !raised || explained, "%s raised [%s]", call, latest()->rule);
+	check_at(place, !raised || strcmp(latest()->rule, "call-failed"), "no cause was found: %s",
+		 latest()->message);
 }
 
 void diagnostics_mark(void)

@@ -8,6 +8,12 @@
 /* Whether libanyverbs is in this process. */
 bool diagnostics_available(void);
 
+/* Whether libibverbs is ours. A software device brings libanyverbs to rdma-core's too. */
+bool running_on_anyverbs(void);
+
+/* From now on, on anyverbs, expect_error() and its like also expect a diagnostic with a cause. */
+void diagnostics_require(void);
+
 /* Starts afresh: the checks below see only what the calling thread raises from now on. */
 void diagnostics_mark(void);
 

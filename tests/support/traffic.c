@@ -82,6 +82,8 @@ void post_receive(struct endpoint *e, uint64_t id, size_t offset, uint32_t lengt
 	expect_ok(try_post_receive(e, id, &sge, length ? 1 : 0));
 }
 
+void (*completion_observer)(struct place place, const struct ibv_wc *wc);
+
 struct ibv_wc next_completion_at(struct place place, struct ibv_cq *cq)
 {
 	uint64_t start = monotonic_ns();
@@ -91,6 +93,8 @@ struct ibv_wc next_completion_at(struct place place, struct ibv_cq *cq)
 	while (!(count = ibv_poll_cq(cq, 1, &wc)))
 		keep_waiting_at(place, start, "a completion");
 	check_at(place, count == 1, "ibv_poll_cq gave %d", count);
+	if (completion_observer)
+		completion_observer(place, &wc);
 	return wc;
 }
 

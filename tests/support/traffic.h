@@ -32,6 +32,9 @@ void post(struct endpoint *endpoint, enum ibv_wr_opcode opcode, uint64_t id, siz
 int try_post_receive(struct endpoint *endpoint, uint64_t id, struct ibv_sge *sges, int count);
 void post_receive(struct endpoint *endpoint, uint64_t id, size_t offset, uint32_t length);
 
+/* If set, sees each completion that the calls below take. */
+extern void (*completion_observer)(struct place place, const struct ibv_wc *wc);
+
 struct ibv_wc next_completion_at(struct place place, struct ibv_cq *cq);
 #define next_completion(cq) next_completion_at(HERE, cq)
 
