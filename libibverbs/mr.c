@@ -127,6 +127,10 @@ static void explain_registration(const struct call *call, const struct ibv_mr_in
 	if (error == EINVAL && !attr->length)
 		call_explain(call, "mr-length-range", "length is 0; %s needs at least 1 byte",
 			     call->device);
+	if (error == EINVAL && attr->length > UINT64_MAX - start)
+		call_explain(call, "mr-length-range",
+			     "length is %zu, which wraps around from %#" PRIx64, attr->length,
+			     start);
 	if (HAS(attr, FD))
 		return;
 	if (error == EFAULT)

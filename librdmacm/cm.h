@@ -4,6 +4,7 @@
 #define LIBRDMACM_CM_H
 
 #include "common/list.h"
+#include "librdmacm/allocate.h"
 #include "librdmacm/ucma.h"
 
 #include <anyverbs/diagnostics.h>
@@ -116,13 +117,6 @@ static inline int cm_errno(void)
 	int error = errno;
 
 	return error ? error : EIO;
-}
-
-static inline void *cm_duplicate(const void *data, size_t size)
-{
-	void *copy = malloc(size);
-
-	return copy ? memcpy(copy, data, size) : NULL;
 }
 
 /* device.c */

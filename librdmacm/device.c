@@ -73,7 +73,7 @@ static int device_open(struct ibv_device *listed, struct cm_device **result)
 			return 0;
 		}
 	}
-	device = calloc(1, sizeof(*device));
+	device = cm_allocate(sizeof(*device));
 	if (!device)
 		return ENOMEM;
 	device->verbs = ibv_open_device(listed);
@@ -257,7 +257,7 @@ struct ibv_context **rdma_get_devices(int *num_devices)
 	lock_devices();
 	listed = scan(&count);
 	if (listed) {
-		contexts = calloc(count + 1, sizeof(*contexts));
+		contexts = cm_allocate((count + 1) * sizeof(*contexts));
 		if (contexts)
 			opened = open_all(listed, count, contexts);
 		else

@@ -163,7 +163,7 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
 					       "rdma_get_cm_event: %s is NULL",
 					       channel ? "event" : "channel"));
 	/* Allocating first means that a shortage of memory loses no event. */
-	next = calloc(1, sizeof(*next));
+	next = cm_allocate(sizeof(*next));
 	if (!next)
 		return rdma_seterrno(ENOMEM);
 	pthread_cleanup_push(free, next);

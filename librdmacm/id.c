@@ -10,7 +10,7 @@
 
 struct rdma_event_channel *rdma_create_event_channel(void)
 {
-	struct rdma_event_channel *channel = malloc(sizeof(*channel));
+	struct rdma_event_channel *channel = cm_allocate(sizeof(*channel));
 	int error = channel ? cm_device_require_any() : ENOMEM;
 
 	if (!error)
@@ -38,7 +38,7 @@ enum ibv_qp_type cm_default_qp_type(enum rdma_port_space port_space)
 static struct cm_id *id_allocate(struct rdma_event_channel *channel, void *context,
 				 enum rdma_port_space port_space, enum ibv_qp_type qp_type)
 {
-	struct cm_id *id = calloc(1, sizeof(*id));
+	struct cm_id *id = cm_allocate(sizeof(*id));
 	pthread_condattr_t monotonic;
 
 	if (!id)

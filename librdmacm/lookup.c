@@ -31,12 +31,12 @@ void cm_lookup_free(struct cm_lookup *lookup)
 static struct cm_lookup *lookup_allocate(const char *node, const char *service,
 					 const struct rdma_addrinfo *hints)
 {
-	struct cm_lookup *lookup = calloc(1, sizeof(*lookup));
+	struct cm_lookup *lookup = cm_allocate(sizeof(*lookup));
 
 	if (!lookup)
 		return NULL;
-	lookup->node = node ? strdup(node) : NULL;
-	lookup->service = service ? strdup(service) : NULL;
+	lookup->node = node ? cm_duplicate(node, strlen(node) + 1) : NULL;
+	lookup->service = service ? cm_duplicate(service, strlen(service) + 1) : NULL;
 	lookup->hints = cm_addrinfo_copy(hints ?: &(struct rdma_addrinfo){ 0 });
 	if ((!node || lookup->node) && (!service || lookup->service) && lookup->hints)
 		return lookup;

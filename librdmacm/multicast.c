@@ -11,7 +11,7 @@ static int join(struct cm_id *id, const struct sockaddr *address, bool send_only
 
 	if (error)
 		return error;
-	group = calloc(1, sizeof(*group));
+	group = cm_allocate(sizeof(*group));
 	if (!group)
 		return ENOMEM;
 	group->id = id;

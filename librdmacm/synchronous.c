@@ -68,7 +68,7 @@ int cm_id_unlock_and_finish(struct cm_id *id, const char *call, int error)
 
 int cm_synchronous_report(struct cm_id *id, enum rdma_cm_event_type type, int status)
 {
-	struct cm_event *event = calloc(1, sizeof(*event));
+	struct cm_event *event = cm_allocate(sizeof(*event));
 
 	if (!event)
 		return ENOMEM;

@@ -4,6 +4,7 @@
 
 #include "common/util.h"
 #include "kernel-headers/ucma.h"
+#include "librdmacm/allocate.h"
 
 #include <anyverbs/diagnostics.h>
 #include <errno.h>
@@ -348,8 +349,8 @@ int ucma_query_services(struct ucma_handle id, struct sockaddr_ib **services, si
 	size_t size = sizeof(*reply) + SERVICES_MAX * sizeof(reply->records[0]);
 	int error;
 
-	reply = malloc(size);
-	*services = calloc(SERVICES_MAX, sizeof(**services));
+	reply = cm_allocate(size);
+	*services = cm_allocate(SERVICES_MAX * sizeof(**services));
 	error = reply && *services ? query(id, VB_UCMA_QUERY_IB_SERVICE, reply, size) : ENOMEM;
 	*count = error ? 0 : MIN(reply->count, SERVICES_MAX);
 	for (size_t i = 0; i < *count; i++) {

@@ -16,6 +16,12 @@ foreach(link infiniband ethernet)
                        ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=1)
 endforeach()
 
+add_test(NAME cm-mlx5_0
+         COMMAND anyverbs run --device mlx5 --fabric cm-mlx5-${tree} --
+                 $<TARGET_FILE:cm> --address 127.0.0.1 connections events)
+set_tests_properties(cm-mlx5_0 PROPERTIES TIMEOUT 180
+                     ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=1)
+
 add_executable(cm_odd_devices odd_devices.c odd_kernel.c odd_verbs.c)
 target_link_libraries(cm_odd_devices PRIVATE cm_fixture)
 add_test(NAME cm-odd-devices COMMAND cm_odd_devices)

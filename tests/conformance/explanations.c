@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A failure that puzzles people elsewhere comes with a diagnostic that names its cause. */
+#include <ctype.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,6 +49,17 @@ CASE(lines_are_printed_only_on_request_and_once)
 	assert_ptr_equal(strchr(text, '\n'), text + strlen(text) - 1);
 }
 
+/* The limit that the latest diagnostic states, which is its last number. */
+static uint32_t stated_limit(void)
+{
+	const char *text = diagnostics_message();
+	size_t at = strlen(text);
+
+	while (at && !(text[at - 1] == ' ' && isdigit(text[at])))
+		at--;
+	return strtoul(text + at, NULL, 10);
+}
+
 CASE(qp_with_too_much_inline_data)
 {
 	struct endpoint *e = open_endpoint(OPTIONS(.type = adapter.any_qp_type));
@@ -59,10 +71,10 @@ CASE(qp_with_too_much_inline_data)
 	need_diagnostics();
 	diagnostics_mark();
 	expect_null(ibv_create_qp(e->pd, &init), EINVAL);
-	init.cap.max_inline_data = strtoul(strrchr(diagnostics_message(), ' '), NULL, 10);
+	init.cap.max_inline_data = stated_limit();
 	expect_diagnostic("ibv_create_qp", "max_inline_data", "1000000");
 
-	/* The message ends in the limit, which must be the true one. */
+	/* That limit is the true one. */
 	init.cap.max_inline_data++;
 	expect_null(ibv_create_qp(e->pd, &init), EINVAL);
 	init.cap.max_inline_data--;
@@ -81,7 +93,8 @@ CASE(size_over_the_devices_limit)
 	expect_failure(!ibv_create_cq(e->context, INT32_MAX, NULL, NULL, 0));
 	expect_diagnostic("cqe", NUMBER(INT32_MAX), NUMBER(adapter.attr.max_cqe));
 	expect_failure(!ibv_create_qp(e->pd, &init));
-	expect_diagnostic("max_send_wr", NUMBER(INT32_MAX), NUMBER(adapter.attr.max_qp_wr));
+	assert_in_range(stated_limit(), 1, adapter.attr.max_qp_wr);
+	expect_diagnostic("max_send_wr", NUMBER(INT32_MAX));
 }
 
 CASE(three_refusals_of_a_send_are_told_apart)

@@ -40,7 +40,8 @@ CASE(extended_query_refuses_an_unknown_mask)
 	struct ibv_query_device_ex_input input = { .comp_mask = 1U << 30 };
 	struct ibv_device_attr_ex attr;
 
-	expect_error(ibv_query_device_ex(device_open(), &input, &attr), EINVAL);
+	/* The header refuses this by itself, so no library can explain it. */
+	assert_int_equal(ibv_query_device_ex(device_open(), &input, &attr), EINVAL);
 }
 
 CASE(port_is_active)

@@ -228,7 +228,7 @@ CASE(buffer_is_freed_after_an_importer_deregisters_it, .places = PROCESSES)
 	if (s->plays_b) {
 		ibv_unimport_mr(mr);
 		cleanup_now(buffer);
-		expect_error(msync(memory, KIB, MS_ASYNC) ? errno : 0, ENOMEM);
+		expect_answer(msync(memory, KIB, MS_ASYNC) ? errno : 0, ENOMEM);
 	}
 }
 

@@ -20,7 +20,7 @@ function(add_guest_test kernel name)
 endfunction()
 
 add_guest_test(6.1 rxe0 conformance cm)
-add_guest_test(6.12 rxe0 conformance cm vendors)
+add_guest_test(6.12 rxe0 conformance cm vendors python-exit)
 add_guest_test(6.12 interop interop pyverbs)
 add_guest_test(6.12 shm0 dmabuf doctor yama)
 add_guest_test(6.12 pair machines)

@@ -6,7 +6,6 @@ import errno
 import gc
 import itertools
 import os
-import subprocess
 import sys
 import unittest
 import weakref
@@ -170,16 +169,6 @@ class Ownership(Scene):
             os._exit(0)
         self.assertEqual(os.waitpid(child, 0)[1], 0)
         self.assertTrue(device_has_pd(self.witness, handle))
-
-    def test_a_program_can_end_by_exception_with_everything_open(self):
-        program = ("from scene import *; from pyverbs.mr import *\n"
-                   "context = Context(name='shm0'); pd, cq = PD(context), CQ(context, 4)\n"
-                   "context.qp = create_qp(context, pd, cq); view = memoryview(Buf(pd, 8))\n"
-                   "mr = MR(pd, 8); raise KeyError('the end')")
-        ended = subprocess.run([sys.executable, "-Bc", program], cwd=os.path.dirname(__file__),
-                               stderr=subprocess.PIPE, text=True, timeout=SECONDS)
-        self.assertEqual(ended.returncode, 1)
-        self.assertTrue(ended.stderr.endswith("KeyError: 'the end'\n"), ended.stderr)
 
     def test_a_view_taken_while_closing_keeps_its_buffer(self):
         buf, views = Buf(self.pd, 1 << 20), []
