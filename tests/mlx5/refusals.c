@@ -90,9 +90,11 @@ CASE(null_arguments_are_refused)
 
 CASE(another_vendors_device_is_refused)
 {
-	struct endpoint *e = endpoint_open(&(struct endpoint_options){ .with_srq = true });
+	const struct ibv_device_attr_ex limits = device_attributes(device_open());
+	struct endpoint *e = endpoint_open(&(struct endpoint_options){
+		.type = IBV_QPT_UD, .with_srq = limits.orig_attr.max_srq });
 	struct ibv_context *context = e->context;
-	struct ibv_dm *dm = own(ibv_alloc_dm(context, &(struct ibv_alloc_dm_attr){ .length = 64 }));
+	struct ibv_alloc_dm_attr dm = { .length = 64 };
 	void *any = test_memory(PAGE);
 
 	diagnostics_mark();
@@ -105,7 +107,8 @@ CASE(another_vendors_device_is_refused)
 	expect_foreign(mlx5dv_get_data_direct_sysfs_path(context, any, PAGE));
 	expect_foreign(mlx5dv_set_context_attr(context, MLX5DV_CTX_ATTR_BUF_ALLOCATORS, any));
 	expect_foreign_null(mlx5dv_alloc_dm(context, any, NULL));
-	expect_foreign_null(mlx5dv_dm_map_op_addr(dm, 0));
+	if (limits.max_dm_size)
+		expect_foreign_null(mlx5dv_dm_map_op_addr(own(ibv_alloc_dm(context, &dm)), 0));
 	expect_foreign_null(mlx5dv_reg_dmabuf_mr(e->pd, 0, PAGE, 0, -1, 0, 0));
 	expect_foreign_null(mlx5dv_pp_alloc(context, 16, any, 0));
 	expect_foreign_null(mlx5dv_alloc_var(context, 0));
@@ -114,7 +117,8 @@ CASE(another_vendors_device_is_refused)
 	expect_foreign(mlx5dv_devx_qp_query(e->qp, any, 16, any, 16));
 	expect_foreign(mlx5dv_devx_qp_modify(e->qp, any, 16, any, 16));
 	expect_foreign(mlx5dv_devx_cq_modify(e->send_cq, any, 16, any, 16));
-	expect_foreign(mlx5dv_devx_srq_query(e->srq, any, 16, any, 16));
+	if (e->srq)
+		expect_foreign(mlx5dv_devx_srq_query(e->srq, any, 16, any, 16));
 	expect_foreign(mlx5dv_devx_query_eqn(context, 0, any));
 	expect_foreign_null(mlx5dv_devx_obj_create(context, any, 16, any, 16));
 	expect_foreign_null(mlx5dv_devx_umem_reg(context, any, PAGE, 0));

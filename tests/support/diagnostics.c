@@ -59,8 +59,8 @@ void failure_end_at(struct place place, const char *call, bool explained)
 	raised = latest()->serial != serial_before_failure;
 	check_at(place, raised || !explained, "%s failed with no diagnostic", call);
 	check_at(place, !raised || explained, "%s raised [%s]", call, latest()->rule);
-	check_at(place, !raised || strcmp(latest()->rule, "call-failed"), "no cause was found: %s",
-		 latest()->message);
+	check_at(place, !raised || strcmp(latest()->rule, "call-failed") != 0,
+		 "no cause was found: %s", latest()->message);
 }
 
 void diagnostics_mark(void)
