@@ -125,7 +125,8 @@ int main(int argc, char **argv)
 		return 1;
 	}
 	find_ipv6_address();
-	diagnostics_require();
+	if (getenv("ANYVERBS_DEVICE"))
+		diagnostics_require();
 
 	for (int i = optind; i < argc; i++)
 		failed += run(topic_named(argv[i]));

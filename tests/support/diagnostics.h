@@ -11,7 +11,7 @@ bool diagnostics_available(void);
 /* Whether libibverbs is ours. A software device brings libanyverbs to rdma-core's too. */
 bool running_on_anyverbs(void);
 
-/* From now on, on anyverbs, expect_error() and its like also expect a diagnostic with a cause. */
+/* From now on, on anyverbs, expect_error() and its like also expect a diagnostic. */
 void diagnostics_require(void);
 
 /* Starts afresh: the checks below see only what the calling thread raises from now on. */
