@@ -197,14 +197,12 @@ int main(void)
 		cmocka_unit_test(processes_with_one_pid_do_not_mistake_each_other),
 		cmocka_unit_test_teardown(full_storage_is_explained_and_passes, cleanup_all),
 	};
-	int result = EXIT_SKIPPED;
+	int result;
 
 	runtime_create();
 	patience_ms *= 4; /* 64 processes may share one core */
-	if (runtime_mount())
-		result = cmocka_run_group_tests(tests, NULL, NULL);
-	else
-		printf("skipped: cannot mount a private tmpfs: %m\n");
+	runtime_mount_or_skip();
+	result = cmocka_run_group_tests(tests, NULL, NULL);
 	runtime_remove();
 	return result;
 }

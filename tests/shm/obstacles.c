@@ -315,14 +315,12 @@ int main(void)
 		TEST(every_shortage_of_storage_is_explained),
 		TEST(child_cannot_disturb_a_request_in_flight),
 	};
-	int result = EXIT_SKIPPED;
+	int result;
 
 	subject.ipv4 = address_parse("127.0.0.1");
 	runtime_create();
-	if (runtime_mount())
-		result = cmocka_run_group_tests(tests, NULL, NULL);
-	else
-		printf("skipped: cannot mount a private tmpfs: %m\n");
+	runtime_mount_or_skip();
+	result = cmocka_run_group_tests(tests, NULL, NULL);
 	runtime_remove();
 	return result;
 }

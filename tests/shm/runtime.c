@@ -40,11 +40,15 @@ static bool enter_user_namespace(void)
 	       write_map("/proc/self/uid_map", user) && write_map("/proc/self/gid_map", group);
 }
 
-bool runtime_mount(void)
+void runtime_mount_or_skip(void)
 {
-	return (!unshare(CLONE_NEWNS) || enter_user_namespace()) &&
-	       !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) &&
-	       !mount("tmpfs", runtime_folder, "tmpfs", 0, "size=64m");
+	if ((!unshare(CLONE_NEWNS) || enter_user_namespace()) &&
+	    !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) &&
+	    !mount("tmpfs", runtime_folder, "tmpfs", 0, "size=64m"))
+		return;
+	printf("skipped: cannot mount a private tmpfs: %m\n");
+	runtime_remove();
+	exit(EXIT_SKIPPED);
 }
 
 void runtime_remove(void)

@@ -13,7 +13,7 @@ extern char runtime_folder[];
 void runtime_create(void);
 
 /* Makes it a tmpfs of 64 MB, as a container's /dev/shm is, in a mount namespace of our own. */
-bool runtime_mount(void);
+void runtime_mount_or_skip(void);
 
 void runtime_remove(void);
 

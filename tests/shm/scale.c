@@ -153,16 +153,14 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(memory_grows_no_faster_than_the_objects),
 	};
-	int result = EXIT_SKIPPED;
+	int result;
 
 	board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		     0);
 	check(board != MAP_FAILED, "mmap: %m");
 	runtime_create();
-	if (runtime_mount())
-		result = cmocka_run_group_tests(tests, NULL, NULL);
-	else
-		printf("skipped: cannot mount a private tmpfs: %m\n");
+	runtime_mount_or_skip();
+	result = cmocka_run_group_tests(tests, NULL, NULL);
 	runtime_remove();
 	return result;
 }
