@@ -61,6 +61,8 @@ class ParentDomainContext(PyverbsObject):
 
     def __init__(self, pd: PD, alloc_func: Callable[..., int], free_func: Callable[..., object],
                  user_data: object = None) -> None:
+        if not (callable(alloc_func) and callable(free_func)):
+            raise TypeError("alloc_func and free_func must be callable")
         self._pd, self._alloc_func, self._free_func = pd, alloc_func, free_func
         self._user_data = user_data
 

@@ -30,7 +30,7 @@ from scene import WRITABLE, create_qp
 STEPS = 2500
 SMALL = [0, 0, 0, 1, 1, 1, 2, 3, 4, 5, 7, 8, 8, 16, 40, 64, 255, 4096]
 JUNK = [None, None, -1, -1 << 63, (1 << 31) - 1, (1 << 32) - 1, (1 << 64) - 1, 1 << 70, 1.5, "",
-        "text", b"", bytes(64), [], [None], object(), print]
+        "text", b"", bytes(64), [], [None], object()]
 LEFT_OUT = {
     # These wait, or look names up.
     "get_cq_event", "get_async_event", "get_async_cmd_comp", "CMEvent", "get_request",

@@ -172,6 +172,7 @@ class Misuse(Scene):
         for bit in (e.IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS,
                     e.IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT):
             self.assertRaises(PyverbsUserError, ParentDomainInitAttr, self.pd, comp_mask=bit)
+        self.assertRaisesRegex(TypeError, "callable", ParentDomainContext, self.pd, 0, print)
         functions = ParentDomainContext(self.pd, lambda *_: e.IBV_ALLOCATOR_USE_DEFAULT, print)
         domain = ParentDomain(self.context, ParentDomainInitAttr(self.pd, functions))
         self.pd.close()
