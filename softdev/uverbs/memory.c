@@ -70,6 +70,16 @@ int uverbs_pin(struct uverbs_call *call, uint64_t address, uint64_t length, bool
 			     length, address);
 }
 
+/* Our own descriptors are memfds too, and mapping one would come back here for the lock. */
+static bool is_plain_memfd(int fd, const struct statfs *filesystem)
+{
+	struct vfile *ours = vfile_get(fd, NULL);
+
+	if (ours)
+		vfile_put(ours);
+	return !ours && filesystem->f_type == TMPFS_MAGIC;
+}
+
 int uverbs_dmabuf_map(struct uverbs_call *call, int fd, uint64_t offset, uint64_t length,
 		      bool writable, struct uverbs_dmabuf *dmabuf)
 {
@@ -84,7 +94,7 @@ int uverbs_dmabuf_map(struct uverbs_call *call, int fd, uint64_t offset, uint64_
 		return uverbs_reject(call, EBADF, "dmabuf-fd-closed", "fd is %d, which is not open",
 				     fd);
 	if (filesystem.f_type != DMA_BUF_MAGIC &&
-	    !(call->context->driver->takes_memfd_as_dmabuf && filesystem.f_type == TMPFS_MAGIC))
+	    !(call->context->driver->takes_memfd_as_dmabuf && is_plain_memfd(fd, &filesystem)))
 		return uverbs_reject(call, EINVAL, "dmabuf-fd-wrong",
 				     "fd is %d, which is not a dma-buf", fd);
 	size = lseek(fd, 0, SEEK_END);

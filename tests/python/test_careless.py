@@ -37,6 +37,7 @@ LEFT_OUT = {
     "get_send_comp", "get_recv_comp", "AddrInfo", "get_addrinfo", "resolve_addrinfo", "listen",
     # This takes over a descriptor.
     "Context"}
+DESCRIPTORS = {"fd", "dmabuf", "dmabuf_fd"}  # a small number would name a file that is in use
 SIZES = {"length", "size", "outlen", "max_entries", "optlen", "alignment"}
 
 
@@ -97,6 +98,8 @@ class User:
 
     def value(self, name: str, annotation: str) -> object:
         """Mostly something of the right type, so that the call gets far."""
+        if name in DESCRIPTORS:
+            return self.random.choice((-1, None, 1 << 20))
         if self.random.random() < 0.1:
             value = self.random.choice(self.random.choice((JUNK, self.things)))
             too_slow = name in SIZES and value in ((1 << 31) - 1, (1 << 32) - 1)

@@ -7,7 +7,7 @@ import unittest
 from pyverbs import enums as e
 from pyverbs.cq import CQ
 from pyverbs.mr import MR, DmaBufMR
-from pyverbs.pyverbs_error import PyverbsUserError
+from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.qp import QP, QPInitAttr
 from pyverbs.wr import SGE, RecvWR, SendWR
 from scene import WRITABLE, Scene, connect_to_itself, next_completion
@@ -41,6 +41,10 @@ class Regions(Scene):
         self.assertEqual(next_completion(self.cq).status, e.IBV_WC_SUCCESS)
         self.assertEqual((mr.read(8, 8), bytes(mr.view())), (b"headtail", b"headtail" * 2))
         self.assertRaises(PyverbsUserError, mr.read, 17, 0)
+
+    def test_the_devices_own_descriptor_is_no_dmabuf(self):
+        self.assertRaisesRegex(PyverbsRDMAError, "dmabuf-fd-wrong", DmaBufMR, self.pd, 8, WRITABLE,
+                               self.context.cmd_fd)
 
 
 if __name__ == "__main__":
