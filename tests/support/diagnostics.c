@@ -60,8 +60,7 @@ void failure_end_at(struct place place, const char *call, bool explained)
 	raised = latest()->serial != serial_before_failure;
 	check_at(place, raised || !explained, "%s failed with no diagnostic", call);
 	check_at(place, !raised || explained, "%s raised [%s]", call, latest()->rule);
-	/* A kernel may have reasons that the library cannot see; a software device knows its own.
-	 */
+	/* A kernel may have reasons hidden from the library; a software device knows its own. */
 	if (!raised || !getenv("ANYVERBS_DEVICE"))
 		return;
 	check_at(place, strcmp(latest()->rule, "call-failed") != 0, "no cause was found: %s",
