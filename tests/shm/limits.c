@@ -191,7 +191,7 @@ static const struct limit limits[] = {
 	{ "attachments", ask_attachment, 65536, ENOMEM, "fabric-table-full", COUNT },
 	{ "groups", ask_group, 16382, ENOMEM, "mcast-group-limit", COUNT },
 	{ "objects_of_a_kind", ask_pd, OF_A_KIND, ENOMEM, "object-limit", COSTLY_COUNT, 1 },
-	{ "objects", ask_object, 1048576, ENOMEM, "context-full", COSTLY_COUNT, 6 },
+	{ "objects", ask_object, 1048576, ENOMEM, "context-full", COSTLY_COUNT, 5 },
 	{ "keys", ask_key, 2097152, ENOMEM, "fabric-table-full", COSTLY_COUNT, 1 },
 	{ "bound_ids", ask_bound_id, 523264, ENOMEM, "cm-port-table-full", COSTLY_COUNT },
 };
