@@ -18,6 +18,7 @@ BASELINE = Path(__file__).with_name("counts.txt")
 HEADING = ("# Instructions to post and poll, from Debian 12's gcc on x86-64 in the default build.\n"
            "# To refresh: ninja -C build refresh-counts\n")
 ALLOWED_PERCENT = 5
+SLACK_PERCENT = 15  # a baseline that is further above the count would hide growth
 
 
 @functools.cache
@@ -54,8 +55,8 @@ def complaints(counts: dict[str, int], baseline: dict[str, int]) -> list[str]:
         now, before = counts[name], baseline[name]
         if now * 100 > before * (100 + ALLOWED_PERCENT):
             found.append(f"{name} takes {now} instructions, {now / before - 1:.1%} over {before}")
-        elif now * 2 < before:
-            found.append(f"{name} takes {now} instructions, not {before}; is all of it counted?")
+        elif now * 100 < before * (100 - SLACK_PERCENT):
+            found.append(f"{name} takes {now} instructions, far under {before}")
     return found
 
 
