@@ -57,6 +57,7 @@ static inline FAB_MOVES_DATA void fab_place(void *to, const void *from, size_t s
 {
 	size_t body = size - fab_tail_size((uintptr_t)to, size);
 	uint64_t word;
+	uint32_t half;
 
 	if (body)
 		fab_copy(to, from, body);
@@ -64,6 +65,11 @@ static inline FAB_MOVES_DATA void fab_place(void *to, const void *from, size_t s
 	if (likely(size - body == sizeof(word))) {
 		memcpy(&word, (const char *)from + body, sizeof(word));
 		__atomic_store_n((uint64_t *)((char *)to + body), word, __ATOMIC_RELEASE);
+		return;
+	}
+	if (size - body == sizeof(half) && ((uintptr_t)to + body) % sizeof(half) == 0) {
+		memcpy(&half, (const char *)from + body, sizeof(half));
+		__atomic_store_n((uint32_t *)((char *)to + body), half, __ATOMIC_RELEASE);
 		return;
 	}
 	for (; body < size; body++)
