@@ -324,9 +324,11 @@ static int join(void)
 /* The last to say goodbye removes the folder. Mappings still work after that. */
 static void say_goodbye(void)
 {
-	int lock;
+	int lock, err = fab.node->exiting ? EALREADY : fab_folder_lock(&lock);
 
-	if (atomic_exchange(&fab.node->exiting, true) || fab_folder_lock(&lock))
+	/* Not before the lock: by then another could have removed the folder and made a new one. */
+	fab.node->exiting = true;
+	if (err)
 		return;
 	if (is_last_member())
 		fab_folder_remove();

@@ -145,6 +145,36 @@ static void next_process_removes_a_fabric_without_its_first_file(void **state)
 	use_and_leave(RETURN);
 }
 
+static void leave_and_return(struct peer *other, void *unused)
+{
+	for (int round = 0; round < 150; round++) {
+		uint32_t own = endpoint_open(NULL)->qp->qp_num, others;
+
+		peer_send(other, &own, sizeof(own));
+		peer_receive(other, &others, sizeof(others));
+		check(own != others, "round %d gave both QP %#x, so they are on two fabrics", round,
+		      own);
+		cleanup_all(NULL);
+	}
+}
+
+static void start_returning_pair(struct peer *test, void *unused)
+{
+	struct peer other;
+
+	peer_fork(&other, leave_and_return, NULL);
+	leave_and_return(&other, NULL);
+	peer_join(&other);
+}
+
+static void slower_of_two_leavers_spares_the_next_fabric(void **state)
+{
+	struct peer pair;
+
+	peer_fork(&pair, start_returning_pair, NULL);
+	peer_join(&pair);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -154,6 +184,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(survivor_removes_what_a_killed_process_left),
 		cmocka_unit_test(next_process_removes_a_fabric_whose_members_were_killed),
 		cmocka_unit_test(next_process_removes_a_fabric_without_its_first_file),
+		cmocka_unit_test(slower_of_two_leavers_spares_the_next_fabric),
 	};
 	int failures;
 
