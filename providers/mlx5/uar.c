@@ -236,7 +236,9 @@ int mlx5_td_alloc(struct ibv_td *ibv)
 
 void mlx5_td_dealloc(struct ibv_td *td)
 {
-	give_back(MLX5_OF(context, td->context), MLX5_OF(td, td)->bf);
+	/* Closing the context has freed its registers. */
+	if (td->context->cmd_fd >= 0)
+		give_back(MLX5_OF(context, td->context), MLX5_OF(td, td)->bf);
 }
 
 /* Other processes may keep the kernel's context open, so closing cmd_fd would not free these. */

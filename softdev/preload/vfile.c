@@ -4,6 +4,7 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 
 #include "softdev/preload/libc.h"
 
@@ -87,11 +88,12 @@ static int set_slot(unsigned int fd, struct vfile *file)
 	return page ? 0 : ENOMEM;
 }
 
+/* The number may be another thread's by now. A raw call keeps ThreadSanitizer from objecting. */
 static bool is_behind(const struct vfile *file, int fd)
 {
 	int saved_errno = errno;
 	struct stat status;
-	bool same = !REAL(fstat)(fd, &status) && status.st_dev == file->device &&
+	bool same = !syscall(SYS_fstat, fd, &status) && status.st_dev == file->device &&
 		    status.st_ino == file->inode;
 
 	errno = saved_errno;

@@ -209,10 +209,12 @@ static void respond(const struct part *part)
 
 static void lend(const struct part *part)
 {
+	static struct ibv_pd *volatile kept; /* where a leak checker finds it */
 	struct endpoint *e = open_slots(part, true);
 	uint32_t handles[] = { e->pd->handle, e->mr->handle };
 
-	cleanup_forget(e->pd); /* the borrower may leave objects in it */
+	kept = e->pd;
+	cleanup_forget(kept); /* the borrower may leave objects in it */
 	peer_send(part->other, handles, sizeof(handles));
 	peer_send_fd(part->other, e->context->cmd_fd);
 	begin(part);

@@ -28,7 +28,7 @@ struct mlx5_context {
 	uint32_t next_bfreg;
 	uint8_t uars[MLX5_MAX_UARS / 8]; /* a bit for each that exists */
 	uint8_t cqe_version;
-	bool devx;		/* it was opened with MLX5_IB_ALLOC_UCTX_DEVX */
+	bool devx; /* it was opened with MLX5_IB_ALLOC_UCTX_DEVX */
 };
 
 static inline struct mlx5_context *mlx5_context_of(const struct uverbs_context *context)
