@@ -39,8 +39,11 @@ static void expect_cause(struct place place, const struct ibv_wc *wc)
 {
 	if (wc->status == IBV_WC_SUCCESS || wc->status == IBV_WC_WR_FLUSH_ERR)
 		return;
-	check_at(place, wc->status < ARRAY_SIZE(causes) && cause_was_printed(wc->status),
-		 "no diagnostic explains the status \"%s\"", ibv_wc_status_str(wc->status));
+	check_at(place, wc->status < ARRAY_SIZE(causes), "no rule can explain the status \"%s\"",
+		 ibv_wc_status_str(wc->status));
+	/* A device's thread may print it just after it has published the completion. */
+	for (uint64_t start = monotonic_ns(); !cause_was_printed(wc->status);)
+		keep_waiting_at(place, start, "a diagnostic that explains the completion");
 }
 
 void causes_require(void)
