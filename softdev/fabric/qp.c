@@ -151,7 +151,7 @@ void fab_qp_enter(struct fab_qp *qp, enum ibv_qp_state state)
 		if (qp->init.srq && previous != IBV_QPS_ERR)
 			fab_raise(&qp->init.events, IBV_EVENT_QP_LAST_WQE_REACHED);
 	}
-	/* Not only from RTS: the QP may have entered SQE since the caller checked the transition. */
+	/* Not only from RTS: the QP may have entered SQE since the caller checked its state. */
 	if (state == IBV_QPS_SQD && previous != IBV_QPS_SQD)
 		fab_requests_drain(qp);
 	if (state == IBV_QPS_RTS)
