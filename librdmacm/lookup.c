@@ -7,7 +7,8 @@
 
 #include <ctype.h>
 #include <netdb.h>
-#include <signal.h>
+
+#include "common/thread.h"
 
 struct cm_lookup {
 	char *node, *service;
@@ -81,14 +82,8 @@ static void *resolver_thread(void *argument)
 
 static int start_resolver(struct cm_id *id)
 {
-	sigset_t all, saved;
-	int error;
+	int error = thread_start(&id->lookup->thread, "anyverbs-lookup", resolver_thread, id);
 
-	/* The program's signals must go to the program's threads. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	error = pthread_create(&id->lookup->thread, NULL, resolver_thread, id);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	id->lookup->joinable = !error;
 	return error;
 }

@@ -9,11 +9,11 @@
 #include <anyverbs/diagnostics.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "common/thread.h"
 #include "common/util.h"
 
 #define SHORTEST_REST_NS (10 * NS_PER_US)
@@ -116,22 +116,13 @@ static void *run(void *unused)
 
 static int start_thread(void)
 {
-	sigset_t blocked, previous;
-	int err;
+	int err = thread_start(&poller.thread, "anyverbs-poller", run, NULL);
 
-	/* It takes none of the program's signals, but for faults of its own. */
-	sigfillset(&blocked);
-	sigdelset(&blocked, SIGBUS);
-	sigdelset(&blocked, SIGSEGV);
-	pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-	err = pthread_create(&poller.thread, NULL, run, NULL);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	if (err)
 		return vb_reject(
 			NULL, err, "model-thread",
 			"creating a queue: cannot start the thread that polls doorbells: %s",
 			strerror(err));
-	pthread_setname_np(poller.thread, "anyverbs-poller");
 	return 0;
 }
 

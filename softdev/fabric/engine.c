@@ -5,10 +5,10 @@
 #include <anyverbs/diagnostics.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/thread.h"
 #include "softdev/fabric/cq.h"
 #include "softdev/fabric/errand.h"
 #include "softdev/fabric/faults.h"
@@ -280,23 +280,15 @@ void fab_engine_forget(void)
 
 int fab_engine_start(void)
 {
-	sigset_t all, previous;
 	int err;
 
 	fab_engine_forget();
 	sem_init(&engine.started, 0, 0);
-	/* The program's signals are for its own threads. A fault in ours must still be reported. */
-	sigfillset(&all);
-	sigdelset(&all, SIGSEGV);
-	sigdelset(&all, SIGBUS);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	err = pthread_create(&engine.responder, NULL, run_responder, NULL);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	err = thread_start(&engine.responder, "anyverbs", run_responder, NULL);
 	if (err)
 		return vb_reject(NULL, err, "fabric-thread",
 				 "joining the fabric: cannot start the responder thread: %s",
 				 strerror(err));
-	pthread_setname_np(engine.responder, "anyverbs");
 	while (sem_wait(&engine.started))
 		;
 	return 0;

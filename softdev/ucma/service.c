@@ -4,11 +4,11 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "common/thread.h"
 #include "softdev/ucma/cm.h"
 
 #define NEVER UINT64_MAX
@@ -115,7 +115,6 @@ static void *serve(void *unused)
 {
 	struct epoll_event events[16];
 
-	pthread_setname_np(pthread_self(), "anyverbs-cm");
 	for (;;) {
 		int count = epoll_wait(epoll_fd, events, ARRAY_SIZE(events), -1);
 
@@ -134,14 +133,9 @@ static void *serve(void *unused)
 
 static int start_thread(void)
 {
-	sigset_t all, before;
 	pthread_t thread;
-	int err;
+	int err = thread_start(&thread, "anyverbs-cm", serve, NULL);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(&thread, NULL, serve, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!err)
 		pthread_detach(thread);
 	return err;

@@ -8,3 +8,10 @@ foreach(name commands descriptors view)
            COMMAND anyverbs run --fabric test-softdev-${name} -- $<TARGET_FILE:softdev-${name}>)
   set_tests_properties(softdev-${name} PROPERTIES TIMEOUT 120 ENVIRONMENT ANYVERBS_LOG=off)
 endforeach()
+
+add_executable(softdev-threads threads.c)
+target_link_libraries(softdev-threads PRIVATE test_support rdmacm ibverbs)
+add_test(NAME softdev-threads
+         COMMAND anyverbs run --device mlx5 --fabric test-softdev-threads --
+                 $<TARGET_FILE:softdev-threads>)
+set_tests_properties(softdev-threads PROPERTIES TIMEOUT 60)

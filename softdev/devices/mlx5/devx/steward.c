@@ -6,11 +6,11 @@
  */
 #include <limits.h>
 #include <linux/futex.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/thread.h"
 #include "softdev/devices/mlx5/devx/area.h"
 
 /* Nobody wakes an asker whose host has died. */
@@ -74,18 +74,13 @@ int devx_steward_start(struct uverbs_call *call)
 {
 	int err = devx_area_reach(call);
 	struct devx_local *local = devx_local_of(call->context);
-	sigset_t all, old;
 
 	if (err || local->has_steward)
 		return err;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	err = pthread_create(&local->steward, NULL, serve, call->context);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	err = thread_start(&local->steward, "anyverbs-devx", serve, call->context);
 	if (err)
 		return uverbs_reject(call, ENOMEM, "process-limit",
 				     "UMEMs need a thread, which cannot start: %s", strerror(err));
-	pthread_setname_np(local->steward, "anyverbs-devx");
 	local->has_steward = true;
 	return 0;
 }
