@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/param.h> /* MIN and MAX, which evaluate an argument twice */
+#include <sys/param.h> /* first, so that its MIN and MAX cannot replace ours */
 #include <time.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -16,6 +16,18 @@
 /* For the steps of a data path, and for what it calls only when something is wrong. */
 #define hot_inline inline __attribute__((__always_inline__))
 #define cold_path __attribute__((cold, noinline))
+
+/* Unlike the C library's, these evaluate an argument once: it may be a word that a peer writes. */
+#undef MIN
+#undef MAX
+#define MIN(a, b) CHOOSE(a, <, b, __COUNTER__)
+#define MAX(a, b) CHOOSE(a, >, b, __COUNTER__)
+#define CHOOSE(a, order, b, serial) CHOOSE_NAMED(a, order, b, serial)
+#define CHOOSE_NAMED(a, order, b, serial)                                                          \
+	({                                                                                         \
+		__typeof__((a) + (b)) left_##serial = (a), right_##serial = (b);                   \
+		left_##serial order right_##serial ? left_##serial : right_##serial;               \
+	})
 
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)

@@ -54,13 +54,12 @@ static inline bool has_completions(const struct shm_cq *cq)
 static __attribute__((noinline)) int take_completions(struct shm_cq *cq, int num_entries,
 						      struct ibv_wc *wc)
 {
-	uint32_t first, ready;
+	uint32_t first;
 	int count;
 
 	queue_lock(&cq->lock);
 	first = consumed(cq);
-	ready = produced(cq) - first; /* not inside MIN(), which would load it twice */
-	count = MIN(ready, (uint32_t)num_entries);
+	count = MIN(produced(cq) - first, (uint32_t)num_entries);
 	for (int i = 0; i < count; i++) {
 		const struct fab_completion *completion = fab_ring_slot(&cq->ring->ring, first + i);
 

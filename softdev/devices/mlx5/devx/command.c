@@ -163,7 +163,7 @@ static int refuse_opcode(struct devx_command *command)
 	for (const struct opcode_range *range = passed_on;
 	     range < passed_on + ARRAY_SIZE(passed_on); range++)
 		if (range->method == command->method && opcode >= range->first &&
-		    opcode <= MAX(range->first, range->last))
+		    opcode <= (range->last ?: range->first))
 			return uverbs_reject(command->call, err, "devx-bad-opcode",
 					     "opcode is %#x, which the model does not execute",
 					     opcode);
