@@ -14,6 +14,7 @@
 #include "softdev/fabric/faults.h"
 #include "softdev/fabric/peer.h"
 #include "softdev/fabric/queues.h"
+#include "softdev/fabric/source.h"
 
 #define TICK_NS NS_PER_MS
 #define LONGEST_TICK_NS (8 * NS_PER_MS)
@@ -116,8 +117,9 @@ static bool run_timers(void)
 
 static inline bool make_progress(unsigned int batch)
 {
-	bool worked = fab_peers_progress(batch);
+	bool worked = fab_sources_serve(batch);
 
+	worked |= fab_peers_reap();
 	if (unlikely(!list_is_empty(&engine.timers)))
 		worked |= run_timers();
 	return worked;
@@ -211,6 +213,7 @@ static enum fab_attention take_turn(void)
 
 	engine.polled_tick = polled ? polled_tick(now) : TICK_NS;
 	if (now >= engine.next_tick) {
+		fab_sources_tick();
 		fab_peers_tick(now);
 		engine.next_tick = now + TICK_NS;
 		engine.parked = !engine.watch_wanted;
@@ -234,7 +237,8 @@ static uint64_t choose_timeout(enum fab_attention attention)
 {
 	uint64_t now;
 
-	if (attention != FAB_SLEEPING || fab_peers_are_busy() || !list_is_empty(&engine.timers))
+	if (attention != FAB_SLEEPING || fab_peers_are_busy() || fab_sources_await_tick() ||
+	    !list_is_empty(&engine.timers))
 		engine.parked = false;
 	if (engine.parked)
 		return FAB_FOREVER;

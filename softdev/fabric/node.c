@@ -20,6 +20,7 @@
 #include "softdev/fabric/inherit.h"
 #include "softdev/fabric/peer.h"
 #include "softdev/fabric/qp.h"
+#include "softdev/fabric/source.h"
 #include "softdev/fabric/valgrind.h"
 
 #define SHARED_SIZE (sizeof(struct fab_shared) + FAB_MAX_NODES * sizeof(struct fab_node))
@@ -352,6 +353,7 @@ static void leave(void)
 	say_goodbye();
 	fab_engine_stop();
 	fab_lock();
+	fab_sources_close();
 	fab_peers_close();
 	fab_buffers_unmap(0);
 	fab_queues_visit_gates(orphan);
@@ -411,6 +413,7 @@ static void after_fork_in_child(void)
 		fab_inheritance_renounce();
 		fab_inheritance_clear();
 		forget_objects();
+		fab_sources_forget();
 		fab_peers_forget();
 		fab_buffers_forget();
 		fab_engine_forget();

@@ -1,168 +1,23 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Serving the links from other processes, and watching over the links to them. */
+/* Watching over the links to other processes: their answers, their silence and their deaths. */
 #include "softdev/fabric/peer.h"
-
-#include <anyverbs/diagnostics.h>
 
 #include "softdev/fabric/buffer.h"
 #include "softdev/fabric/express.h"
-#include "softdev/fabric/folder.h"
-#include "softdev/fabric/remote.h"
 #include "softdev/fabric/requester.h"
-#include "softdev/fabric/responder.h"
+#include "softdev/fabric/source.h"
 
 #define ANNOUNCEMENT_WAIT_NS (2 * NS_PER_US)
-#define STREAM_REST_NS 500
 #define FIRST_NUDGE_NS (20 * NS_PER_US)
 #define DATAGRAM_NUDGE_NS NS_PER_MS
 #define MAX_NUDGE_NS (100 * NS_PER_MS)
 /* As a switch does, we hold datagrams for a full link, but only for so long. */
 #define DATAGRAM_LIFETIME_NS (200 * NS_PER_MS)
 
-/* A process that sends to us. */
-struct source {
-	struct fab_link link;
-	struct fab_node *node;
-	fab_node_id id;
-	bool streaming;		    /* the last look found a packet */
-	uint64_t rest_until;	    /* 0, or until when pollers leave the link alone */
-	struct fab_landing landing; /* see fab_lands_on_link() */
-};
-
 struct fab_peer fab_peers[FAB_MAX_NODES];
 
-static struct source sources[FAB_MAX_NODES];
-static struct source *open_sources[FAB_MAX_NODES];
-static uint32_t source_count, peer_slots_used;
+static uint32_t peer_slots_used;
 static struct list busy_peers = LIST_INITIALIZER(busy_peers);
-static bool accept_failed;
-
-static inline bool serve_source(struct source *source, unsigned int batch)
-{
-	struct fab_peer *peer = &fab_peers[fab_slot(source->id)];
-	struct fab_link *link = &source->link;
-	struct fab_packet *packet;
-	uint8_t flags = 0;
-
-	if (unlikely(source->rest_until)) {
-		if (batch < FAB_WHOLE_LINK && monotonic_ns() < source->rest_until)
-			return false;
-		source->rest_until = 0;
-	}
-	packet = fab_link_peek(link);
-
-	if (!packet) {
-		/* No reply has carried the news, and the producer may since have gone to sleep. */
-		if (link->acknowledged != link->next) {
-			fab_link_announce(link);
-			fab_notify(source->node);
-		}
-		source->streaming = false;
-		return false;
-	}
-	if (!source->streaming && batch < FAB_WHOLE_LINK &&
-	    !(packet->flags & FAB_PACKET_IN_STREAM)) {
-		/* A lone message is spared the cache miss of looking for a second. */
-		batch = 1;
-		/* The slot for a reply can leave the peer's cache while the program thinks. */
-		if (peer->link.header)
-			prefetch_for_write(fab_link_next(&peer->link));
-	}
-	source->streaming = true;
-	do {
-		void *payload = fab_packet_payload(link, packet);
-		bool large = packet->size > FAB_MTU;
-
-		flags |= packet->flags;
-		if (packet->flags & FAB_PACKET_ACKNOWLEDGES && peer->incoming == link)
-			fab_link_learn(&peer->link, packet->acknowledged);
-		if (unlikely(!fab_express_receive(packet, payload)))
-			fab_respond(packet, payload, &source->landing);
-		fab_link_consume(link, packet);
-		/* Lets the producer refill the data area while we empty the rest. */
-		if (large)
-			fab_link_announce(link);
-	} while (--batch && (packet = fab_link_peek(link)));
-
-	/* Reading at a streaming producer's heels would take each line from it twice. */
-	if (!packet && flags & FAB_PACKET_IN_STREAM)
-		source->rest_until = monotonic_ns() + STREAM_REST_NS;
-
-	/* A lone message often gets a reply, which carries the news at no cost. */
-	if (link->next - link->acknowledged == 1 && fab_is_polled(source->node))
-		return true;
-	fab_link_announce(link);
-	if (flags & FAB_PACKET_WAKE)
-		fab_notify(source->node);
-	return true;
-}
-
-static void pair_links(fab_node_id id)
-{
-	struct source *source = &sources[fab_slot(id)];
-	struct fab_peer *peer = &fab_peers[fab_slot(id)];
-
-	peer->incoming = source->link.header && source->id == peer->id ? &source->link : NULL;
-}
-
-/* What a process sent before it died is still delivered. */
-static void close_dead_sources(void)
-{
-	for (uint32_t i = source_count; i--;) {
-		struct source *source = open_sources[i];
-
-		if (fab_node_lives(source->node, source->id))
-			continue;
-		serve_source(source, FAB_WHOLE_LINK);
-		fab_landing_abort(&source->landing);
-		fab_link_close(&source->link);
-		pair_links(source->id);
-		open_sources[i] = open_sources[--source_count];
-	}
-}
-
-static void accept_link(const char *name)
-{
-	struct source *source;
-	fab_node_id producer;
-	int err;
-
-	if (!fab_link_is_for_us(name, &producer))
-		return;
-	source = &sources[fab_slot(producer)];
-	if (source->link.header)
-		close_dead_sources();
-	if (source->link.header) {
-		/* A living process has the slot, so the sender is long gone. */
-		fab_file_remove(name);
-		return;
-	}
-	err = fab_link_accept(&source->link, name);
-	if (err) {
-		fab_file_explain(err, "accepting a link from a peer process");
-		accept_failed = true;
-		return;
-	}
-	source->id = producer;
-	source->node = fab_node_of(producer);
-	pair_links(producer);
-	open_sources[source_count++] = source;
-}
-
-static cold_path void accept_links(void)
-{
-	int err;
-
-	fab.node->new_links = false;
-	accept_failed = false;
-	err = fab_folder_list(accept_link);
-	if (err && err != ENOENT) {
-		fab_file_explain(err, "accepting a link from a peer process");
-		accept_failed = true;
-	}
-	if (accept_failed)
-		fab_engine_keep_watch();
-}
 
 /* Each goes to the back if it must wait again, so QPs share a link fairly. */
 static __attribute__((noinline)) void resume_waiters(struct fab_peer *peer)
@@ -218,7 +73,7 @@ static inline bool reap(struct fab_peer *peer)
 	return true;
 }
 
-bool fab_peers_reap(void)
+FAB_HOT_PATH bool fab_peers_reap(void)
 {
 	bool worked = false;
 
@@ -232,19 +87,6 @@ bool fab_peers_reap(void)
 	return worked;
 }
 
-FAB_HOT_PATH bool fab_peers_progress(unsigned int batch)
-{
-	bool worked = false;
-
-	if (unlikely(atomic_load_explicit(&fab.node->new_links, memory_order_relaxed)))
-		accept_links();
-	if (unlikely(atomic_load_explicit(&fab.node->offerer, memory_order_relaxed)))
-		worked = fab_share_serve(atomic_exchange(&fab.node->offerer, 0));
-	for (uint32_t i = 0; i < source_count; i++)
-		worked |= serve_source(open_sources[i], batch);
-	return fab_peers_reap() || worked;
-}
-
 void fab_peer_become_busy(struct fab_peer *peer)
 {
 	list_append(&busy_peers, &peer->busy);
@@ -253,7 +95,7 @@ void fab_peer_become_busy(struct fab_peer *peer)
 
 bool fab_peers_are_busy(void)
 {
-	return !list_is_empty(&busy_peers) || accept_failed;
+	return !list_is_empty(&busy_peers);
 }
 
 static void close_peer(struct fab_peer *peer)
@@ -304,7 +146,7 @@ struct fab_peer *fab_peer_open(fab_node_id id)
 		close_peer(peer);
 	*peer = (struct fab_peer){ .id = id, .node = fab_node_of(id) };
 	peer->stats = fab_stats_map(peer->node);
-	pair_links(id);
+	fab_source_pair(id);
 	list_init(&peer->busy);
 	list_init(&peer->waiters);
 	peer_slots_used = MAX(peer_slots_used, fab_slot(id) + 1);
@@ -364,16 +206,6 @@ void fab_peers_wake_busy(void)
 
 void fab_peers_tick(uint64_t now)
 {
-	if (accept_failed)
-		accept_links();
-	close_dead_sources();
-	/* Replies alone could carry the news until the announced count, wrapping, seemed ahead. */
-	for (uint32_t i = 0; i < source_count; i++) {
-		struct fab_link *link = &open_sources[i]->link;
-
-		if (link->acknowledged - link->header->announced > UINT16_MAX)
-			fab_link_announce(link);
-	}
 	for (struct fab_peer *peer = fab_peers; peer < fab_peers + peer_slots_used; peer++) {
 		if (!peer->id)
 			continue;
@@ -390,23 +222,8 @@ void fab_peers_tick(uint64_t now)
 	}
 }
 
-void fab_peers_drop_receives(const struct fab_rq *rq, uint32_t qpn, bool flush)
-{
-	for (uint32_t i = 0; i < source_count; i++) {
-		struct fab_landing *landing = &open_sources[i]->landing;
-
-		if (landing->rq != rq || (qpn && landing->qpn != qpn))
-			continue;
-		if (flush)
-			fab_landing_abort(landing);
-		landing->rq = NULL;
-	}
-}
-
 void fab_peers_close(void)
 {
-	for (uint32_t i = 0; i < source_count; i++)
-		fab_link_close(&open_sources[i]->link);
 	for (uint32_t slot = 0; slot < peer_slots_used; slot++)
 		if (fab_peers[slot].id)
 			close_peer(&fab_peers[slot]);
@@ -415,10 +232,7 @@ void fab_peers_close(void)
 
 void fab_peers_forget(void)
 {
-	while (source_count)
-		*open_sources[--source_count] = (struct source){ 0 };
 	memset(fab_peers, 0, peer_slots_used * sizeof(*fab_peers));
 	peer_slots_used = 0;
 	list_init(&busy_peers);
-	accept_failed = false;
 }

@@ -1,15 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The processes that this one exchanges packets with, itself included. All under the lock. */
+/* The processes that this one sends packets to, itself included. All under the lock. */
 #ifndef FABRIC_PEER_H
 #define FABRIC_PEER_H
 
 #include "softdev/fabric/engine.h"
 #include "softdev/fabric/link.h"
-
-/* A batch of more packets than a link holds. */
-enum {
-	FAB_WHOLE_LINK = 1024
-};
 
 enum fab_reach {
 	FAB_REACH_UNKNOWN,
@@ -17,7 +12,6 @@ enum fab_reach {
 	FAB_REACH_REFUSED
 };
 
-/* A process that we send to. */
 struct fab_peer {
 	fab_node_id id; /* 0 while the slot is unused */
 	struct fab_node *node;
@@ -82,8 +76,6 @@ static inline void fab_peer_send(struct fab_peer *peer, struct fab_room *room, u
 /* Handles answers and resumes the QPs that waited. Not for use from within a QP's work. */
 bool fab_peers_reap(void);
 
-/* Takes up to `batch` packets from each link to us, and reaps every peer. */
-bool fab_peers_progress(unsigned int batch);
 bool fab_peers_are_busy(void);
 
 /* Learns what peers have consumed without saying so, as they may while this process is polled. */
@@ -95,9 +87,6 @@ void fab_peers_wake_busy(void);
 
 /* Notices peers that have died or stalled. */
 void fab_peers_tick(uint64_t now);
-
-/* Ends the receives that links hold of a queue for a QP (0 for any), flushed or in silence. */
-void fab_peers_drop_receives(const struct fab_rq *rq, uint32_t qpn, bool flush);
 
 void fab_peers_close(void);
 void fab_peers_forget(void); /* in a forked child */

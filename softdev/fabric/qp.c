@@ -8,6 +8,7 @@
 #include "softdev/fabric/claims.h"
 #include "softdev/fabric/groups.h"
 #include "softdev/fabric/requester.h"
+#include "softdev/fabric/source.h"
 
 #define FIELD(bit, name)                                                                           \
 	{                                                                                          \
@@ -114,7 +115,7 @@ void fab_qp_establish(struct fab_qp *qp)
 
 void fab_qp_flush_receives(struct fab_qp *qp)
 {
-	fab_peers_drop_receives(qp->rq, qp->number, true);
+	fab_sources_drop_receives(qp->rq, qp->number, true);
 	fab_landing_abort(&qp->landing);
 	while (qp->rq == &qp->own_rq && fab_rq_take(qp->rq, &qp->landing))
 		fab_landing_abort(&qp->landing);
@@ -127,7 +128,7 @@ static void reset(struct fab_qp *qp)
 	if (qp->init.srq)
 		fab_landing_abort(&qp->landing);
 	qp->landing.rq = NULL;
-	fab_peers_drop_receives(qp->rq, qp->number, qp->init.srq);
+	fab_sources_drop_receives(qp->rq, qp->number, qp->init.srq);
 	qp->own_rq.taken = qp->own_rq.ring.posted;
 	qp->endpoint->established = false;
 	qp->attr = (struct ibv_qp_attr){ 0 };

@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-#include "softdev/fabric/peer.h"
 #include "softdev/fabric/qp.h"
+#include "softdev/fabric/source.h"
 
 static struct list srqs = LIST_INITIALIZER(srqs);
 
@@ -96,7 +96,7 @@ void fab_srq_destroy(struct fab_rq *srq)
 	fab_lock();
 	list_remove(&srq->entry);
 	if (srq->number) {
-		fab_peers_drop_receives(srq, 0, false);
+		fab_sources_drop_receives(srq, 0, false);
 		fab_endpoint_release(srq->number);
 	}
 	fab_unlock();
