@@ -70,7 +70,7 @@ static const struct operation {
 /* What else Linux passes to the firmware. It refuses the rest itself. */
 static const struct opcode_range {
 	enum devx_method method;
-	uint16_t first, last;
+	unsigned int first, last;
 } passed_on[] = {
 	{ DEVX_GENERAL, 0x101 }, /* the adapter */
 	{ DEVX_GENERAL, 0x740 }, { DEVX_GENERAL, 0x752 }, /* the embedded switch */
@@ -163,7 +163,7 @@ static int refuse_opcode(struct devx_command *command)
 	for (const struct opcode_range *range = passed_on;
 	     range < passed_on + ARRAY_SIZE(passed_on); range++)
 		if (range->method == command->method && opcode >= range->first &&
-		    opcode <= (range->last ?: range->first))
+		    opcode <= MAX(range->first, range->last))
 			return uverbs_reject(command->call, err, "devx-bad-opcode",
 					     "opcode is %#x, which the model does not execute",
 					     opcode);
