@@ -49,6 +49,7 @@ static struct scene {
 	} ids[IDS];
 	unsigned int id_count;
 	uint32_t group;
+	bool message_sent; /* since the last wait for an event */
 } scene;
 
 #define REQUEST(type, ...)                                                                         \
@@ -204,6 +205,9 @@ static struct id *run_command(uint32_t command, struct id *id, unsigned int vari
 	if (write(scene.channels[channel], arena_place((struct bytes){ (uint8_t *)&message, size }),
 		  size) < 0)
 		return id;
+	scene.message_sent |= command == CMD(CONNECT) || command == CMD(ACCEPT) ||
+			      command == CMD(REJECT) || command == CMD(DISCONNECT) ||
+			      command == CMD(DESTROY_ID);
 	if (command == CMD(CREATE_ID))
 		return add_id(created->id, channel);
 	if (command == CMD(GET_EVENT) && event->event == EVENT_CONNECT_REQUEST)
@@ -228,6 +232,15 @@ static void start_connection(unsigned int variant, struct bytes changes)
 	run_command(CMD(GET_EVENT), id, 0, none);
 	run_command(CMD(RESOLVE_ROUTE), id, 0, none);
 	run_command(CMD(GET_EVENT), id, 0, none);
+}
+
+/* Most inputs send nothing, and waiting for those would take nearly all the time. */
+static bool await_event(const struct id *id)
+{
+	int wait_ms = scene.message_sent ? EVENT_WAIT_MS : 0;
+
+	scene.message_sent = false;
+	return is_readable(scene.channels[id->channel], wait_ms);
 }
 
 static int open_channel(void)
@@ -259,7 +272,7 @@ void target_run(const struct step *steps, size_t count)
 			start_connection(variant, step->body);
 		else if (kind != STEP_AWAIT_EVENT)
 			run_command(kind, id, variant, step->body);
-		else if (is_readable(scene.channels[id->channel], EVENT_WAIT_MS))
+		else if (await_event(id))
 			run_command(CMD(GET_EVENT), id, 0, step->body);
 	}
 	close(scene.channels[0]);
