@@ -19,6 +19,7 @@ from rows import GUEST, ROWS, Row
 
 SOURCE = Path(__file__).resolve().parents[2]
 PAIRS_WITH_TARGET, PAIRS_WITHOUT = 9, 3
+SPARES_PER_PAIR = 5
 
 
 def describe_hardware() -> str:
@@ -54,7 +55,8 @@ def parse_arguments() -> argparse.Namespace:
                         help=f"pairs of runs a row (default {PAIRS_WITH_TARGET} with a target, "
                         f"{PAIRS_WITHOUT} without)")
     parser.add_argument("--spare", type=int, metavar="N",
-                        help="how many unsteady pairs a row may replace (default a third)")
+                        help="how many unsteady pairs a row may replace "
+                        f"(default {SPARES_PER_PAIR} for each pair)")
     parser.add_argument("--limit", type=positive, default=Machine.ucx_seconds, metavar="SECONDS",
                         help="when ucx_perftest is taken to have hung (default %(default)s)")
     parser.add_argument("--cpus", type=int, nargs=2, default=allowed[:2], metavar="CPU",
@@ -77,7 +79,7 @@ def parse_arguments() -> argparse.Namespace:
 def measure(row: Row, machine: Machine, args: argparse.Namespace) -> results.Result:
     wanted = args.pairs or (PAIRS_WITH_TARGET if row.has_target else PAIRS_WITHOUT)
     wanted = 1 if row.once else wanted
-    spare = wanted // 3 if args.spare is None else max(args.spare, 0)
+    spare = SPARES_PER_PAIR * wanted if args.spare is None else max(args.spare, 0)
     return method.summarize(method.collect(row, machine, wanted, spare), args.hardware)
 
 

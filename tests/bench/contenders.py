@@ -27,8 +27,9 @@ class Hang(MeasurementError):
 
 @contextlib.contextmanager
 def started(command: list[str]) -> Iterator["subprocess.Popen[str]"]:
+    """Not in a new session: Linux shares CPUs between sessions before it looks at priorities."""
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                          stderr=subprocess.STDOUT, text=True, start_new_session=True) as process:
+                          stderr=subprocess.STDOUT, text=True, preexec_fn=os.setpgrp) as process:
         try:
             yield process
         finally:
@@ -71,6 +72,15 @@ class Machine:
 
     def path_of(self, program: str) -> str:
         return str(self.build / "tests/bench" / program)
+
+    @contextlib.contextmanager
+    def held_in_place(self) -> Iterator[None]:
+        """A host moves a guest's CPU when it wakes, so this keeps both from halting."""
+        with contextlib.ExitStack() as stack:
+            for cpu in self.cpus:
+                stack.enter_context(
+                    started(["taskset", "-c", str(cpu), self.path_of("floor"), "awake"]))
+            yield
 
     def _on(self, device: str, *options: str) -> list[str]:
         if device != "rxe0":

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The best that this machine can do between two processes, with no library in the way. */
 #include <err.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -125,6 +126,17 @@ static double copy_gbps(void (*step)(void *, int), int target_sharing, size_t si
 	return (double)size / seconds / 1e9;
 }
 
+/* Keeps a CPU from halting, and leaves it to anything else that wants it. */
+static void stay_awake(void)
+{
+	pid_t parent = getppid();
+
+	if (sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 }))
+		err(1, "sched_setscheduler");
+	while (getppid() == parent)
+		sched_yield();
+}
+
 int main(int argc, char **argv)
 {
 	const char *what = argc >= 2 ? argv[1] : "";
@@ -136,12 +148,14 @@ int main(int argc, char **argv)
 		printf("%f ns\n", cache_line_ns(GLANCE_SECONDS));
 	else if (strcmp(what, "wake") == 0)
 		printf("%f ns\n", wake_ns());
+	else if (strcmp(what, "awake") == 0)
+		stay_awake();
 	else if (size && strcmp(what, "memcpy") == 0)
 		printf("%f GB/s\n", copy_gbps(copy_locally, MAP_SHARED, size));
 	else if (size && strcmp(what, "process_vm_writev") == 0)
 		printf("%f GB/s\n", copy_gbps(copy_to_peer, MAP_PRIVATE, size));
 	else
-		errx(2,
-		     "usage: floor cache-line|glance|wake, or floor memcpy|process_vm_writev SIZE");
+		errx(2, "usage: floor cache-line|glance|wake|awake, "
+			"or floor memcpy|process_vm_writev SIZE");
 	return 0;
 }

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Turns a row's noisy runs into one result."""
 
+import contextlib
 import sys
-from statistics import median
+from statistics import median, median_low
 from typing import NamedTuple, Optional
 
 from contenders import Hang, Machine, MeasurementError
@@ -17,6 +18,7 @@ class Pair(NamedTuple):
     ours: float
     yardstick: Optional[float]
     steady: bool
+    hop: float
 
 
 def run_pair(row: Row, machine: Machine, ours_first: bool) -> Pair:
@@ -24,16 +26,18 @@ def run_pair(row: Row, machine: Machine, ours_first: bool) -> Pair:
     hops, figures = [], {}
 
     def glance() -> None:
-        hops.append(machine.floor("glance") if row.crosses_cpus else 1)
+        hops.append(machine.floor("glance") if row.crosses_cpus else 0)
 
-    glance()
-    for is_ours in (ours_first, not ours_first):
-        if measure := row.ours if is_ours else row.yardstick:
-            figures[is_ours] = measure(machine)
-            glance()
+    with machine.held_in_place() if row.spins else contextlib.nullcontext():
+        glance()
+        for is_ours in (ours_first, not ours_first):
+            if measure := row.ours if is_ours else row.yardstick:
+                figures[is_ours] = measure(machine)
+                glance()
     if row.yardstick and min(figures.values()) <= 0:
         raise MeasurementError("a contender gave 0")
-    return Pair(figures[True], figures.get(False), max(hops) <= HOP_CHANGE * min(hops))
+    return Pair(figures[True], figures.get(False), max(hops) <= HOP_CHANGE * min(hops),
+                median(hops))
 
 
 def collect(row: Row, machine: Machine, wanted: int, spare: int) -> list[Pair]:
@@ -57,6 +61,7 @@ def summarize(pairs: list[Pair], hardware: str) -> Result:
 
     result = Result(hardware, len(pairs), sum(not pair.steady for pair in pairs),
                     rounded(median(pair.ours for pair in pairs)))
+    result.hop = rounded(median_low(pair.hop for pair in pairs))
     if compared := [(pair.ours, pair.yardstick) for pair in pairs if pair.yardstick]:
         ratios = [ours / yardstick for ours, yardstick in compared]
         result.yardstick = rounded(median(yardstick for _, yardstick in compared))

@@ -43,17 +43,17 @@ def cells(row: rows.Row, result: Result) -> list[str]:
                     f"{result.ratio:.2f}" if result.ratio >= 0.1 else f"{result.ratio:.2g}",
                     "" if row.once else f"{result.lowest:.2f} to {result.highest:.2f}"]
     return [f"`{row.name}`", figure(result.ours, row.unit), *compared, pairs,
-            verdict(row, result.ratio)]
+            figure(result.hop, "ns") if result.hop else "", verdict(row, result.ratio)]
 
 
 def terminal_line(row: rows.Row, result: Result) -> str:
-    name, ours, yardstick, ratio, spread, pairs, target = cells(row, result)
+    name, ours, yardstick, ratio, spread, pairs, hop, target = cells(row, result)
     return (f"{name.strip('`'):20}{ours:>12}{yardstick:>12}{ratio:>7}  {spread:16}{pairs:16}"
-            f"{target.replace('**missed**', 'MISSED')}").rstrip()
+            f"{hop:9}{target.replace('**missed**', 'MISSED')}").rstrip()
 
 
 TERMINAL_HEADING = (f"{'row':20}{'ours':>12}{'yardstick':>12}{'ratio':>7}  {'range':16}"
-                    f"{'pairs':16}target")
+                    f"{'pairs':16}{'hop':9}target")
 
 
 def table(name: str, results: Results) -> str:
@@ -61,7 +61,7 @@ def table(name: str, results: Results) -> str:
     measured = [row for row in listed if row.name in results]
     if not measured:
         return "Not measured yet.\n"
-    lines = [["Row", ours, yardstick, "Ratio", "Range", "Pairs", "Target"],
+    lines = [["Row", ours, yardstick, "Ratio", "Range", "Pairs", "Hop", "Target"],
              *(cells(row, results[row.name]) for row in measured)]
     lines = [list(line) for line in zip(*(column for column in zip(*lines) if any(column[1:])))]
     text = [f"| {' | '.join(line)} |" for line in lines]

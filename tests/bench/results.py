@@ -8,7 +8,7 @@ from pathlib import Path
 
 @dataclass
 class Result:
-    """Medians over the pairs. The last four are 0 for a row with no yardstick."""
+    """Medians over the pairs. Yardstick and ratios are 0 for a row with no yardstick."""
 
     hardware: str
     pairs: int
@@ -18,6 +18,7 @@ class Result:
     ratio: float = 0
     lowest: float = 0
     highest: float = 0
+    hop: float = 0  # in ns; 0 where it does not matter
 
 
 Results = dict[str, Result]

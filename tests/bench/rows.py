@@ -26,6 +26,7 @@ class Row:
     at_most: Optional[float] = None
     at_least: Optional[float] = None
     crosses_cpus: bool = True  # so that the cache-line hop matters
+    spins: bool = False  # both ends of both contenders, so neither ever leaves a CPU idle
     once: bool = False  # a count, or the floor of the plot
 
     @property
@@ -95,9 +96,9 @@ def guest_bandwidth(device: str, options: str = "") -> Measure:
 
 
 SHM0 = [
-    Row("send-latency", "ns", send_latency(8), ucx_latency(8), at_most=1.0),
+    Row("send-latency", "ns", send_latency(8), ucx_latency(8), at_most=1.0, spins=True),
     Row("send-rate", "M/s", lambda m: bandwidth("ib_send_bw", 8)(m) / 8 * 1e3, ucx_rate(8),
-        at_least=0.7),
+        at_least=0.7, spins=True),
     *(Row(f"{verb}-bandwidth", "GB/s", bandwidth(f"ib_{verb}_bw", MIB), ucx_bandwidth(MIB),
           at_least=1.0) for verb in ("write", "read")),
     *(Row(f"{verb}-sandboxed", "GB/s", bandwidth(f"ib_{verb}_bw", MIB, sandboxed=True),
@@ -106,8 +107,9 @@ SHM0 = [
         at_least=0.8),
     Row("buffer-bandwidth", "GB/s", program("writes shm0 bandwidth"), floor(f"memcpy {MIB}"),
         at_least=0.9),
-    Row("buffer-latency", "ns", program("writes shm0 latency"), floor("cache-line"), at_most=1.5),
-    Row("idle-qps", "ns", program("sends 10000"), program("sends 0"), at_most=1.2),
+    Row("buffer-latency", "ns", program("writes shm0 latency"), floor("cache-line"), at_most=1.5,
+        spins=True),
+    Row("idle-qps", "ns", program("sends 10000"), program("sends 0"), at_most=1.2, spins=True),
     Row("connections", "ms", program("connections 10000"), program("connections 1000"),
         at_most=12, crosses_cpus=False),
     Row("multicast-rate", "M/s", program("multicast verbs"), program("multicast udp", None),
@@ -138,10 +140,10 @@ OTHERS = [
 ]
 
 BY_SIZE = [Row(f"bandwidth-{size_name(size)}", "GB/s", bandwidth("ib_send_bw", size),
-               ucx_bandwidth(size), at_least=0.7) for size in SIZES]
+               ucx_bandwidth(size), at_least=0.7, spins=True) for size in SIZES]
 
 ONLY_PLOTTED = [
-    *(Row(f"latency-{size_name(size)}", "ns", send_latency(size), ucx_latency(size))
+    *(Row(f"latency-{size_name(size)}", "ns", send_latency(size), ucx_latency(size), spins=True)
       for size in LATENCY_SIZES),
     Row("floor-hop", "ns", floor("cache-line"), crosses_cpus=False),
     *(Row(f"floor-memcpy-{size_name(size)}", "GB/s", floor(f"memcpy {size}"), crosses_cpus=False,

@@ -40,7 +40,7 @@ class Script:
 class Pairs(unittest.TestCase):
     def test_a_pair_is_replaced_if_the_hop_changed(self):
         result = Script(STEADY + CHANGED + 2 * STEADY, [1, 99, 2, 3]).result(3, spare=2)
-        self.assertEqual((result.ratio, result.highest, result.unsteady), (2, 3, 0))
+        self.assertEqual((result.ratio, result.highest, result.unsteady, result.hop), (2, 3, 0, 72))
 
     def test_replacing_has_a_bound_and_says_what_it_kept(self):
         result = Script(3 * CHANGED + STEADY, [1, 2, 99, 3]).result(3, spare=1)
