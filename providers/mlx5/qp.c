@@ -129,6 +129,7 @@ static int create_spreader(struct mlx5_qp *qp, struct ibv_qp_init_attr_ex *attr,
 				 "ibv_create_qp: rwq_ind_tbl needs rx_hash_conf, with a key of at "
 				 "most %zu bytes",
 				 sizeof(request.rx_hash_key));
+	qp->is_rss = true;
 	memcpy(request.rx_hash_key, hash->rx_hash_key, hash->rx_hash_key_len);
 	return send_request(qp, attr, &request, sizeof(request));
 }
@@ -195,6 +196,9 @@ void mlx5_qp_forget_completions(struct mlx5_qp *qp)
 {
 	struct ibv_qp *ibv = &qp->base.ibv;
 
+	/* The kernel ignores its send_cq, which may therefore be gone. */
+	if (qp->is_rss)
+		return;
 	mlx5_cq_forget(ibv->recv_cq, &qp->owner);
 	if (ibv->send_cq != ibv->recv_cq)
 		mlx5_cq_forget(ibv->send_cq, &qp->owner);

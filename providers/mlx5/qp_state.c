@@ -14,6 +14,14 @@ static int send_change(struct mlx5_qp *qp, const struct ibv_qp_attr *attr, int m
 	return vb_cmd_modify_qp(&qp->base.ibv, attr, mask, &extra);
 }
 
+static int check_has_state(const char *call, struct mlx5_qp *qp)
+{
+	if (!qp->is_rss)
+		return 0;
+	return vb_reject(qp, EOPNOTSUPP, "qp-rss-stateless",
+			 "%s: a QP with rwq_ind_tbl has no state or attributes; its WQs do", call);
+}
+
 static void start_afresh(struct mlx5_qp *qp)
 {
 	mlx5_qp_forget_completions(qp);
@@ -40,9 +48,11 @@ int mlx5_qp_modify(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	struct mlx5_qp *qp = MLX5_OF(qp, ibv);
 	struct mlx5_ib_modify_qp request = { .ece_options = qp->ece_wanted };
 	struct mlx5_ib_modify_qp_resp resp = { 0 };
-	int err;
+	int err = check_has_state("ibv_modify_qp", qp);
 
-	if (qp->ece_wanted || qp->dc_type == MLX5DV_DCTYPE_DCT)
+	if (err)
+		return err;
+	if (qp->ece_wanted || qp->dc_type == MLX5DV_DCTYPE_DCT || mask & IBV_QP_RATE_LIMIT)
 		err = send_change(qp, attr, mask, &request, &resp);
 	else
 		err = vb_cmd_modify_qp(ibv, attr, mask, NULL);
@@ -84,7 +94,8 @@ int mlx5_qp_modify_rate_limit(struct ibv_qp *qp, const struct ibv_qp_rate_limit_
 int mlx5_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 		  struct ibv_qp_init_attr *init_attr)
 {
-	int err = vb_cmd_query_qp(qp, attr, mask, init_attr);
+	int err = check_has_state("ibv_query_qp", MLX5_OF(qp, qp))
+			  ?: vb_cmd_query_qp(qp, attr, mask, init_attr);
 
 	/* The kernel knows the rings' sizes, but not how we divide them. */
 	if (!err)

@@ -111,6 +111,7 @@ struct mlx5_qp {
 	enum mlx5dv_dc_type dc_type; /* 0 for other transports */
 	struct ibv_qp_cap cap;
 	uint32_t ece_wanted;
+	bool is_rss;			       /* it has an indirection table, and no queues */
 	struct mlx5_ib_create_qp_resp created; /* ece_options follows each agreement */
 	/* One holds the receive ring and then the send ring; a raw packet QP has one for each. */
 	struct mlx5_memory memory, raw_sq_memory;

@@ -263,6 +263,16 @@ static const struct trace_layout *add_wrapped_write(struct trace_line *line,
 	return layout;
 }
 
+/* One method makes both kinds of QP, but the driver's part differs. */
+static const char *driver_part_name(const struct trace_layout *layout, struct ib_uverbs_attr *attrs,
+				    size_t count)
+{
+	if (!strcmp(layout->name, "create_qp") &&
+	    find_attribute(attrs, count, UVERBS_ATTR_CREATE_QP_IND_TABLE_HANDLE))
+		return "create_rss_qp";
+	return layout->name;
+}
+
 static void describe_ioctl(uint64_t address, int result)
 {
 	struct ib_uverbs_attr attrs[MAX_ATTRS];
@@ -294,7 +304,7 @@ static void describe_ioctl(uint64_t address, int result)
 		const struct trace_field *field = find_field(layout, id);
 
 		if (layout && field && field->kind == TRACE_DRIVER && attrs[i].len)
-			add_driver_data(&line, (wrapped ?: layout)->name,
+			add_driver_data(&line, driver_part_name(wrapped ?: layout, attrs, count),
 					read_attribute(&attrs[i]));
 		else if (!wrapped || (id != UVERBS_ATTR_WRITE_CMD && id != UVERBS_ATTR_CORE_IN))
 			add_attribute(&line, layout, &attrs[i]);

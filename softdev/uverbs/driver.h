@@ -47,6 +47,7 @@ struct uverbs_qp {
 	bool opened;	     /* by ibv_open_qp(), so no creation hook has seen it */
 	struct uverbs_cq *send_cq, *recv_cq;
 	struct uverbs_srq *srq;
+	void *table;  /* an RSS QP's: the local memory of the driver's indirection table */
 	void *groups; /* a search tree */
 	uint32_t counted_ops;
 };

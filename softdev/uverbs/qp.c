@@ -17,7 +17,7 @@ struct qp_request {
 	uint32_t flags;
 	bool signal_all;
 	struct ibv_qp_cap cap;
-	struct uverbs_object *pd, *xrcd, *send_cq, *recv_cq, *srq;
+	struct uverbs_object *pd, *xrcd, *send_cq, *recv_cq, *srq, *table;
 };
 
 static int destroy_qp(struct uverbs_context *context, struct uverbs_object *object,
@@ -74,6 +74,21 @@ static int check_type(struct uverbs_call *call, uint64_t type)
 	}
 }
 
+static int check_rss_parts(struct uverbs_call *call, const struct qp_request *request)
+{
+	const struct ibv_qp_cap *cap = &request->cap;
+
+	if (request->type != IBV_QPT_RAW_PACKET || request->xrcd || request->recv_cq ||
+	    request->srq || cap->max_send_wr || cap->max_recv_wr || cap->max_recv_sge)
+		return uverbs_reject(
+			call, EINVAL, "qp-part-forbidden",
+			"a QP with rwq_ind_tbl is of type RAW_PACKET and has no queues: "
+			"max_send_wr, max_recv_wr and max_recv_sge must be 0");
+	if (!request->pd)
+		return uverbs_reject(call, ENOENT, "missing-argument", "the QP needs a PD");
+	return 0;
+}
+
 static int check_parts(struct uverbs_call *call, const struct qp_request *request)
 {
 	const struct uverbs_srq *srq = local_of(request->srq);
@@ -81,6 +96,8 @@ static int check_parts(struct uverbs_call *call, const struct qp_request *reques
 	bool xrc_recv = request->type == IBV_QPT_XRC_RECV;
 	bool xrc_send = request->type == IBV_QPT_XRC_SEND;
 
+	if (request->table)
+		return check_rss_parts(call, request);
 	if (xrc_recv ? request->pd || request->send_cq || request->recv_cq || (srq && !srq->xrc)
 		     : request->xrcd || (srq && (xrc_send || srq->xrc)))
 		return uverbs_reject(call, EINVAL, "qp-part-forbidden",
@@ -180,8 +197,10 @@ static int start_qp(struct uverbs_call *call, const struct qp_request *request)
 	qp->create_flags = request->flags;
 	qp->signal_all = request->signal_all;
 	uverbs_object_use(call->created, request->pd ?: request->xrcd);
-	uverbs_object_use(call->created, request->send_cq);
-	qp->send_cq = local_of(request->send_cq);
+	/* The kernel ignores the send_cq of a QP that has a table. */
+	uverbs_object_use(call->created, request->table ?: request->send_cq);
+	qp->table = local_of(request->table);
+	qp->send_cq = qp->table ? NULL : local_of(request->send_cq);
 	if (qp->type != IBV_QPT_XRC_SEND && qp->type != IBV_QPT_XRC_RECV) {
 		uverbs_object_use(call->created, request->recv_cq);
 		uverbs_object_use(call->created, request->srq);
@@ -254,6 +273,8 @@ static int create_qp_method(struct uverbs_call *call)
 		.send_cq = uverbs_get_object(call, UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE),
 		.recv_cq = uverbs_get_object(call, UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE),
 		.srq = uverbs_get_object(call, UVERBS_ATTR_CREATE_QP_SRQ_HANDLE),
+		/* Only a driver that has such tables declares this attribute. */
+		.table = uverbs_get_object(call, UVERBS_ATTR_CREATE_QP_IND_TABLE_HANDLE),
 	};
 	int err = uverbs_get_flags(call, UVERBS_ATTR_CREATE_QP_FLAGS,
 				   KNOWN_FLAGS | IB_UVERBS_QP_CREATE_SQ_SIG_ALL, &request.flags);

@@ -157,11 +157,23 @@ static int check_alternate_path(struct uverbs_call *call, const struct ibv_qp_at
 		       ?: port_resolve(call->name, &attr->alt_ah_attr, &unused);
 }
 
+static int find_qp(struct uverbs_call *call, uint32_t handle, struct uverbs_object **object)
+{
+	int err = uverbs_object_find(call, UVERBS_OBJECT_QP, handle, object);
+
+	if (!err && ((struct uverbs_qp *)(*object)->local)->table)
+		return uverbs_reject(
+			call, ENOSYS, "qp-rss-stateless",
+			"a QP with rwq_ind_tbl has no state or attributes; its WQs do");
+	return err;
+}
+
 static int modify_qp(struct uverbs_call *call, const struct ib_uverbs_modify_qp *from,
-		     uint32_t known_mask)
+		     uint32_t rate_limit, uint32_t known_mask)
 {
 	const struct uverbs_driver *driver = call->context->driver;
-	struct ibv_qp_attr attr = { COMMON_FIELDS, SAME(en_sqd_async_notify) };
+	struct ibv_qp_attr attr = { COMMON_FIELDS, SAME(en_sqd_async_notify),
+				    .rate_limit = rate_limit };
 	struct fab_address path = { 0 };
 	struct uverbs_object *object;
 	struct uverbs_qp *qp;
@@ -171,7 +183,7 @@ static int modify_qp(struct uverbs_call *call, const struct ib_uverbs_modify_qp 
 		return uverbs_reject(call, EOPNOTSUPP, "unknown-mask-bits",
 				     "attr_mask is %#x; only %#x are defined", from->attr_mask,
 				     known_mask);
-	err = uverbs_object_find(call, UVERBS_OBJECT_QP, from->qp_handle, &object);
+	err = find_qp(call, from->qp_handle, &object);
 	if (err)
 		return err;
 	qp = object->local;
@@ -197,7 +209,7 @@ static int modify_qp(struct uverbs_call *call, const struct ib_uverbs_modify_qp 
 
 static int modify_qp_command(struct uverbs_call *call, const void *in, void *out)
 {
-	return modify_qp(call, in, STANDARD_ATTRIBUTES);
+	return modify_qp(call, in, 0, STANDARD_ATTRIBUTES);
 }
 
 static int modify_qp_extended(struct uverbs_call *call, const void *in, void *out)
@@ -206,7 +218,8 @@ static int modify_qp_extended(struct uverbs_call *call, const void *in, void *ou
 	struct ib_uverbs_ex_modify_qp_resp *response = out;
 
 	response->response_length = call->response_length;
-	return modify_qp(call, &request->base, STANDARD_ATTRIBUTES | IBV_QP_RATE_LIMIT);
+	return modify_qp(call, &request->base, request->rate_limit,
+			 STANDARD_ATTRIBUTES | IBV_QP_RATE_LIMIT);
 }
 
 static int query_qp(struct uverbs_call *call, const void *in, void *out)
@@ -217,7 +230,7 @@ static int query_qp(struct uverbs_call *call, const void *in, void *out)
 	struct ibv_qp_attr attr, *from = &attr;
 	struct uverbs_object *object;
 	const struct uverbs_qp *qp;
-	int err = uverbs_object_find(call, UVERBS_OBJECT_QP, request->qp_handle, &object);
+	int err = find_qp(call, request->qp_handle, &object);
 
 	if (err)
 		return err;

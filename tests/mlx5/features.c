@@ -7,7 +7,6 @@
 enum {
 	HANDLE = 77,
 	DMABUF_FD = 78,
-	PACING_INDEX = 0x1234,
 	VIEW_START = 64,
 };
 
@@ -48,10 +47,7 @@ static void answer(struct ib_uverbs_ioctl_hdr *command, uint16_t id, const void 
 static int play(int fd, struct ib_uverbs_ioctl_hdr *command)
 {
 	record(command);
-	if (command_is(command, MLX5_IB_OBJECT_PP, MLX5_IB_METHOD_PP_OBJ_ALLOC)) {
-		command_attr(command, MLX5_IB_ATTR_PP_OBJ_ALLOC_HANDLE)->data = HANDLE;
-		ANSWER(command, MLX5_IB_ATTR_PP_OBJ_ALLOC_INDEX, uint16_t, PACING_INDEX);
-	} else if (command_is(command, UVERBS_OBJECT_DM, UVERBS_METHOD_DM_ALLOC)) {
+	if (command_is(command, UVERBS_OBJECT_DM, UVERBS_METHOD_DM_ALLOC)) {
 		command_attr(command, UVERBS_ATTR_ALLOC_DM_HANDLE)->data = HANDLE;
 		ANSWER(command, MLX5_IB_ATTR_ALLOC_DM_RESP_START_OFFSET, uint64_t,
 		       STEERING_ADDRESS);
@@ -68,24 +64,6 @@ static int play(int fd, struct ib_uverbs_ioctl_hdr *command)
 		return kernel_forward(fd, command);
 	}
 	return 0;
-}
-
-CASE(a_pacing_entry_has_the_kernels_index)
-{
-	struct ibv_context *context = device_open();
-	const uint64_t rate = 0x0102030405060708;
-	struct mlx5dv_pp *entry;
-
-	kernel_intercept(play);
-	entry = mlx5dv_pp_alloc(context, sizeof(rate), &rate,
-				MLX5DV_PP_ALLOC_FLAGS_DEDICATED_INDEX);
-	assert_non_null(entry);
-	assert_int_equal(entry->index, PACING_INDEX);
-	assert_int_equal(sent(MLX5_IB_ATTR_PP_OBJ_ALLOC_CTX), rate);
-	assert_int_equal(sent(MLX5_IB_ATTR_PP_OBJ_ALLOC_FLAGS), 1);
-	mlx5dv_pp_free(entry);
-	assert_true(command_is(&last.command, MLX5_IB_OBJECT_PP, MLX5_IB_METHOD_PP_OBJ_DESTROY));
-	assert_int_equal(sent(MLX5_IB_ATTR_PP_OBJ_DESTROY_HANDLE), HANDLE);
 }
 
 CASE(steering_memory_has_an_address_only_on_the_adapter)

@@ -113,8 +113,7 @@ CASE(a_raw_packet_qp_that_fails_before_rtr_flushes_its_receives)
 	expect_completion(e->recv_cq, 1, IBV_WC_WR_FLUSH_ERR);
 }
 
-/* The model has no work queues and no ECE. This plays a driver that has. */
-static struct mlx5_ib_create_wq wq_request;
+/* The model has no ECE. This plays a driver that has. */
 static uint32_t ece_asked;
 
 #define ECE_VERSION_1 0x10000000
@@ -131,15 +130,8 @@ static void offer_ece(struct ib_uverbs_ioctl_hdr *command)
 static int newer_driver(int fd, struct ib_uverbs_ioctl_hdr *command)
 {
 	struct mlx5_ib_modify_qp_resp *changed;
-	int err;
+	int err = kernel_forward(fd, command);
 
-	if (command_is(command, UVERBS_OBJECT_WQ, UVERBS_METHOD_WQ_CREATE))
-		memcpy(&wq_request, command_data(command, UVERBS_ATTR_UHW_IN), sizeof(wq_request));
-	if (command_is(command, UVERBS_OBJECT_WQ, UVERBS_METHOD_WQ_DESTROY))
-		*(uint32_t *)command_data(command, UVERBS_ATTR_DESTROY_WQ_RESP) = 0; /* events */
-	if (command->object_id == UVERBS_OBJECT_WQ)
-		return 0;
-	err = kernel_forward(fd, command);
 	if (command_is(command, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT))
 		((struct mlx5_ib_alloc_ucontext_resp *)command_data(command, UVERBS_ATTR_UHW_OUT))
 			->comp_mask |= MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_ECE;
@@ -188,45 +180,6 @@ CASE(ece_options_go_with_the_next_change_and_come_back_agreed)
 	expect_ok(ibv_query_ece(e->qp, &ece));
 	assert_int_equal(ece.options, 5);
 	assert_int_equal(ece.vendor_id, 0x15b3);
-}
-
-CASE(a_work_queue_is_sized_filled_and_completed)
-{
-	struct ibv_wq_init_attr init = { .wq_type = IBV_WQT_RQ, .max_wr = 5, .max_sge = 2 };
-	struct ibv_recv_wr *bad, wr = { .wr_id = 7, .num_sge = 1 };
-	const struct mlx5_wqe_data_seg *segments;
-	struct mlx5dv_rwq layout;
-	struct endpoint *e;
-	struct ibv_sge sge;
-	struct ibv_wq *wq;
-
-	kernel_intercept(newer_driver);
-	e = endpoint_open(NULL);
-	init.pd = e->pd;
-	init.cq = e->recv_cq;
-	assert_non_null(wq = ibv_create_wq(e->context, &init));
-	expect_ok(mlx5dv_init_obj(&(struct mlx5dv_obj){ .rwq = { wq, &layout } }, MLX5DV_OBJ_RWQ));
-	assert_int_equal(wq_request.rq_wqe_count, 8);
-	assert_int_equal(wq_request.rq_wqe_shift, 5);
-	assert_int_equal(wq_request.buf_addr, (uintptr_t)layout.buf);
-
-	sge = endpoint_sge(e, 0, 1500);
-	wr.sg_list = &sge;
-	for (int i = 0; i < 8; i++)
-		expect_ok(ibv_post_wq_recv(wq, &wr, &bad));
-	expect_refusal(ibv_post_wq_recv(wq, &wr, &bad), ENOMEM, "post-queue-full");
-	segments = layout.buf;
-	assert_int_equal(be32toh(*layout.dbrec), 8);
-	assert_int_equal(be32toh(segments[0].byte_count), 1500);
-	assert_int_equal(be32toh(segments[1].lkey), MLX5_INVALID_LKEY);
-
-	*(struct mlx5_cqe64 *)cq_layout(e->recv_cq).buf =
-		(struct mlx5_cqe64){ .srqn_uidx = htobe32(wq_request.user_index),
-				     .byte_cnt = htobe32(60),
-				     .op_own = MLX5_CQE_RESP_SEND << 4 };
-	assert_int_equal(expect_received(e, 7).byte_len, 60);
-	expect_ok(ibv_post_wq_recv(wq, &wr, &bad));
-	expect_ok(ibv_destroy_wq(wq));
 }
 
 static int without_user_indexes(int fd, struct ib_uverbs_ioctl_hdr *command)

@@ -25,6 +25,8 @@ DIFFERENCES = [
                "A context's UARs are freed in another order."),
     Difference(r"^(wqe \w+ slot=\d+ (?!\w+_imm )\w+ .*) imm=\w+", r"\1",
                "Where an opcode has no immediate, rdma-core's ibv_wr_ calls leave old bytes."),
+    Difference(r"^(work queue .*) granted=.*", r"\1",
+               "We report a WQ's real sizes, as the manual says; rdma-core, those asked for."),
     Difference(r"^(completion \d+ opcode=128 flags=)0x3( length=32 )", r"\g<1>0x2\2",
                "A payload of over 24 bytes inside a completion overwrites the GRH bits, and "
                "rdma-core still reports them."),
@@ -84,11 +86,16 @@ class Mlx5(comparison.Comparison):
             r"^wqe .* send_inv ", r"^wqe .* umr .* zero_based", r"^wqe .* umr .* state=0x40",
             r"^wqe .* flags=0x28 ", r"^wqe .* flags=0x88 ", r"^wqe .* inline=\w{200}",
             r"^ioctl create_qp .* qp_type=3 ", r"^rqe srq", r"^invoke resize_cq",
-            r"^doorbell cq.* events=3 ",
+            r"^doorbell cq.* events=3 ", r"^ioctl alloc_pp .* flags=0x1", r"^ioctl map_dm_op .* op=1",
             r"^wqe \w+ slot=(31|63) .* ds=([5-9]|1\d) ",  # wraps round the ring
             r"^blueflame .* slot=(31|63) .*\n(.*\n)?blueflame .* slot=0 register=\w+40$",
         ]
-        raw_packets = [r"^ioctl create_qp .* qp_type=8 ", r"^invoke \w*create_flow", r"^frame "]
+        raw_packets = [r"^ioctl create_qp .* qp_type=8 ", r"^invoke \w*create_flow", r"^frame ",
+                       r"^invoke ex_modify_qp .* rate_limit=25000000 .*driver=0,2328,5dc",
+                       r"^ioctl create_wq .* comp_mask=0x1 .* two_byte_shift_en=1",
+                       r"^invoke ex_modify_wq .* attr_mask=0x7 ",
+                       r"^invoke ex_create_rwq_ind_table log_ind_tbl_size=2",
+                       r"^ioctl create_qp .* table_handle=.* rx_key_len=40 "]
         return patterns[:-1] if variant == WITHOUT_BLUEFLAME else patterns + (
             raw_packets if variant == ETHERNET else [])
 

@@ -328,6 +328,31 @@ static void run_sizes(struct ibv_pd *pd)
 	}
 }
 
+static void run_pacing_entries(struct ibv_context *context)
+{
+	const __be32 rate[12] = { htobe32(1000), htobe32(9000), htobe32(1500) };
+	struct mlx5dv_pp *entries[3];
+
+	entries[0] = mlx5dv_pp_alloc(context, sizeof(rate), rate, 0);
+	entries[1] = mlx5dv_pp_alloc(context, sizeof(rate[0]), rate, 0);
+	entries[2] =
+		mlx5dv_pp_alloc(context, sizeof(rate), rate, MLX5DV_PP_ALLOC_FLAGS_DEDICATED_INDEX);
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+		assert_non_null(entries[i]);
+		printf("pacing index=%u\n", entries[i]->index);
+		mlx5dv_pp_free(entries[i]);
+	}
+}
+
+/* The model refuses, but its trace has the commands. features.c plays an adapter that agrees. */
+static void ask_for_atomic_views(struct ibv_context *context)
+{
+	struct ibv_dm *dm = own(ibv_alloc_dm(context, &(struct ibv_alloc_dm_attr){ .length = 64 }));
+
+	for (uint8_t operation = 0; operation < 2; operation++)
+		expect_null(mlx5dv_dm_map_op_addr(dm, operation), EOPNOTSUPP);
+}
+
 int main(void)
 {
 	const uint64_t reliable = SEND_OPS | WRITE_OPS | FETCH_OPS | KEY_OPS;
@@ -354,7 +379,11 @@ int main(void)
 	run_transport(pd, IBV_QPT_DRIVER, reliable, true);
 	run_wide_entries_and_srq(pd);
 	run_events_and_reset(pd);
-	if (port_attributes(pd->context).link_layer == IBV_LINK_LAYER_ETHERNET)
+	run_pacing_entries(pd->context);
+	ask_for_atomic_views(pd->context);
+	if (port_attributes(pd->context).link_layer == IBV_LINK_LAYER_ETHERNET) {
 		run_raw_packets(pd);
+		run_receive_scaling(pd);
+	}
 	return cleanup_all(NULL);
 }

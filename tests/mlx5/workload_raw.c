@@ -115,7 +115,7 @@ static void post_frames(const struct pair *pair, const struct mlx5dv_qp *layout,
 	}
 }
 
-static void add_flow(struct ibv_qp *qp)
+void add_flow(struct ibv_qp *qp)
 {
 	struct {
 		struct ibv_flow_attr attr;
@@ -129,6 +129,15 @@ static void add_flow(struct ibv_qp *qp)
 
 	assert_non_null(flow);
 	expect_ok(ibv_destroy_flow(flow));
+}
+
+static void limit_rate(struct ibv_qp *qp)
+{
+	struct ibv_qp_rate_limit_attr limits[] = { { 1000 }, { 25000000, 9000, 1500 }, { 0 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
+		expect_ok(ibv_modify_qp_rate_limit(qp, &limits[i]));
+	expect_ok(ibv_modify_qp(qp, &(struct ibv_qp_attr){ .rate_limit = 77 }, IBV_QP_RATE_LIMIT));
 }
 
 static void run_qp(struct ibv_pd *pd, bool use_builder)
@@ -159,6 +168,7 @@ static void run_qp(struct ibv_pd *pd, bool use_builder)
 	assert_int_equal(be32toh(layout.dbrec[MLX5_RCV_DBR]), 1);
 	add_flow(e->qp);
 	enter(e->qp, IBV_QPS_RTS);
+	limit_rate(e->qp);
 	post_frames(&(struct pair){ .a = e, .builder = ibv_qp_to_qp_ex(e->qp) }, &layout, has_tso);
 }
 

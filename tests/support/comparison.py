@@ -40,7 +40,7 @@ class Difference(NamedTuple):
 CORE_DIFFERENCES = [
     Difference(r"^ioctl invoke_write command=0x1 -> ENOSPC\n", "",
                "rdma-core probes for the ioctl interface, which every kernel that we support has."),
-    Difference(r"^(ioctl create_(?:qp|srq) .* event_fd=fd)\?", r"\1",
+    Difference(r"^(ioctl create_(?:qp|srq|wq) .* event_fd=fd)\?", r"\1",
                "We let the kernel ignore the event descriptor, which is its default anyway."),
 ]
 

@@ -21,8 +21,10 @@
 	X(ibv_mw, ibv_dealloc_mw) \
 	X(ibv_pd, ibv_dealloc_pd) \
 	X(ibv_qp, ibv_destroy_qp) \
+	X(ibv_rwq_ind_table, ibv_destroy_rwq_ind_table) \
 	X(ibv_srq, ibv_destroy_srq) \
 	X(ibv_td, ibv_dealloc_td) \
+	X(ibv_wq, ibv_destroy_wq) \
 	X(ibv_xrcd, ibv_close_xrcd)
 /* clang-format on */
 

@@ -26,6 +26,15 @@ static int query_device(struct uverbs_call *call, struct ib_uverbs_ex_query_devi
 
 	if (uverbs_get_driver_data(call, &none, 0, 0))
 		return EINVAL;
+	if (port_get()->ethernet) {
+		attr->max_wq_type_rq = MLX5_MAX_WQS;
+		attr->rss_caps.supported_qpts = 1 << IBV_QPT_RAW_PACKET;
+		attr->rss_caps.max_rwq_indirection_tables = MLX5_MAX_TABLES;
+		attr->rss_caps.max_rwq_indirection_table_size = 1 << MLX5_LOG_MAX_TABLE_SIZE;
+		response.rss_caps = mlx5_hash_caps;
+		response.striding_rq_caps = mlx5_stride_caps;
+		response.packet_pacing_caps = mlx5_pacing_caps;
+	}
 	uverbs_put_driver_data(call, &response, sizeof(response));
 	return 0;
 }
@@ -126,7 +135,9 @@ static const struct uverbs_method methods[] = {
 			 ATTR_BUFFER(KABI_ATTR_CREATE_CQ_BUF_UMEM),
 			 ATTR_BUFFER(KABI_MLX5_ATTR_CREATE_CQ_DBR_BUF_UMEM)) },
 	{ UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE,
-	  .attrs = ATTRS(ATTR_BUFFER(KABI_ATTR_CREATE_QP_BUF_UMEM),
+	  .attrs = ATTRS(ATTR_HANDLE(UVERBS_ATTR_CREATE_QP_IND_TABLE_HANDLE,
+				     UVERBS_OBJECT_RWQ_IND_TBL, OPTIONAL),
+			 ATTR_BUFFER(KABI_ATTR_CREATE_QP_BUF_UMEM),
 			 ATTR_BUFFER(KABI_ATTR_CREATE_QP_RQ_BUF_UMEM),
 			 ATTR_BUFFER(KABI_ATTR_CREATE_QP_SQ_BUF_UMEM),
 			 ATTR_BUFFER(KABI_MLX5_ATTR_CREATE_QP_DBR_BUF_UMEM)) },
@@ -136,6 +147,9 @@ static const struct uverbs_method methods[] = {
 static const struct uverbs_interface *const extensions[] = {
 	&mlx5_pages_interface,
 	&mlx5_flow_interface,
+	&mlx5_wq_interface,
+	&mlx5_rss_interface,
+	&mlx5_pacing_interface,
 	&devx_interface,
 	NULL,
 };

@@ -59,9 +59,35 @@ int mlx5_check_modify(struct uverbs_call *call, struct uverbs_qp *qp,
 int mlx5_modify_qp(struct uverbs_call *call, struct uverbs_qp *qp, const struct ibv_qp_attr *attr,
 		   int mask, const struct fab_address *path);
 
-/* ---- flow.c ---- */
+/* Checks a receive ring's shape and puts it in rq, whose has_heads is already set. */
+int mlx5_measure_rq(struct uverbs_call *call, uint32_t depth, uint32_t stride_shift,
+		    struct mlx5_rq *rq);
 
-extern const struct uverbs_interface mlx5_flow_interface;
+/* ---- flow.c, pacing.c, rss.c and wq.c: what raw packets would pass through ---- */
+
+enum {
+	MLX5_MAX_WQS = 1 << 14,
+	MLX5_MAX_TABLES = 1 << 14,
+	MLX5_LOG_MAX_TABLE_SIZE = 11,
+};
+
+extern const struct uverbs_interface mlx5_flow_interface, mlx5_pacing_interface, mlx5_rss_interface,
+	mlx5_wq_interface;
+extern const struct mlx5_packet_pacing_caps mlx5_pacing_caps;
+extern const struct mlx5_ib_rss_caps mlx5_hash_caps;
+extern const struct mlx5_ib_striding_rq_caps mlx5_stride_caps;
+
+int mlx5_check_rate_limit(struct uverbs_call *call, uint32_t rate,
+			  const struct mlx5_ib_burst_info *burst);
+int mlx5_check_rss_qp(struct uverbs_call *call, const struct uverbs_qp *qp);
+
+static inline int mlx5_require_ethernet(struct uverbs_call *call, const char *what)
+{
+	if (port_get()->ethernet)
+		return 0;
+	return uverbs_reject(call, EOPNOTSUPP, "verb-unsupported",
+			     "%s needs an Ethernet port; use --link ethernet", what);
+}
 
 /* ---- layouts.c ---- */
 

@@ -22,6 +22,15 @@ const struct trace_layout mlx5_trace_layouts[] = {
 	LAYOUT(resize_cq, FIELD(resize_cq, buf_addr, ADDRESS), FIELD(resize_cq, cqe_size, NUMBER)),
 	SRQ(create_srq), SRQ(create_xsrq),
 	QP(create_qp), QP(ex_create_qp),
+	LAYOUT(create_rss_qp, FIELD(create_qp_rss, rx_hash_fields_mask, BITS),
+	       FIELD(create_qp_rss, rx_hash_function, NUMBER), FIELD(create_qp_rss, rx_key_len, NUMBER),
+	       FIELD(create_qp_rss, rx_hash_key, BYTES), FIELD(create_qp_rss, flags, BITS)),
+	LAYOUT(create_wq, QUEUE(create_wq), FIELD(create_wq, rq_wqe_count, NUMBER),
+	       FIELD(create_wq, rq_wqe_shift, NUMBER), FIELD(create_wq, user_index, NUMBER),
+	       FIELD(create_wq, comp_mask, BITS),
+	       FIELD(create_wq, single_stride_log_num_of_bytes, NUMBER),
+	       FIELD(create_wq, single_wqe_log_num_of_strides, NUMBER),
+	       FIELD(create_wq, two_byte_shift_en, NUMBER)),
 	{ 0 },
 };
 /* clang-format on */

@@ -263,9 +263,12 @@ static int query_dm(struct uverbs_call *call)
 	return 0;
 }
 
+/* A view in ordinary memory would take loads and stores, and silently do no operation. */
 static int map_dm_operation(struct uverbs_call *call)
 {
-	return uverbs_unsupported(call);
+	return uverbs_reject(call, EOPNOTSUPP, "verb-unsupported",
+			     "op is %" PRIu64 "; mlx5_0 has no operations on device memory",
+			     uverbs_get(call, MLX5_IB_ATTR_DM_MAP_OP_ADDR_REQ_OP));
 }
 
 static const struct uverbs_method methods[] = {

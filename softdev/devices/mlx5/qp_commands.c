@@ -64,13 +64,10 @@ static int check_service(struct uverbs_call *call, const struct uverbs_qp *commo
 	if (service == MLX5_DCI && (common->cap.max_recv_wr || common->cap.max_recv_sge))
 		return uverbs_reject(call, EINVAL, "mlx5-dc-parts",
 				     "a DCI only sends; max_recv_wr and max_recv_sge must be 0");
-	if (raw && !port_get()->ethernet)
-		return uverbs_reject(call, EOPNOTSUPP, "verb-unsupported",
-				     "a raw packet QP needs an Ethernet port; use --link ethernet");
 	if (raw && !mlx5_context_of(call->context)->cqe_version)
 		return uverbs_reject(call, EINVAL, "mlx5-qp-flags",
 				     "a raw packet QP needs a context with CQE version 1");
-	return 0;
+	return raw ? mlx5_require_ethernet(call, "a raw packet QP") : 0;
 }
 
 static int choose_bfreg(struct uverbs_call *call, const struct mlx5_ib_create_qp *request,
@@ -106,21 +103,28 @@ static int check_depth(struct uverbs_call *call, const char *field, uint32_t dep
 	return 0;
 }
 
+int mlx5_measure_rq(struct uverbs_call *call, uint32_t depth, uint32_t stride_shift,
+		    struct mlx5_rq *rq)
+{
+	const uint32_t least = __builtin_ctz(MLX5_SEGMENT) + rq->has_heads;
+	const uint32_t most = __builtin_ctz(MLX5_MAX_RECEIVE_WQE_SIZE);
+
+	if (depth && (stride_shift < least || stride_shift > most))
+		return uverbs_reject(call, EINVAL, "mlx5-queue-shape",
+				     "rq_wqe_shift is %u; it must be %u to %u", stride_shift, least,
+				     most);
+	rq->depth = depth;
+	rq->stride = depth ? 1U << stride_shift : 0;
+	return check_depth(call, "rq_wqe_count", depth);
+}
+
 static int measure_queues(struct uverbs_call *call, const struct mlx5_ib_create_qp *request,
 			  bool has_rq, struct mlx5_qp *qp)
 {
-	const uint32_t least = __builtin_ctz(MLX5_SEGMENT) + qp->signatures;
-	const uint32_t most = __builtin_ctz(MLX5_MAX_RECEIVE_WQE_SIZE);
-
 	qp->sq.depth = request->sq_wqe_count;
-	qp->rq.depth = has_rq ? request->rq_wqe_count : 0;
-	if (qp->rq.depth && (request->rq_wqe_shift < least || request->rq_wqe_shift > most))
-		return uverbs_reject(call, EINVAL, "mlx5-queue-shape",
-				     "rq_wqe_shift is %u; it must be %u to %u",
-				     request->rq_wqe_shift, least, most);
-	qp->rq.stride = qp->rq.depth ? 1U << request->rq_wqe_shift : 0;
 	return check_depth(call, "sq_wqe_count", qp->sq.depth)
-		       ?: check_depth(call, "rq_wqe_count", qp->rq.depth);
+		       ?: mlx5_measure_rq(call, has_rq ? request->rq_wqe_count : 0,
+					  request->rq_wqe_shift, &qp->rq);
 }
 
 /* One buffer holds the receive queue and then the send queue, but a raw packet QP has two. */
@@ -193,7 +197,33 @@ static void free_qp(struct kernel_qp *qp)
 	free(qp);
 }
 
-int mlx5_create_qp(struct uverbs_call *call, struct uverbs_qp *common, struct fab_qp_attr *attr)
+/* It has no queues, no state and no number. */
+static int create_rss_qp(struct uverbs_call *call, struct uverbs_qp *common, uint32_t pd)
+{
+	const struct mlx5_ib_create_qp_resp response = { 0 };
+	int err = mlx5_check_rss_qp(call, common);
+	struct kernel_qp *qp;
+
+	if (err)
+		return err;
+	qp = calloc(1, sizeof(*qp));
+	if (!qp)
+		return ENOMEM;
+	qp->device = (struct mlx5_qp){ .service = MLX5_RAW_PACKET, .pd = pd };
+	err = mlx5_qp_start(&qp->device);
+	if (err) {
+		free(qp);
+		return err;
+	}
+	common->driver = qp;
+	common->fabric = qp->device.fabric;
+	common->numbered_later = true;
+	uverbs_put_driver_data(call, &response, sizeof(response));
+	return 0;
+}
+
+static int create_plain_qp(struct uverbs_call *call, struct uverbs_qp *common,
+			   const struct fab_qp_attr *attr)
 {
 	/* The core makes an XRC receive QP by itself, and rdma-core sends it no driver data. */
 	size_t least = common->type == IBV_QPT_XRC_RECV
@@ -218,7 +248,7 @@ int mlx5_create_qp(struct uverbs_call *call, struct uverbs_qp *common, struct fa
 		.srq = common->srq && service != MLX5_DCI ? common->srq->driver : NULL,
 		.send_cq = common->send_cq && service != MLX5_DCT ? common->send_cq->driver : NULL,
 		.recv_cq = common->recv_cq && service != MLX5_DCI ? common->recv_cq->driver : NULL,
-		.signatures = request.flags & MLX5_QP_FLAG_SIGNATURE,
+		.rq.has_heads = request.flags & MLX5_QP_FLAG_SIGNATURE,
 		.block_self_multicast = attr->block_self_multicast,
 		.dc_key = service == MLX5_DCT ? request.access_key : 0,
 		.events = attr->events,
@@ -232,11 +262,17 @@ int mlx5_create_qp(struct uverbs_call *call, struct uverbs_qp *common, struct fa
 	common->fabric = qp->device.fabric;
 	common->cap.max_recv_wr = qp->device.rq.depth;
 	common->cap.max_recv_sge =
-		qp->device.rq.depth ? qp->device.rq.stride / MLX5_SEGMENT - qp->device.signatures
+		qp->device.rq.depth ? qp->device.rq.stride / MLX5_SEGMENT - qp->device.rq.has_heads
 				    : 0;
 	common->numbered_later = service == MLX5_DCT;
 	call->created->id = qp->device.number;
 	return 0;
+}
+
+int mlx5_create_qp(struct uverbs_call *call, struct uverbs_qp *common, struct fab_qp_attr *attr)
+{
+	return common->table ? create_rss_qp(call, common, attr->pd)
+			     : create_plain_qp(call, common, attr);
 }
 
 void mlx5_destroy_qp(struct uverbs_context *context, struct uverbs_qp *common)

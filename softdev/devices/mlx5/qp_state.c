@@ -60,13 +60,13 @@ static int check_dc_step(struct uverbs_call *call, const struct mlx5_qp *qp,
 			     name, qp_state_name(now.qp_state), qp_state_name(to));
 }
 
-static int check_driver_data(struct uverbs_call *call)
+static int read_request(struct uverbs_call *call, struct mlx5_ib_modify_qp *request)
 {
-	struct mlx5_ib_modify_qp request;
-	int err = uverbs_get_driver_data(
-		call, &request, call->driver_request_length ? sizeof(request) : 0, sizeof(request));
+	const size_t size = sizeof(*request);
+	int err =
+		uverbs_get_driver_data(call, request, call->driver_request_length ? size : 0, size);
 
-	if (!err && (request.comp_mask || request.burst_info.reserved))
+	if (!err && (request->comp_mask || request->burst_info.reserved))
 		return uverbs_reject(call, EOPNOTSUPP, "command-reserved",
 				     "the driver's comp_mask and reserved must be 0");
 	return err;
@@ -75,11 +75,11 @@ static int check_driver_data(struct uverbs_call *call)
 int mlx5_check_modify(struct uverbs_call *call, struct uverbs_qp *common,
 		      const struct ibv_qp_attr *attr, int *mask)
 {
-	int err = check_driver_data(call);
+	struct mlx5_ib_modify_qp request;
+	int err = read_request(call, &request);
 
 	if (!err && *mask & IBV_QP_RATE_LIMIT && common->type == IBV_QPT_RAW_PACKET)
-		return uverbs_reject(call, EOPNOTSUPP, "verb-unsupported",
-				     "IBV_QP_RATE_LIMIT is set; mlx5_0 does not pace packets");
+		return mlx5_check_rate_limit(call, attr->rate_limit, &request.burst_info);
 	if (err || common->type != IBV_QPT_DRIVER)
 		return err;
 	if (*mask & IBV_QP_AV && port_get()->ethernet && !attr->ah_attr.is_global)

@@ -151,6 +151,7 @@ struct mlx5_rq {
 	char *entries;
 	uint32_t depth;	 /* a power of two, or 0 */
 	uint32_t stride; /* a power of two, at least 16 */
+	bool has_heads;	 /* a WQE's first 16 bytes are no data segment */
 
 	/* The engine's. */
 	struct fab_receive_ring *ring;
@@ -170,7 +171,6 @@ struct mlx5_qp {
 	struct mlx5_cq *send_cq, *recv_cq; /* NULL for a half that it lacks */
 	uint8_t scatter_receives;  /* a payload of up to so many bytes goes in its CQE: 0, 32, 64 */
 	uint8_t scatter_responses; /* the same, for reads and atomics */
-	bool signatures;	   /* its WQEs carry check bytes */
 	bool block_self_multicast;
 	uint64_t dc_key; /* of MLX5_DCT */
 	struct fab_events events;

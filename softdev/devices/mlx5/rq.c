@@ -68,7 +68,7 @@ void mlx5_rq_refill(void *cookie)
 	struct mlx5_qp *qp = cookie;
 	struct mlx5_rq *rq = &qp->rq;
 	struct mlx5_data list[MAX_SEGMENTS];
-	size_t skipped = qp->signatures, count = rq->stride / MLX5_SEGMENT - skipped;
+	size_t skipped = rq->has_heads, count = rq->stride / MLX5_SEGMENT - skipped;
 	uint16_t index = rq->fetched;
 
 	if (!has_receives(qp))

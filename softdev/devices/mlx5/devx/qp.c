@@ -105,7 +105,7 @@ int devx_create_qp(struct devx_command *command)
 	const uint8_t *qpc = command->in + QPC_AT;
 	struct mlx5_qp qp = {
 		.user_index = devx_user_index(command, field_get(qpc, QPC_USER_INDEX)),
-		.signatures = field_get(qpc, QPC_SIGNATURE),
+		.rq.has_heads = field_get(qpc, QPC_SIGNATURE),
 		.block_self_multicast = field_get(qpc, QPC_BLOCK_SELF_MULTICAST),
 		.sq.depth = field_get(qpc, QPC_NO_SQ) ? 0 : 1 << field_get(qpc, QPC_LOG_SQ_SIZE),
 		.rq.stride = 1 << (LOG_SEGMENT + field_get(qpc, QPC_LOG_RQ_STRIDE)),
