@@ -22,16 +22,6 @@ from pyverbs.pyverbs_error import PyverbsError, PyverbsRDMAError, PyverbsUserErr
 Destroy = Callable[[Any], object]
 
 
-class Section:
-    """A run of calls, such as start_poll() to end_poll(), for which the provider holds a lock."""
-
-    __slots__ = ("step", "end")
-
-    def __init__(self, end: Callable[[], object]) -> None:
-        self.step = 0  # not 0 while it is open
-        self.end = end
-
-
 class Node:
     """One object of the library. Neither destroy nor keep may refer to its Python object."""
 
@@ -48,7 +38,6 @@ class Node:
         self.parents: set[Node] = set()
         self.users: set[object] = set()  # the nodes that depend on this, and a token for each view
         handle._guard(self.users)
-        self.section: Section | None = None
         self.dropped = False
         self.serial = next(self._serials)
         self.process = self._process
@@ -71,7 +60,7 @@ class Node:
 
     def drop(self) -> None:
         self.dropped = True
-        if self.collect() or self.section:
+        if self.collect():
             self._retry_refused()
 
     def open_view(self, address: int, size: int, owner: object) -> memoryview:
@@ -85,22 +74,12 @@ class Node:
         """Destroys this if nothing needs it. A forked child leaves its parent's objects alone."""
         if not self.dropped or self.users or self.process != self._process:
             return False
-        if any(one.section and one.section.step and not one.dropped for one in [*self.parents]):
-            self.refused.add(self)
-            return False
         try:
             self._destroy(None)
         except PyverbsError:
             self.refused.add(self)
             return False
         return True
-
-    def end_sections(self) -> None:
-        """Resetting or destroying a queue takes its own lock and those of its CQs."""
-        for node in (self, *self.parents):
-            if node.section and node.section.step and node.handle._alive:
-                node.section.step = 0
-                node.section.end()
 
     def _admit(self, user: object) -> None:
         self.users.add(user)
@@ -144,7 +123,6 @@ class Node:
             if self.handle._busy or self.users:
                 raise PyverbsRDMAError(f"Cannot close the {self.name} while in use", errno.EBUSY)
             try:
-                self.end_sections()
                 if destroy:
                     destroy(self.handle)
                 self.handle._end()

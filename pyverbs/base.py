@@ -15,6 +15,7 @@ from pyverbs.pyverbs_error import PyverbsError, PyverbsRDMAError, PyverbsUserErr
 
 _Handle = TypeVar("_Handle", bound=c.Struct, covariant=True)
 _Self = TypeVar("_Self")
+_Struct = TypeVar("_Struct", bound=c.Struct)
 _Value = TypeVar("_Value")
 _HEXADECIMAL = {"addr", "buf", "lkey", "rkey", "qkey", "context", "pd", "cq", "qp", "srq"}
 
@@ -52,6 +53,14 @@ def require_masked(mask: int, **members: tuple[int, object]) -> None:
     for name, (bit, member) in members.items():
         if mask & bit and member is None:
             raise PyverbsRDMAError(f"comp_mask announces {name}, which is None", errno.EINVAL)
+
+
+def closed_handle(struct: type[_Struct], title: str) -> _Struct:
+    """Stands in for a handle until there is one. Every use of it says that title is closed."""
+    struct._entitle(title)
+    handle = struct()
+    handle._end()
+    return handle
 
 
 class Member(property, Generic[_Value]):

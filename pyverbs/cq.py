@@ -2,18 +2,15 @@
 """Completion queues and their channels."""
 
 import errno
-import functools
 
 from pyverbs import _c as c, libibverbs_enums as e
-from pyverbs._ownership import Section
 from pyverbs._wait import next_event
-from pyverbs.base import Attributes, Member, Resource, expect, require_masked, require_one_context
+from pyverbs.base import (Attributes, Member, Resource, closed_handle, expect, require_masked,
+                          require_one_context)
 from pyverbs.device import Context
 from pyverbs.pd import PD
-from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
+from pyverbs.pyverbs_error import PyverbsRDMAError
 from pyverbs.utils import enum_names, enum_words, flags_to_str as flags_to_str
-
-_POLLING = 1
 
 
 class WC(c.ibv_wc, Attributes):
@@ -107,9 +104,7 @@ class WcTmInfo(c.ibv_wc_tm_info, Attributes):
 class CQEX(_Queue):
     """A CQ that is read in place: start_poll(), read_*() and poll_next() in turn, end_poll()."""
 
-    _poll = Section(int)
-    _has_current = False  # outlasts end_poll(), after which programs still read
-    _ex: c.ibv_cq_ex
+    _ex = closed_handle(c.ibv_cq_ex, "CQEX")
 
     def __init__(self, context: Context, init_attr: CqInitAttrEx) -> None:
         expect(init_attr, CqInitAttrEx, "init_attr")._check(context)
@@ -118,93 +113,70 @@ class CQEX(_Queue):
     def _start(self, handle: c.ibv_cq_ex, context: Context, init_attr: CqInitAttrEx) -> None:
         self._open(handle._as(c.ibv_cq), c.ibv_destroy_cq, context, init_attr.comp_channel,
                    init_attr.parent_domain)
-        self._channel, self._has_current = init_attr.comp_channel, False
-        self._ex = self._c._as(c.ibv_cq_ex)
-        self._poll = self._node.section = Section(functools.partial(c.ibv_end_poll, self._ex))
+        self._channel, self._ex = init_attr.comp_channel, self._c._as(c.ibv_cq_ex)
 
     def start_poll(self, attr: PollCqAttr) -> int:
         """Returns 0 at the first completion, or else an errno: ENOENT if there is none."""
-        if self._poll.step or self._poll is CQEX._poll:
-            raise PyverbsUserError("the CQEX is closed, or its last poll has not ended")
-        self._poll.step = _POLLING  # before another thread can start one too
-        error = errno.EINVAL
-        try:
-            error = c.ibv_start_poll(self._ex, attr)
-        finally:
-            if error:
-                self._poll.step = 0
-            self._has_current = not error
-        return error
+        return c.start_poll(self._ex, attr)
 
     def poll_next(self) -> int:
         """As start_poll(), for the following completion."""
-        if not self._poll.step:
-            raise PyverbsUserError("poll_next() needs a start_poll() that succeeded")
-        error = c.ibv_next_poll(self._ex)
-        self._has_current = not error
-        return error
+        return c.poll_next(self._ex)
 
     def end_poll(self) -> None:
         """Ends a poll. It does nothing if start_poll() found no completion."""
-        if self._poll.step:
-            self._poll.step = 0
-            c.ibv_end_poll(self._ex)
-
-    def _polled(self) -> c.ibv_cq_ex:
-        if not self._has_current:
-            raise PyverbsUserError("there is no current completion")
-        return self._ex
+        c.end_section(self._ex)
 
     status = Member[int]("_ex.status")
     wr_id = Member[int]("_ex.wr_id")
 
     def read_opcode(self) -> int:
-        return c.ibv_wc_read_opcode(self._polled())
+        return c.ibv_wc_read_opcode(self._ex)
 
     def read_vendor_err(self) -> int:
-        return c.ibv_wc_read_vendor_err(self._polled())
+        return c.ibv_wc_read_vendor_err(self._ex)
 
     def read_byte_len(self) -> int:
-        return c.ibv_wc_read_byte_len(self._polled())
+        return c.ibv_wc_read_byte_len(self._ex)
 
     def read_imm_data(self) -> int:
         """In network byte order."""
-        return c.ibv_wc_read_imm_data(self._polled())
+        return c.ibv_wc_read_imm_data(self._ex)
 
     def read_qp_num(self) -> int:
-        return c.ibv_wc_read_qp_num(self._polled())
+        return c.ibv_wc_read_qp_num(self._ex)
 
     def read_src_qp(self) -> int:
-        return c.ibv_wc_read_src_qp(self._polled())
+        return c.ibv_wc_read_src_qp(self._ex)
 
     def read_wc_flags(self) -> int:
-        return c.ibv_wc_read_wc_flags(self._polled())
+        return c.ibv_wc_read_wc_flags(self._ex)
 
     def read_slid(self) -> int:
-        return c.ibv_wc_read_slid(self._polled())
+        return c.ibv_wc_read_slid(self._ex)
 
     def read_sl(self) -> int:
-        return c.ibv_wc_read_sl(self._polled())
+        return c.ibv_wc_read_sl(self._ex)
 
     def read_dlid_path_bits(self) -> int:
-        return c.ibv_wc_read_dlid_path_bits(self._polled())
+        return c.ibv_wc_read_dlid_path_bits(self._ex)
 
     def read_timestamp(self) -> int:
         """In ticks of the device's clock."""
-        return c.ibv_wc_read_completion_ts(self._polled())
+        return c.ibv_wc_read_completion_ts(self._ex)
 
     def read_completion_wallclock_ns(self) -> int:
-        return c.ibv_wc_read_completion_wallclock_ns(self._polled())
+        return c.ibv_wc_read_completion_wallclock_ns(self._ex)
 
     def read_cvlan(self) -> int:
-        return c.ibv_wc_read_cvlan(self._polled())
+        return c.ibv_wc_read_cvlan(self._ex)
 
     def read_flow_tag(self) -> int:
-        return c.ibv_wc_read_flow_tag(self._polled())
+        return c.ibv_wc_read_flow_tag(self._ex)
 
     def read_tm_info(self) -> WcTmInfo:
         info = WcTmInfo()
-        c.ibv_wc_read_tm_info(self._polled(), info)
+        c.ibv_wc_read_tm_info(self._ex, info)
         return info
 
 

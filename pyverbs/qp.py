@@ -1,22 +1,19 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Queue pairs."""
 
-import functools
 import socket
 from typing import Any, Sequence
 
 from pyverbs import _c as c, _memory, libibverbs_enums as e
-from pyverbs._ownership import Section
 from pyverbs._qp_attr import *  # noqa: F401, F403
 from pyverbs._qp_attr import (ECE, DataBuffer, QPAttachCompCntrAttr, QPAttr, QPInitAttr,
                               QPInitAttrEx, QPRateLimitAttr)
 from pyverbs.addr import AH
-from pyverbs.base import Member, Resource, expect, require_one_context
+from pyverbs.base import Member, Resource, closed_handle, expect, require_one_context
 from pyverbs.comp_cntr import CompCntr
 from pyverbs.device import Context
 from pyverbs.mr import MW, MWBind, MWBindInfo
 from pyverbs.pd import PD
-from pyverbs.pyverbs_error import PyverbsUserError
 from pyverbs.wr import SGE, RecvWR, SendWR, sge_array
 
 _PORT = e.IBV_QP_PKEY_INDEX | e.IBV_QP_PORT
@@ -36,8 +33,6 @@ _REQUIRED: dict[int, tuple[int, int, int]] = {
     e.IBV_QPT_XRC_RECV: (_CONNECTED, _PATH | _RESPONDER, e.IBV_QP_SQ_PSN | e.IBV_QP_TIMEOUT),
 }
 
-_STARTED, _IN_REQUEST = 1, 2  # the steps of a batch
-
 
 class QP(Resource[c.ibv_qp]):
     """A send queue and a receive queue: QP(pd, QPInitAttr) or QP(context, QPInitAttrEx).
@@ -50,7 +45,6 @@ class QP(Resource[c.ibv_qp]):
     qp_num = Member[int]("_c.qp_num", writable=False)
     qp = Member[int]("_c._address", writable=False)
     _enums = {"qp_type": e.ibv_qp_type, "qp_state": e.ibv_qp_state}
-    _batch = Section(int)
     _init_attr: QPInitAttr | None = None
 
     def __init__(self, creator: PD | Context, init_attr: QPInitAttr | QPInitAttrEx,
@@ -96,32 +90,23 @@ class QP(Resource[c.ibv_qp]):
             self.to_rtr(qp_attr)
         self._enter(e.IBV_QPS_RTS, qp_attr)
 
-    def _idle(self) -> "QP":
-        if self._batch.step:
-            raise PyverbsUserError("the QP is between wr_start() and wr_complete()")
-        return self
-
     def query(self, attr_mask: int) -> tuple[QPAttr, QPInitAttr]:
         attr, init_attr, given = QPAttr(), QPInitAttr(), self._init_attr or QPInitAttr()
-        c.ibv_query_qp(self._idle(), attr, attr_mask, init_attr)
+        c.ibv_query_qp(self, attr, attr_mask, init_attr)
         init_attr._set(send_cq=given.send_cq, recv_cq=given.recv_cq, srq=given.srq)
         return attr, init_attr
 
     def modify(self, qp_attr: QPAttr, comp_mask: int) -> None:
         """Sets the members of qp_attr that comp_mask names."""
-        self._idle()
-        state = expect(qp_attr, QPAttr, "qp_attr").qp_state
-        if comp_mask & e.IBV_QP_STATE and state == e.IBV_QPS_RESET:
-            self._node.end_sections()
         c.ibv_modify_qp(self, qp_attr, comp_mask)
 
     def modify_rate_limit(self, attr: QPRateLimitAttr) -> None:
-        c.ibv_modify_qp_rate_limit(self._idle(), attr)
+        c.ibv_modify_qp_rate_limit(self, attr)
 
     def attach_comp_cntr(self, comp_cntr: CompCntr, attr: QPAttachCompCntrAttr) -> None:
         """Counts some of the QP's operations, for as long as it lives. It holds the counter."""
         require_one_context(self, comp_cntr)
-        c.ibv_qp_attach_comp_cntr(self._idle(), comp_cntr, attr)
+        c.ibv_qp_attach_comp_cntr(self, comp_cntr, attr)
         self._depend_on(comp_cntr)
 
     def post_recv(self, wr: RecvWR, bad_wr: RecvWR | None = None) -> None:
@@ -130,8 +115,6 @@ class QP(Resource[c.ibv_qp]):
 
     def post_send(self, wr: SendWR, bad_wr: SendWR | None = None) -> None:
         """Posts a chain of requests. The one that fails, if any, is copied to bad_wr."""
-        if self._batch.step:
-            self._idle()
         c.post_send(self, wr, bad_wr)
 
     def set_ece(self, ece: ECE) -> None:
@@ -145,7 +128,7 @@ class QP(Resource[c.ibv_qp]):
     def bind_mw(self, mw: MW, mw_bind: MWBind) -> None:
         """Posts the binding of a type 1 window. Its new key is then in mw.rkey."""
         require_one_context(self, mw)
-        c.ibv_bind_mw(self._idle(), mw, mw_bind)
+        c.ibv_bind_mw(self, mw, mw_bind)
 
     def query_data_in_order(self, op: int, flags: int = 0) -> int:
         """Whether a message's bytes land in order, so that its last can be polled."""
@@ -163,119 +146,93 @@ class QPEx(QP):
     wr_id = Member[int]("_ex.wr_id")
     wr_flags = Member[int]("_ex.wr_flags")
     ind_table = Member[Any]("_ind_table", writable=False)
-    _ex: c.ibv_qp_ex
+    _ex = closed_handle(c.ibv_qp_ex, "QPEx")
 
     def _start(self, handle: c.ibv_qp, creator: Resource[c.Struct],
                init_attr: QPInitAttr | QPInitAttrEx, qp_attr: QPAttr | None = None) -> None:
         super()._start(handle, creator, init_attr, qp_attr)
         self._ind_table = getattr(init_attr, "ind_table", None)
-        self._batch = QP._batch
-        if c.ibv_qp_to_qp_ex(self):
-            self._ex = self._c._as(c.ibv_qp_ex)
-            self._batch = self._node.section = Section(functools.partial(c.ibv_wr_abort, self._ex))
-
-    def _begin_request(self) -> c.ibv_qp_ex:
-        if not self._batch.step:
-            raise PyverbsUserError("a request must follow wr_start()")
-        self._batch.step = _IN_REQUEST
-        return self._ex
-
-    def _building(self) -> c.ibv_qp_ex:
-        if self._batch.step != _IN_REQUEST:
-            raise PyverbsUserError("a wr_set method must follow an operation, such as wr_send()")
-        return self._ex
+        self._ex = self._c._as(c.ibv_qp_ex) if c.ibv_qp_to_qp_ex(self) else c.ibv_qp_ex()
 
     def wr_start(self) -> None:
-        if self._batch is QP._batch:
-            raise PyverbsUserError("the QP was not created with send_ops_flags")
-        self._idle()._batch.step = _STARTED
-        try:
-            c.ibv_wr_start(self._ex)
-        except Exception:
-            self._batch.step = 0
-            raise
+        c.wr_start(self._ex)
 
     def wr_complete(self) -> None:
         """Posts the batch, or raises and posts none of it."""
-        if not self._batch.step:
-            raise PyverbsUserError("wr_complete() must follow wr_start()")
-        self._batch.step = 0
-        c.ibv_wr_complete(self._ex)
+        c.wr_complete(self._ex)
 
     def wr_abort(self) -> None:
         """Discards the batch, if there is one."""
-        if self._batch.step:
-            self._batch.step = 0
-            c.ibv_wr_abort(self._ex)
+        c.end_section(self._ex)
 
     def wr_send(self) -> None:
-        c.ibv_wr_send(self._begin_request())
+        c.ibv_wr_send(self._ex)
 
     def wr_send_imm(self, data: int) -> None:
         """data is in the host's byte order."""
-        c.ibv_wr_send_imm(self._begin_request(), socket.htonl(data))
+        c.ibv_wr_send_imm(self._ex, socket.htonl(data))
 
     def wr_send_inv(self, invalidate_rkey: int) -> None:
-        c.ibv_wr_send_inv(self._begin_request(), invalidate_rkey)
+        c.ibv_wr_send_inv(self._ex, invalidate_rkey)
 
     def wr_send_tso(self, hdr: int | _memory.Data, hdr_sz: int, mss: int) -> None:
         header = _inline(hdr, hdr_sz)
-        c.ibv_wr_send_tso(self._begin_request(), header, len(header), mss)
+        c.ibv_wr_send_tso(self._ex, header, len(header), mss)
 
     def wr_rdma_read(self, rkey: int, remote_addr: int) -> None:
-        c.ibv_wr_rdma_read(self._begin_request(), rkey, remote_addr)
+        c.ibv_wr_rdma_read(self._ex, rkey, remote_addr)
 
     def wr_rdma_write(self, rkey: int, remote_addr: int) -> None:
-        c.ibv_wr_rdma_write(self._begin_request(), rkey, remote_addr)
+        c.ibv_wr_rdma_write(self._ex, rkey, remote_addr)
 
     def wr_rdma_write_imm(self, rkey: int, remote_addr: int, data: int) -> None:
         """data is in the host's byte order."""
-        c.ibv_wr_rdma_write_imm(self._begin_request(), rkey, remote_addr, socket.htonl(data))
+        c.ibv_wr_rdma_write_imm(self._ex, rkey, remote_addr, socket.htonl(data))
 
     def wr_atomic_cmp_swp(self, rkey: int, remote_addr: int, compare: int, swap: int) -> None:
-        c.ibv_wr_atomic_cmp_swp(self._begin_request(), rkey, remote_addr, compare, swap)
+        c.ibv_wr_atomic_cmp_swp(self._ex, rkey, remote_addr, compare, swap)
 
     def wr_atomic_fetch_add(self, rkey: int, remote_addr: int, add: int) -> None:
-        c.ibv_wr_atomic_fetch_add(self._begin_request(), rkey, remote_addr, add)
+        c.ibv_wr_atomic_fetch_add(self._ex, rkey, remote_addr, add)
 
     def wr_atomic_write(self, rkey: int, remote_addr: int, atomic_wr: int | _memory.Data) -> None:
         """Writes eight bytes at once."""
         word = _inline(atomic_wr, 8)
-        c.ibv_wr_atomic_write(self._begin_request(), rkey, remote_addr, word)
+        c.ibv_wr_atomic_write(self._ex, rkey, remote_addr, word)
 
     def wr_flush(self, rkey: int, remote_addr: int, length: int, ptype: int, level: int) -> None:
-        c.ibv_wr_flush(self._begin_request(), rkey, remote_addr, length, ptype, level)
+        c.ibv_wr_flush(self._ex, rkey, remote_addr, length, ptype, level)
 
     def wr_bind_mw(self, mw: MW, rkey: int, bind_info: MWBindInfo) -> None:
         require_one_context(self, mw, expect(bind_info._mr, Resource, "the MR"))
-        c.ibv_wr_bind_mw(self._begin_request(), mw, rkey, bind_info)
+        c.ibv_wr_bind_mw(self._ex, mw, rkey, bind_info)
 
     def wr_local_inv(self, invalidate_rkey: int) -> None:
-        c.ibv_wr_local_inv(self._begin_request(), invalidate_rkey)
+        c.ibv_wr_local_inv(self._ex, invalidate_rkey)
 
     def wr_set_ud_addr(self, ah: AH, remote_qpn: int, remote_rkey: int) -> None:
         """Addresses a datagram. Despite its name, remote_rkey is the Q_Key."""
         require_one_context(self, ah)
-        c.ibv_wr_set_ud_addr(self._building(), ah, remote_qpn, remote_rkey)
+        c.ibv_wr_set_ud_addr(self._ex, ah, remote_qpn, remote_rkey)
 
     def wr_set_xrc_srqn(self, remote_srqn: int) -> None:
-        c.ibv_wr_set_xrc_srqn(self._building(), remote_srqn)
+        c.ibv_wr_set_xrc_srqn(self._ex, remote_srqn)
 
     def wr_set_inline_data(self, addr: int | _memory.Data, length: int) -> None:
         """Copies the payload, from an address or from bytes, into the request."""
         data = _inline(addr, length)
-        c.ibv_wr_set_inline_data(self._building(), data, len(data))
+        c.ibv_wr_set_inline_data(self._ex, data, len(data))
 
     def wr_set_inline_data_list(self, num_buf: int, buf_list: Sequence[DataBuffer]) -> None:
         data = b"".join(_inline(buf_list[i].addr, buf_list[i].length) for i in range(num_buf))
         self.wr_set_inline_data(data, len(data))
 
     def wr_set_sge(self, sge: SGE) -> None:
-        c.ibv_wr_set_sge(self._building(), sge.lkey, sge.addr, sge.length)
+        c.ibv_wr_set_sge(self._ex, sge.lkey, sge.addr, sge.length)
 
     def wr_set_sge_list(self, num_sge: int, sg_list: Sequence[SGE]) -> None:
         entries = sge_array(sg_list, num_sge)
-        c.ibv_wr_set_sge_list(self._building(), entries._count, entries)
+        c.ibv_wr_set_sge_list(self._ex, entries._count, entries)
 
 
 def _inline(source: int | _memory.Data, length: int) -> bytes | memoryview:

@@ -133,17 +133,24 @@ static PyObject *frame_call(const struct frame *frame)
 	const struct function *function = frame->function;
 	const uint64_t serial = vb_last_diagnostic()->serial;
 	struct record *victim = function->destroys ? frame_record(frame, 0) : NULL;
+	struct record *queue = function->turn ? frame_record(frame, 0)->root : NULL;
 	PyThreadState *thread = NULL;
 	uint64_t result;
 	int error;
 
+	if (queue && section_check(function, queue))
+		return NULL;
 	if (function->needed_slot &&
 	    !*(void **)(frame_record(frame, 0)->data + function->needed_slot))
 		return raise_failure(function->failure, EOPNOTSUPP, serial);
 	if (victim && record_check_unused(victim))
 		return NULL;
-	if (victim)
+	if (victim) {
+		section_end(victim->root);
 		victim->root->ended = true;
+	}
+	if (queue)
+		section_before_call(function, queue);
 	frame_mark_busy(frame, 1);
 	if (function->blocks)
 		thread = PyEval_SaveThread();
@@ -153,6 +160,8 @@ static PyObject *frame_call(const struct frame *frame)
 	if (thread)
 		PyEval_RestoreThread(thread);
 	frame_mark_busy(frame, -1);
+	if (queue)
+		section_after_call(function, queue);
 	if (!error)
 		return frame_results(frame, result);
 	if (victim)

@@ -14,6 +14,11 @@ Pointers to integers and to pointers are results, not arguments. The options are
     value          it cannot fail
     blocks         release the GIL meanwhile
     destroys       success ends the life of the first argument
+    idle           it needs the first argument's lock, so it raises in that one's poll or batch
+    purges         it takes the locks of CQs, so open polls are paused
+    begins         it begins a request, in a batch
+    adds           it adds to the request that has been begun
+    reads          it reads the current completion
     needs=MEMBER   EOPNOTSUPP unless the first argument has this function pointer
     null=A,B       these struct pointers may be None
     raw=A,B        these are plain addresses, whatever their type
@@ -35,6 +40,7 @@ from headers import Headers, Variable, parse
 NOTICE = "Generated from the C headers by pyverbs/native/generate.py."
 PYTHON_TYPES = {"INTEGER": "int", "STRING": "str", "TEXT": "str", "BYTES": "bytes",
                 "ADDRESS": "int", "VOID": "None"}
+TURNS = ("idle", "purges", "begins", "adds", "reads")
 
 
 @dataclass
@@ -164,13 +170,14 @@ def emit_call(headers: Headers, call: Call, code: list[str], stub: list[str]) ->
     code.append(f'_Static_assert({len(shapes)} <= MAX_PARAMETERS, "{call.name}");')
     needed = "".join(f", offsetof({parameters[0].base}, {member})"
                      for member in call.options.get("needs", []))
+    turn = " | ".join(f"TURN_{one.upper()}" for one in TURNS if one in call.options) or 0
     results = ", ".join(map(str, returned)) or "None"
     stub.append(f"def {call.name}({', '.join(inputs)}) -> "
                 f"{f'tuple[{results}]' if len(returned) > 1 else results}: ...")
     return (f'\t{{ {{ "{call.name}", FUNCTION_ENTRY }}, "{call.message}", call_{call.name}, '
             f"parameters_{call.name}, {len(inputs)}, {describe(result_kind, result, result.base)}, "
             f"FAILS_{fails}, {int('blocks' in call.options)}, {int('destroys' in call.options)}"
-            f"{needed} }},")
+            f", {turn}{needed} }},")
 
 
 def constants_module(headers: Headers, prefixes: tuple[str, ...], names: set[str]) -> Iterator[str]:

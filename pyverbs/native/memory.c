@@ -5,8 +5,6 @@
 #include <fcntl.h>
 #include <sys/uio.h>
 
-#include "common/list.h"
-
 #define PAGE 4096 /* no page is smaller, and an empty pipe takes this much */
 
 /* The collector does not know this type, so release runs only once the last view is gone. */

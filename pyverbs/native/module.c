@@ -90,6 +90,7 @@ PyMODINIT_FUNC PyInit__c(void)
 		       PyModule_AddType(module, &window_type) ||
 		       PyModule_AddFunctions(module, memory_methods) ||
 		       PyModule_AddFunctions(module, queue_methods) ||
+		       PyModule_AddFunctions(module, section_methods) ||
 		       PyModule_AddFunctions(module, allocator_methods)))
 		Py_CLEAR(module);
 	return module;

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/list.h"
+
 #define MAX_PARAMETERS 12
 
 enum kind {
@@ -59,6 +61,15 @@ struct parameter {
 	bool output;
 };
 
+/* How a call stands to the polls and batches of its first argument: see generate.py. */
+enum turn {
+	TURN_IDLE = 1 << 0,
+	TURN_PURGES = 1 << 1,
+	TURN_BEGINS = 1 << 2,
+	TURN_ADDS = 1 << 3,
+	TURN_READS = 1 << 4,
+};
+
 struct function {
 	PyMethodDef method;
 	const char *failure;
@@ -74,6 +85,7 @@ struct function {
 	} fails;
 	bool blocks;
 	bool destroys;
+	unsigned int turn;
 	size_t needed_slot; /* the offset of a function pointer in the first argument, or 0 */
 };
 
@@ -90,6 +102,16 @@ extern struct function native_functions[];
 extern struct layout *const native_layouts[];
 extern const struct constant native_constants[];
 
+/* Why a queue's lock cannot be taken. */
+enum section {
+	SECTION_NONE,
+	SECTION_CALL,
+	SECTION_POLL,
+	SECTION_PAUSED_POLL, /* the lock was given up, and poll_next() takes it again */
+	SECTION_BATCH,
+	SECTION_REQUEST, /* a batch that has an operation */
+};
+
 /* A C struct: Python's own, the library's, or a part of either. */
 struct record {
 	PyObject ob_base;
@@ -102,6 +124,10 @@ struct record {
 	PyObject *users;      /* a set; while it has members the struct cannot be destroyed */
 	struct record *maker; /* the root that this was just made on, which it keeps busy */
 	unsigned int busy;    /* calls in progress */
+	enum section section;
+	unsigned long thread; /* the one that opened the section */
+	struct list link;     /* among the open polls */
+	bool has_completion;  /* outlasts end_poll(), after which programs still read */
 	bool owns_data;
 	bool ended;
 };
@@ -155,6 +181,21 @@ PyObject *raise_misuse(const char *format, ...);
 /* memory.c */
 extern PyMethodDef memory_methods[];
 bool memory_is_readable(uint64_t address, size_t size);
+
+/* sections.c */
+extern PyMethodDef section_methods[];
+int section_refuse(const struct record *root, const char *call);
+/* Raises unless it is the function's turn. */
+int section_check(const struct function *function, const struct record *root);
+void section_before_call(const struct function *function, struct record *root);
+void section_after_call(const struct function *function, struct record *root);
+/* Ends a poll or discards a batch. */
+void section_end(struct record *root);
+
+static inline int section_check_idle(const struct record *queue, const char *call)
+{
+	return queue->root->section ? section_refuse(queue->root, call) : 0;
+}
 
 /* queues.c, allocators.c */
 extern PyMethodDef queue_methods[], allocator_methods[];

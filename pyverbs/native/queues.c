@@ -121,7 +121,8 @@ static PyObject *post_send(PyObject *module, PyObject *const *args, Py_ssize_t c
 		return NULL;
 	queue = record_of(args[0], &layout_ibv_qp, "qp");
 	request = queue ? record_of(args[1], &layout_ibv_send_wr, "wr") : NULL;
-	if (!request || check_chain(request, check_send, (struct ibv_qp *)queue->data))
+	if (!request || section_check_idle(queue, __func__) ||
+	    check_chain(request, check_send, (struct ibv_qp *)queue->data))
 		return NULL;
 	error = ibv_post_send((void *)queue->data, (void *)request->data, &bad);
 	if (error)
@@ -184,6 +185,9 @@ static int poll_into(PyObject *list, PyObject *holder, int wanted)
 
 		if (!cq)
 			return -1;
+		if (cq->root->section) /* what has been taken must not be lost */
+			return PyList_GET_SIZE(list) ? 0 : section_refuse(cq->root, "poll");
+		cq->root->has_completion = false;
 		batch = Py_MIN(wanted, POLL_BATCH);
 		memset(completions, 0, batch * sizeof(*completions)); /* providers leave gaps */
 		polled = ibv_poll_cq((struct ibv_cq *)cq->data, batch, completions);

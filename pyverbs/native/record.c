@@ -35,7 +35,9 @@ struct record *record_of(PyObject *object, const struct layout *layout, const ch
 		return NULL;
 	}
 	if (closed || record->root->ended) {
-		raise_misuse("the %s is closed", short_name(Py_TYPE(object)->tp_name));
+		raise_misuse("the %s is closed", object == (PyObject *)record
+							 ? layout_name(record->layout)
+							 : short_name(Py_TYPE(object)->tp_name));
 		return NULL;
 	}
 	return record;
@@ -135,6 +137,8 @@ static void struct_dealloc(PyObject *self)
 	struct record *record = (struct record *)self;
 
 	PyObject_GC_UnTrack(self);
+	if (record->section == SECTION_POLL)
+		list_remove(&record->link);
 	if (record->root != record)
 		Py_XDECREF(record->root);
 	Py_XDECREF(record->kept);
@@ -247,6 +251,7 @@ static PyObject *struct_end(PyObject *self, PyObject *unused)
 
 	if (!root->ended && record_check_unused(root))
 		return NULL;
+	section_end(root);
 	root->ended = true;
 	Py_RETURN_NONE;
 }

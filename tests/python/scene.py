@@ -10,11 +10,12 @@ import time
 import unittest
 
 from pyverbs import enums as e
-from pyverbs.addr import AHAttr
+from pyverbs.addr import AH, AHAttr, GlobalRoute
 from pyverbs.cq import CQ, CQEX, WC
-from pyverbs.device import Context
+from pyverbs.device import Context, get_device_list
 from pyverbs.pd import PD
 from pyverbs.qp import QPAttr, QPCap, QPEx, QPInitAttrEx
+from pyverbs.wr import SGE, SendWR
 
 WRITABLE = e.IBV_ACCESS_LOCAL_WRITE | e.IBV_ACCESS_REMOTE_WRITE
 SECONDS = 30
@@ -78,9 +79,30 @@ class Scene(unittest.TestCase):
         sys.unraisablehook = lambda report: unraisable.append(repr(report.exc_value))
         self.context = Context(name=self.device)
         self.addCleanup(self.context.close)
-        self.witness = Context(cmd_fd=os.dup(self.context.cmd_fd))
-        self.addCleanup(self.witness.close)
+        if self.device != "efa_0":  # which cannot be imported
+            self.witness = Context(cmd_fd=os.dup(self.context.cmd_fd))
+            self.addCleanup(self.witness.close)
         self.pd, self.cq = PD(self.context), CQ(self.context, 64)
 
     def looped_qp(self, cq: CQ | CQEX | None = None) -> QPEx:
         return connect_to_itself(self.context, create_qp(self.context, self.pd, cq or self.cq))
+
+
+class AnyDevice(Scene):
+    """A Scene on the first device. It sends datagrams, which every device has."""
+
+    def setUp(self) -> None:
+        self.device = get_device_list()[0].name.decode()
+        super().setUp()
+        self.ah = AH(self.pd, attr=AHAttr(dlid=self.context.query_port(1).lid, is_global=1,
+                                          gr=GlobalRoute(self.context.query_gid(1, 0))))
+
+    def datagram_qp(self, cq: CQ | CQEX | None = None) -> QPEx:
+        qp = create_qp(self.context, self.pd, cq or self.cq, e.IBV_QPT_UD)
+        qp.to_rts(QPAttr())
+        return qp
+
+    def datagram(self, qp: QPEx, sge: SGE, wr_id: int = 0) -> SendWR:
+        wr = SendWR(wr_id, num_sge=1, sg=[sge])
+        wr.set_wr_ud(self.ah, qp.qp_num, 0)
+        return wr

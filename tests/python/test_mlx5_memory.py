@@ -5,8 +5,9 @@ import os
 import unittest
 
 from pyverbs import enums as e
-from pyverbs.cq import CQ
+from pyverbs.cq import CQ, CQEX, CqInitAttrEx
 from pyverbs.mr import MR, DmaBufMR
+from pyverbs.pd import ParentDomain, ParentDomainContext, ParentDomainInitAttr
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.qp import QP, QPInitAttr
 from pyverbs.wr import SGE, RecvWR, SendWR
@@ -45,6 +46,23 @@ class Regions(Scene):
     def test_the_devices_own_descriptor_is_no_dmabuf(self):
         self.assertRaisesRegex(PyverbsRDMAError, "dmabuf-fd-wrong", DmaBufMR, self.pd, 8, WRITABLE,
                                self.context.cmd_fd)
+
+    def test_an_allocator_cannot_poll_the_cq_that_it_serves(self):
+        def allocate(*arguments):
+            for cq in cqs:
+                try:
+                    CQ.poll(cq)
+                except PyverbsUserError as error:
+                    refusals.append(str(error))
+            return e.IBV_ALLOCATOR_USE_DEFAULT
+
+        cqs, refusals = [], []
+        domain = ParentDomain(self.context, ParentDomainInitAttr(
+            self.pd, ParentDomainContext(self.pd, allocate, print)))
+        cqs.append(CQEX(self.context, CqInitAttrEx(comp_mask=e.IBV_CQ_INIT_ATTR_MASK_PD,
+                                                   parent_domain=domain)))
+        CQ.resize(cqs[0], 1000)
+        self.assertEqual(refusals, ["poll: this thread is in the middle of a call on the queue"])
 
 
 if __name__ == "__main__":

@@ -106,7 +106,7 @@ class SRDQPEx(QPEx):
 
     def wr_set_processing_hints(self, hints: int) -> None:
         """Follows an operation. The QP needs EFADV_WR_EX_WITH_PROCESSING_HINTS in wr_flags."""
-        qp = self._building()
+        qp = self._c._as(c.ibv_qp_ex)
         c.efadv_wr_set_processing_hints(part_of(qp, c.efadv_qp_from_ibv_qp_ex(qp)), hints)
 
 
@@ -128,8 +128,7 @@ class EfaCQ(CQEX):
         self._start(c.efadv_create_cq(ctx, attr, efa_attr, EfaDVCQInitAttr._sizeof()), ctx, attr)
 
     def _current(self) -> c.efadv_cq:
-        cq = self._polled()
-        return part_of(cq, c.efadv_cq_from_ibv_cq_ex(cq))
+        return part_of(self._ex, c.efadv_cq_from_ibv_cq_ex(self._ex))
 
     def read_sgid(self) -> GID | None:
         """The sender of the current completion, or None if an AH already names it."""

@@ -120,20 +120,20 @@ class Mlx5QP(QPEx):
     def _required(self) -> tuple[int, int, int]:
         return _DC_REQUIRED.get(self._dc_type) or super()._required()
 
-    @staticmethod
-    def _dv(qp: c.ibv_qp_ex) -> c.mlx5dv_qp_ex:
+    def _dv(self) -> c.mlx5dv_qp_ex:
+        qp = self._c._as(c.ibv_qp_ex)
         return part_of(qp, c.mlx5dv_qp_ex_from_ibv_qp_ex(qp))
 
     def wr_set_dc_addr(self, ah: AH, remote_dctn: int, remote_dc_key: int) -> None:
         """Addresses an initiator's request to a target."""
         require_one_context(self, ah)
-        c.mlx5dv_wr_set_dc_addr(self._dv(self._building()), ah, remote_dctn, remote_dc_key)
+        c.mlx5dv_wr_set_dc_addr(self._dv(), ah, remote_dctn, remote_dc_key)
 
     def wr_set_dc_addr_stream(self, ah: AH, remote_dctn: int, remote_dc_key: int,
                               stream_id: int) -> None:
         """As wr_set_dc_addr(). The request is ordered only within its stream."""
         require_one_context(self, ah)
-        c.mlx5dv_wr_set_dc_addr_stream(self._dv(self._building()), ah, remote_dctn, remote_dc_key,
+        c.mlx5dv_wr_set_dc_addr_stream(self._dv(), ah, remote_dctn, remote_dc_key,
                                        stream_id)
 
     def wr_raw_wqe(self, wqe: Wqe) -> None:
@@ -142,52 +142,52 @@ class Mlx5QP(QPEx):
         if len(entry) < unit or len(entry) < (entry[_DS_BYTE] & _DS_MASK) * unit:
             raise PyverbsUserError(f"the Wqe has {len(entry)} bytes, fewer than its ds says")
         # The library may copy whole blocks, and read all eight bits of ds.
-        c.mlx5dv_wr_raw_wqe(self._dv(self._begin_request()), entry.ljust(256 * unit, b"\0"))
+        c.mlx5dv_wr_raw_wqe(self._dv(), entry.ljust(256 * unit, b"\0"))
 
     def wr_memcpy(self, dest_lkey: int, dest_addr: int, src_lkey: int, src_addr: int,
                   length: int) -> None:
         """Has the adapter copy between two local regions."""
-        c.mlx5dv_wr_memcpy(self._dv(self._begin_request()), dest_lkey, dest_addr, src_lkey,
+        c.mlx5dv_wr_memcpy(self._dv(), dest_lkey, dest_addr, src_lkey,
                            src_addr, length)
 
     def wr_mr_list(self, mkey: Mlx5Mkey, access_flags: int, sge_list: Sequence[SGE]) -> None:
         pieces = sge_array(sge_list, len(sge_list))
-        c.mlx5dv_wr_mr_list(self._dv(self._begin_request()), mkey, access_flags, pieces._count,
+        c.mlx5dv_wr_mr_list(self._dv(), mkey, access_flags, pieces._count,
                             pieces)
 
     def wr_mr_interleaved(self, mkey: Mlx5Mkey, access_flags: int, repeat_count: int,
                           mr_interleaved_lst: Sequence[Mlx5MrInterleaved]) -> None:
         pieces = _pieces(mr_interleaved_lst)
-        c.mlx5dv_wr_mr_interleaved(self._dv(self._begin_request()), mkey, access_flags,
+        c.mlx5dv_wr_mr_interleaved(self._dv(), mkey, access_flags,
                                    repeat_count, pieces._count, pieces)
 
     def wr_mkey_configure(self, mkey: Mlx5Mkey, num_setters: int,
                           mkey_config: Mlx5MkeyConfAttr) -> None:
         """num_setters calls of the wr_set_mkey_ methods must follow."""
-        c.mlx5dv_wr_mkey_configure(self._dv(self._begin_request()), mkey, num_setters, mkey_config)
+        c.mlx5dv_wr_mkey_configure(self._dv(), mkey, num_setters, mkey_config)
 
     def wr_set_mkey_access_flags(self, access_flags: int) -> None:
-        c.mlx5dv_wr_set_mkey_access_flags(self._dv(self._building()), access_flags)
+        c.mlx5dv_wr_set_mkey_access_flags(self._dv(), access_flags)
 
     def wr_set_mkey_layout_list(self, sge_list: Sequence[SGE]) -> None:
         pieces = sge_array(sge_list, len(sge_list))
-        c.mlx5dv_wr_set_mkey_layout_list(self._dv(self._building()), pieces._count, pieces)
+        c.mlx5dv_wr_set_mkey_layout_list(self._dv(), pieces._count, pieces)
 
     def wr_set_mkey_layout_interleaved(self, repeat_count: int,
                                        mr_interleaved_lst: Sequence[Mlx5MrInterleaved]) -> None:
         pieces = _pieces(mr_interleaved_lst)
-        c.mlx5dv_wr_set_mkey_layout_interleaved(self._dv(self._building()), repeat_count,
+        c.mlx5dv_wr_set_mkey_layout_interleaved(self._dv(), repeat_count,
                                                 pieces._count, pieces)
 
     def wr_set_mkey_crypto(self, attr: Mlx5CryptoAttr) -> None:
-        c.mlx5dv_wr_set_mkey_crypto(self._dv(self._building()), attr)
+        c.mlx5dv_wr_set_mkey_crypto(self._dv(), attr)
 
     def wr_set_mkey_sig_block(self, block_attr: Mlx5SigBlockAttr) -> None:
-        c.mlx5dv_wr_set_mkey_sig_block(self._dv(self._building()), block_attr)
+        c.mlx5dv_wr_set_mkey_sig_block(self._dv(), block_attr)
 
     def cancel_posted_send_wrs(self, wr_id: int) -> int:
         """In SQD, turns the waiting requests with that wr_id into no-ops, and counts them."""
-        return c.mlx5dv_qp_cancel_posted_send_wrs(self._dv(self._idle()._c._as(c.ibv_qp_ex)), wr_id)
+        return c.mlx5dv_qp_cancel_posted_send_wrs(self._dv(), wr_id)
 
     @staticmethod
     def query_lag_port(qp: QP) -> tuple[int, int]:
