@@ -15,6 +15,8 @@ MAP_HUGETLB_ = _system.PYVERBS_MAP_HUGETLB
 PROT_NONE_, PROT_READ_, PROT_WRITE_ = 0, _mmap.PROT_READ, _mmap.PROT_WRITE
 PROT_EXEC_ = _mmap.PROT_EXEC
 
+_FAULTING_ADVICE = (100, 102)  # MADV_HWPOISON and MADV_GUARD_INSTALL
+
 _held: dict[int, _memory.Block] = {}
 _unmapped_pages: dict[int, set[int]] = {}
 
@@ -61,6 +63,8 @@ def munmap(addr: int, length: int) -> None:
 def madvise(addr: int, length: int, flags: int = _mmap.MADV_DONTNEED) -> None:
     """As madvise(2), for memory from this module or an MR."""
     _block_at(addr, length)
+    if flags in _FAULTING_ADVICE:
+        raise PyverbsUserError(f"advice {flags} would make the memory fault under its MRs")
     c.pyverbs_madvise(addr, length, flags)
 
 

@@ -6,7 +6,7 @@ import mmap
 import sys
 from typing import TYPE_CHECKING, Any
 
-from pyverbs import _c as c, _memory, libibverbs_enums as e
+from pyverbs import _c as c, _foreign, _memory, libibverbs_enums as e
 from pyverbs._memory import Block, Data
 from pyverbs.base import Attributes, Member, Resource, expect, require_one_context
 from pyverbs.device import DM, Context
@@ -77,6 +77,15 @@ def _locate(address: Any, length: int, access: int) -> tuple[int, int, Block | N
     return block.address, length or block.size, _memory.find(block.address, block.size) or block
 
 
+def _protect(pd: PD, start: int, size: int, access: int) -> tuple[Block | None, int]:
+    """For memory that is not ours: a second mapping to register in its place, and the access."""
+    context = expect(pd, PD, "pd")._c._context
+    if access & e.IBV_ACCESS_ON_DEMAND:  # such a region is meant to follow its addresses
+        return None, access
+    twin = _foreign.map_again(start, size)
+    return twin, access if twin else _foreign.checked_access(context, start, size, access)
+
+
 class MR(Resource[c.ibv_mr], _Viewable):
     """Memory that the device may use. memoryview(mr) reaches it, and outlives the MR safely.
 
@@ -91,7 +100,10 @@ class MR(Resource[c.ibv_mr], _Viewable):
     handle = Member[int]("_c.handle", writable=False)
     _start = 0
     _size = 0
+    _access = 0  # as the caller gave it
+    _is_checked = False  # on-demand paging has been added to it
     _block: Block | None = None
+    _twin: Block | None = None  # where the device reaches memory that is not ours
 
     def __init__(self, creator: "PD | CMID", length: int = 0, access: int = 0, address: Any = None,
                  implicit: bool = False, *, handle: int | None = None) -> None:
@@ -104,22 +116,25 @@ class MR(Resource[c.ibv_mr], _Viewable):
                 self._cover(*_locate(address, self.length, 0))
             return
         start, size, block = _locate(address, length, access)
+        twin, granted = (None, access) if block or implicit else _protect(pd, start, size, access)
         region = (0, _SIZE_MAX) if implicit else (start, size)
-        self._register(c.ibv_reg_mr(pd, *region, access), pd)
-        self._cover(start, size, block)
+        self._register(c.ibv_reg_mr_iova2(pd, twin.address, size, start, granted) if twin else
+                       c.ibv_reg_mr(pd, *region, granted), pd)
+        self._cover(start, size, block, twin)
+        self._access, self._is_checked = access, granted != access
 
     def _register(self, handle: c.ibv_mr, pd: PD, *parents: Resource[c.Struct] | None) -> None:
         self._open(handle, c.ibv_dereg_mr, pd, *parents)
         self._pd = pd
 
-    def _cover(self, start: int, size: int, block: Block | None) -> None:
-        self._node.keep[0] = block
-        self._start, self._size, self._block = start, size, block
+    def _cover(self, start: int, size: int, block: Block | None, twin: Block | None = None) -> None:
+        self._node.keep[0] = block or twin
+        self._start, self._size, self._block, self._twin = start, size, block, twin
         self._depend_on(block.owner if block else None)
 
     def _close_with(self, destroy: Any) -> None:
         super()._close_with(destroy)
-        self._block = None
+        self._block = self._twin = None
 
     @property
     def buf(self) -> int:
@@ -134,9 +149,9 @@ class MR(Resource[c.ibv_mr], _Viewable):
         start = self.buf
         if not start:
             raise PyverbsUserError("the MR's memory has no address in this process")
-        _memory.check_inherited(self._block)
+        _memory.check_inherited(self._block or self._twin)
         _memory.check_range(offset, length, self._size)
-        return start + offset
+        return (self._twin.address if self._twin else start) + offset
 
     def write(self, data: Data, length: int, offset: int = 0) -> None:
         """Copies the first length bytes of data into the memory."""
@@ -151,8 +166,18 @@ class MR(Resource[c.ibv_mr], _Viewable):
         if flags & e.IBV_REREG_MR_CHANGE_PD:
             require_one_context(self, expect(pd, PD, "pd"))
         moves = flags & e.IBV_REREG_MR_CHANGE_TRANSLATION
-        start, size, block = _locate(addr, length, 0) if moves else (0, 0, None)
-        c.pyverbs_rereg_mr(self, flags, pd, start, size, access)
+        start, size, block = (_locate(addr, length, 0) if moves else
+                              (self._start, self._size, self._block or self._twin))
+        granted = access = access if flags & e.IBV_REREG_MR_CHANGE_ACCESS else self._access
+        if not block:  # the device's addresses become these, so there can be no second mapping
+            granted = _foreign.checked_access(self._c._context, start, size, access)
+        if moves and (granted != access or self._is_checked):
+            flags |= e.IBV_REREG_MR_CHANGE_ACCESS
+        changes_access = flags & e.IBV_REREG_MR_CHANGE_ACCESS
+        c.pyverbs_rereg_mr(self, flags, pd, start if moves else 0, size if moves else 0,
+                           granted if changes_access else 0)
+        if changes_access:
+            self._access, self._is_checked = access, granted != access
         if moves:
             self._cover(start, size, block)
         if pd is not None and flags & e.IBV_REREG_MR_CHANGE_PD and not self._imported:
@@ -176,6 +201,7 @@ class BufMR(MR):
         start = buf.addr + offset
         self._register(c.ibv_reg_buf_mr(pd, buf, start, length, access), pd)
         self._cover(start, length, buf._block)
+        self._access = access
 
 
 class DmaHandleInitAttr(c.ibv_dmah_init_attr, Attributes):
@@ -207,20 +233,25 @@ class MREx(MR):
             address = buf.addr if address is None else address
             length = length or buf.addr + buf.size - address
             _memory.check_range(address - buf.addr, length, buf.size)
-        start, size, block = 0, length, None
+        start, size, block, twin = 0, length, None, None
         if fd is not None:
             attr.fd, attr.fd_offset = fd, fd_offset
             attr.comp_mask = e.IBV_REG_MR_MASK_FD | e.IBV_REG_MR_MASK_FD_OFFSET
         else:
             start, size, block = _locate(address, length, access)
             attr.comp_mask = e.IBV_REG_MR_MASK_ADDR
+            if not (block or implicit):
+                twin, attr.access = _protect(pd, start, size, access)
         attr._addr, attr.length = (0, _SIZE_MAX) if implicit else (start, size)
+        if twin:
+            attr._addr, iova = twin.address, start if iova is None else iova
         attr.iova = iova or 0
         for given, bit in ((iova, e.IBV_REG_MR_MASK_IOVA), (dmah, e.IBV_REG_MR_MASK_DMAH),
                            (buf, e.IBV_REG_MR_MASK_BUF)):
             attr.comp_mask |= 0 if given is None else bit
         self._register(c.ibv_reg_mr_ex(pd, attr), pd, dmah, buf)
-        self._cover(start, size, block)
+        self._cover(start, size, block, twin)
+        self._access, self._is_checked = access, attr.access != access
 
 
 class DMMR(MR):

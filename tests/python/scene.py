@@ -33,12 +33,16 @@ def create_qp(context: Context, pd: PD, cq: CQ | CQEX, qp_type: int = e.IBV_QPT_
         comp_mask=e.IBV_QP_INIT_ATTR_PD | e.IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
 
 
-def connect_to_itself(context: Context, qp: QPEx) -> QPEx:
+def connect(context: Context, qp: QPEx, peer: QPEx) -> QPEx:
     attr = QPAttr()
-    attr.dest_qp_num, attr.ah_attr = qp.qp_num, AHAttr(dlid=context.query_port(1).lid)
+    attr.dest_qp_num, attr.ah_attr = peer.qp_num, AHAttr(dlid=context.query_port(1).lid)
     attr.qp_access_flags = WRITABLE
     qp.to_rts(attr)
     return qp
+
+
+def connect_to_itself(context: Context, qp: QPEx) -> QPEx:
+    return connect(context, qp, qp)
 
 
 def next_completion(cq: CQ) -> WC:
