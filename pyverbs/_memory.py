@@ -5,13 +5,16 @@ import bisect
 import contextlib
 import functools
 import mmap
+import numbers
 import os
+import re
 import weakref
 from typing import Any, Callable
 
 from pyverbs import _c as c
 from pyverbs._system import PYVERBS_MAP_FIXED_NOREPLACE as MAP_FIXED_NOREPLACE
 from pyverbs._system import PYVERBS_MAP_HUGETLB as MAP_HUGETLB
+from pyverbs._system import PYVERBS_MAP_NORESERVE as MAP_NORESERVE
 from pyverbs.base import Resource
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 
@@ -45,6 +48,8 @@ class Block:
             raise BufferError("the memory is not mapped for reading")
         start = address - self.address
         view = memoryview(self._buffer)[start:start + size]
+        if view:
+            c.read_memory(address + len(view) - 1, 1)  # raises beyond the end of a mapped file
         return view if self._prot & mmap.PROT_WRITE else view.toreadonly()
 
     def _publish(self) -> None:
@@ -88,6 +93,7 @@ def map_block(size: int, prot: int, flags: int, fd: int = -1, offset: int = 0, h
     length = size + alignment if alignment > mmap.PAGESIZE else size
     if flags & MAP_HUGETLB:
         length += -length % _HUGE_PAGE
+        flags &= ~MAP_NORESERVE  # or a lack of pages would be a signal later, not an error now
     start = c.pyverbs_mmap(hint, length, prot, flags, fd, offset)
     solid = bool(flags & mmap.MAP_ANONYMOUS and prot & mmap.PROT_READ and prot & mmap.PROT_WRITE)
     return adopt_mapping(start, length, start + -start % alignment, size, prot, solid)
@@ -111,11 +117,27 @@ def allocate(size: int, alignment: int = 1, huge: bool = False) -> Block:
                      alignment=alignment)
 
 
-def borrow(buffer: Any) -> Block:
-    """The memory of an object such as a NumPy array, which cannot move meanwhile."""
-    view = memoryview(buffer).cast("B")
+def as_address(memory: object) -> int | None:
+    """None unless it is a number. NumPy's are buffers too, but are never meant as such."""
+    return int(memory) if isinstance(memory, numbers.Integral) else None
+
+
+def writable_bytes(buffer: Any) -> memoryview:
+    """A view of an object that a device may overwrite."""
+    view = memoryview(buffer)
     if view.readonly:
         raise PyverbsUserError("the buffer is read-only")
+    types = re.sub(":[^:]*:", "", view.format)  # without the names of fields
+    if "O" in types:
+        raise PyverbsUserError("the buffer holds Python objects, which a write would corrupt")
+    if not view.ndim and re.fullmatch("&.*|.?[PzZ]", types):
+        raise PyverbsUserError("the buffer is a pointer; give its value, or what it points to")
+    return view.cast("B")
+
+
+def borrow(buffer: Any) -> Block:
+    """The memory of an object such as a NumPy array, which cannot move meanwhile."""
+    view = writable_bytes(buffer)
     return Block(c.address_of(view), view.nbytes, view)
 
 

@@ -38,10 +38,16 @@ class Node:
         self.parents: set[Node] = set()
         self.users: set[object] = set()  # the nodes that depend on this, and a token for each view
         handle._guard(self.users)
+        if isinstance(handle, (c.ibv_cq, c.ibv_qp, c.ibv_srq, c.ibv_wq)):
+            handle._confine()
         self.dropped = False
         self.serial = next(self._serials)
         self.process = self._process
         self.living.add(self)
+
+    @property
+    def is_inherited(self) -> bool:
+        return self.process != self._process
 
     def depend_on(self, parent: "Node") -> None:
         parent._admit(self)
@@ -72,7 +78,7 @@ class Node:
 
     def collect(self) -> bool:
         """Destroys this if nothing needs it. A forked child leaves its parent's objects alone."""
-        if not self.dropped or self.users or self.process != self._process:
+        if not self.dropped or self.users or self.is_inherited:
             return False
         try:
             self._destroy(None)

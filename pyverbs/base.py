@@ -253,6 +253,11 @@ class Resource(c.Holder[_Handle], PyverbsCM):
         """
         self._close_with(None)
 
+    def __exit__(self, *exception: object) -> None:
+        """A forked child leaves its parent's `with` blocks when it calls sys.exit()."""
+        if not (self.__node and self.__node.is_inherited):
+            self.close()
+
     def __del__(self) -> None:
         if self.__node:
             self.__node.drop()

@@ -278,6 +278,7 @@ class CMID(Resource[c.rdma_cm_id]):
         attr._check(pd)
         queues = attr._objects()
         c.rdma_create_qp(self, pd, attr)
+        self._c._confine()
         self._depend_on(pd, *queues)
         qp_init.cap = attr.cap
 

@@ -47,6 +47,8 @@ def mmap(addr: int = 0, length: int = 100, prot: int = PROT_READ_ | PROT_WRITE_,
 
 def munmap(addr: int, length: int) -> None:
     """Gives back pages from mmap(). The mapping goes once all of them have been given back."""
+    if length <= 0:
+        raise PyverbsUserError(f"length is {length}; it must be positive")
     block = _block_at(addr, 0)
     if block.address not in _held:
         raise PyverbsUserError(f"{addr:#x} did not come from mmap(), or is already unmapped")

@@ -69,8 +69,8 @@ def _locate(address: Any, length: int, access: int) -> tuple[int, int, Block | N
     if address is None:
         block = _memory.allocate(length, huge=bool(access & e.IBV_ACCESS_HUGETLB))
         return block.address, length, block
-    if isinstance(address, int):
-        return address, length, _memory.find(address, length)
+    if (start := _memory.as_address(address)) is not None:
+        return start, length, _memory.find(start, length)
     block = _memory.borrow(address)
     _memory.check_range(0, length, block.size)
     # Memory of our own is held as by its address, so that a Buf can close the MR.
@@ -179,7 +179,10 @@ class MR(Resource[c.ibv_mr], _Viewable):
         if changes_access:
             self._access, self._is_checked = access, granted != access
         if moves:
+            owner = self._block and self._block.owner
             self._cover(start, size, block)
+            if owner and owner is not (block and block.owner):
+                self._leave(owner)
         if pd is not None and flags & e.IBV_REREG_MR_CHANGE_PD and not self._imported:
             earlier, self._pd = self._pd, pd
             self._leave(earlier)

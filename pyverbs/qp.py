@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Queue pairs."""
 
+import numbers
 import socket
 from typing import Any, Sequence
 
@@ -236,6 +237,6 @@ class QPEx(QP):
 
 
 def _inline(source: int | _memory.Data, length: int) -> bytes | memoryview:
-    if isinstance(source, int):
-        return c.read_memory(source, length)
+    if isinstance(source, (int, numbers.Integral)):  # NumPy's numbers are buffers too
+        return c.read_memory(int(source), length)
     return _memory.first_bytes(source, length)

@@ -76,7 +76,8 @@ int pointer_from_python(PyObject *object, const struct shape *shape, const char 
 		*pin = Py_NewRef(record);
 		return 0;
 	}
-	if (PyObject_CheckBuffer(object) || !PyIndex_Check(object))
+	/* NumPy's numbers are buffers, and its arrays have __index__. Only arrays have a length. */
+	if (!PyIndex_Check(object) || (PyObject_CheckBuffer(object) && PySequence_Check(object)))
 		return buffer_from_python(object, name, pointer, pin);
 	if (integer_from_python(object, &address, name, &value))
 		return -1;

@@ -19,6 +19,7 @@ Pointers to integers and to pointers are results, not arguments. The options are
     begins         it begins a request, in a batch
     adds           it adds to the request that has been begun
     reads          it reads the current completion
+    rings          it touches a queue's memory, as the five above do, so a forked child is refused
     needs=MEMBER   EOPNOTSUPP unless the first argument has this function pointer
     null=A,B       these struct pointers may be None
     raw=A,B        these are plain addresses, whatever their type
@@ -40,7 +41,7 @@ from headers import Headers, Variable, parse
 NOTICE = "Generated from the C headers by pyverbs/native/generate.py."
 PYTHON_TYPES = {"INTEGER": "int", "STRING": "str", "TEXT": "str", "BYTES": "bytes",
                 "ADDRESS": "int", "VOID": "None"}
-TURNS = ("idle", "purges", "begins", "adds", "reads")
+TURNS = ("idle", "purges", "begins", "adds", "reads", "rings")
 
 
 @dataclass

@@ -3,7 +3,12 @@
 #include "pyverbs/native/native.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 
 #define PAGE 4096 /* no page is smaller, and an empty pipe takes this much */
 
@@ -145,6 +150,14 @@ static bool is_mapped_writable(const void *address)
 	return writable;
 }
 
+/* As one beyond the end of a file does. A device's pages give another error, and are taken. */
+static bool page_faults(const void *address)
+{
+	const uintptr_t page = (uintptr_t)address & -(uintptr_t)getpagesize();
+
+	return madvise((void *)page, 1, MADV_POPULATE_WRITE) && errno == EFAULT;
+}
+
 static PyObject *store_word(PyObject *module, PyObject *args)
 {
 	const char *bytes;
@@ -154,7 +167,7 @@ static PyObject *store_word(PyObject *module, PyObject *args)
 	if (!PyArg_ParseTuple(args, "O&y#", address_from_python, &address, &bytes, &size))
 		return NULL;
 	if ((size != 4 && size != 8) || (uintptr_t)address % size ||
-	    !(is_solid(address, size) || is_mapped_writable(address)))
+	    !(is_solid(address, size) || (is_mapped_writable(address) && !page_faults(address))))
 		return raise_misuse("%p is not an aligned, writable word of %zd bytes", address,
 				    size);
 	if (size == 4)

@@ -85,13 +85,14 @@ PyMODINIT_FUNC PyInit__c(void)
 {
 	PyObject *module = PyModule_Create(&definition);
 
-	if (module && (import_errors() || add_constants(module) || record_add_types(module) ||
-		       function_add_all(module) || PyModule_AddType(module, &exporter_type) ||
-		       PyModule_AddType(module, &window_type) ||
-		       PyModule_AddFunctions(module, memory_methods) ||
-		       PyModule_AddFunctions(module, queue_methods) ||
-		       PyModule_AddFunctions(module, section_methods) ||
-		       PyModule_AddFunctions(module, allocator_methods)))
+	if (module &&
+	    (import_errors() || section_init() || add_constants(module) ||
+	     record_add_types(module) || function_add_all(module) ||
+	     PyModule_AddType(module, &exporter_type) || PyModule_AddType(module, &window_type) ||
+	     PyModule_AddFunctions(module, memory_methods) ||
+	     PyModule_AddFunctions(module, queue_methods) ||
+	     PyModule_AddFunctions(module, section_methods) ||
+	     PyModule_AddFunctions(module, allocator_methods)))
 		Py_CLEAR(module);
 	return module;
 }

@@ -68,6 +68,7 @@ enum turn {
 	TURN_BEGINS = 1 << 2,
 	TURN_ADDS = 1 << 3,
 	TURN_READS = 1 << 4,
+	TURN_RINGS = 1 << 5,
 };
 
 struct function {
@@ -125,9 +126,10 @@ struct record {
 	struct record *maker; /* the root that this was just made on, which it keeps busy */
 	unsigned int busy;    /* calls in progress */
 	enum section section;
-	unsigned long thread; /* the one that opened the section */
-	struct list link;     /* among the open polls */
-	bool has_completion;  /* outlasts end_poll(), after which programs still read */
+	unsigned long thread;	 /* the one that opened the section */
+	struct list link;	 /* among the open polls */
+	unsigned int generation; /* of the only process that may use the queue, or 0 */
+	bool has_completion;	 /* outlasts end_poll(), after which programs still read */
 	bool owns_data;
 	bool ended;
 };
@@ -184,6 +186,9 @@ bool memory_is_readable(uint64_t address, size_t size);
 
 /* sections.c */
 extern PyMethodDef section_methods[];
+/* Counts the forks between the first process and this one, from 1. */
+extern unsigned int process_generation;
+int section_init(void);
 int section_refuse(const struct record *root, const char *call);
 /* Raises unless it is the function's turn. */
 int section_check(const struct function *function, const struct record *root);
@@ -192,9 +197,19 @@ void section_after_call(const struct function *function, struct record *root);
 /* Ends a poll or discards a batch. */
 void section_end(struct record *root);
 
+static inline bool section_is_inherited(const struct record *root)
+{
+	return root->generation && root->generation != process_generation;
+}
+
+static inline bool section_is_idle(const struct record *root)
+{
+	return !root->section && !section_is_inherited(root);
+}
+
 static inline int section_check_idle(const struct record *queue, const char *call)
 {
-	return queue->root->section ? section_refuse(queue->root, call) : 0;
+	return section_is_idle(queue->root) ? 0 : section_refuse(queue->root, call);
 }
 
 /* queues.c, allocators.c */

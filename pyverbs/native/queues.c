@@ -143,6 +143,8 @@ static PyObject *post_recv(PyObject *module, PyObject *const *args, Py_ssize_t c
 	request = queue ? record_of(args[1], &layout_ibv_recv_wr, "wr") : NULL;
 	if (!request || check_chain(request, check_receive, NULL))
 		return NULL;
+	if (section_is_inherited(queue->root) && section_refuse(queue->root, __func__))
+		return NULL;
 	if (queue->layout == &layout_ibv_qp)
 		error = ibv_post_recv((void *)queue->data, (void *)request->data, &bad);
 	else if (queue->layout == &layout_ibv_srq)
@@ -185,7 +187,7 @@ static int poll_into(PyObject *list, PyObject *holder, int wanted)
 
 		if (!cq)
 			return -1;
-		if (cq->root->section) /* what has been taken must not be lost */
+		if (!section_is_idle(cq->root)) /* what has been taken must not be lost */
 			return PyList_GET_SIZE(list) ? 0 : section_refuse(cq->root, "poll");
 		cq->root->has_completion = false;
 		batch = Py_MIN(wanted, POLL_BATCH);

@@ -270,6 +270,12 @@ static PyObject *struct_guard(PyObject *self, PyObject *users)
 	Py_RETURN_NONE;
 }
 
+static PyObject *struct_confine(PyObject *self, PyObject *unused)
+{
+	((struct record *)self)->root->generation = process_generation;
+	Py_RETURN_NONE;
+}
+
 static PyObject *struct_address(PyObject *self, void *unused)
 {
 	const struct record *record = record_of(self, NULL, "self");
@@ -306,6 +312,7 @@ static PyMethodDef struct_methods[] = {
 	{ "_bytes", struct_bytes, METH_NOARGS, "A copy of the memory." },
 	{ "_end", struct_end, METH_NOARGS, "Makes every later use of this memory raise." },
 	{ "_settle", struct_settle, METH_NOARGS, "Lets what this was made on be closed again." },
+	{ "_confine", struct_confine, METH_NOARGS, "Keeps forked children from this queue." },
 	{ "_guard", struct_guard, METH_O, "Forbids ending this while a set has members." },
 	{ 0 },
 };

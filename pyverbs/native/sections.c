@@ -9,17 +9,41 @@
 
 #include <anyverbs/diagnostics.h>
 #include <infiniband/verbs.h>
+#include <pthread.h>
 
 extern struct layout layout_ibv_cq_ex, layout_ibv_poll_cq_attr, layout_ibv_qp_ex;
 
 /* The roots whose section is SECTION_POLL. */
 static struct list polls = LIST_INITIALIZER(polls);
 
+unsigned int process_generation = 1;
+
+/* A child shares a queue's ring with its parent, or lacks it. Either way it must not touch it. */
+static void disown_queues(void)
+{
+	process_generation++;
+	while (!list_is_empty(&polls)) {
+		container_of(polls.next, struct record, link)->section = SECTION_NONE;
+		list_remove(polls.next);
+	}
+}
+
+int section_init(void)
+{
+	if (!pthread_atfork(NULL, NULL, disown_queues))
+		return 0;
+	PyErr_NoMemory();
+	return -1;
+}
+
 int section_refuse(const struct record *root, const char *call)
 {
 	const char *whose = root->thread == PyThread_get_thread_ident() ? "this" : "another";
 
-	if (root->section == SECTION_CALL)
+	if (section_is_inherited(root))
+		raise_failure("A forked child cannot use its parent's queue", EACCES,
+			      vb_last_diagnostic()->serial);
+	else if (root->section == SECTION_CALL)
 		raise_misuse("%s: %s thread is in the middle of a call on the queue", call, whose);
 	else if (root->section == SECTION_POLL || root->section == SECTION_PAUSED_POLL)
 		raise_misuse("%s: %s thread has the CQ between start_poll() and end_poll()", call,
@@ -72,7 +96,7 @@ static int refuse_order(const char *message)
 
 int section_check(const struct function *function, const struct record *root)
 {
-	if (function->turn & TURN_IDLE && root->section)
+	if (section_is_inherited(root) || (function->turn & TURN_IDLE && root->section))
 		return section_refuse(root, function->method.ml_name);
 	if (function->turn & TURN_BEGINS && !is_in_batch(root))
 		return refuse_order("a request must follow wr_start()");
@@ -122,7 +146,9 @@ static PyObject *start_poll(PyObject *module, PyObject *const *args, Py_ssize_t 
 		return NULL;
 	cq = record_of(args[0], &layout_ibv_cq_ex, "cq");
 	attr = cq ? record_of(args[1], &layout_ibv_poll_cq_attr, "attr") : NULL;
-	if (!attr || (cq->root->section != SECTION_PAUSED_POLL && section_check_idle(cq, __func__)))
+	if (attr && cq->root->section == SECTION_PAUSED_POLL)
+		cq->root->section = SECTION_NONE;
+	if (!attr || section_check_idle(cq, __func__))
 		return NULL;
 	return open_poll(cq->root, (struct ibv_poll_cq_attr *)attr->data);
 }
@@ -132,7 +158,7 @@ static PyObject *poll_next(PyObject *module, PyObject *handle)
 	const struct record *cq = record_of(handle, &layout_ibv_cq_ex, "cq");
 	int error;
 
-	if (!cq)
+	if (!cq || (section_is_inherited(cq->root) && section_refuse(cq->root, __func__)))
 		return NULL;
 	if (cq->root->section == SECTION_PAUSED_POLL)
 		return open_poll(cq->root, &(struct ibv_poll_cq_attr){ 0 });
@@ -174,7 +200,7 @@ static PyObject *wr_complete(PyObject *module, PyObject *handle)
 	const struct record *qp = record_of(handle, &layout_ibv_qp_ex, "qp");
 	int error;
 
-	if (!qp)
+	if (!qp || (section_is_inherited(qp->root) && section_refuse(qp->root, __func__)))
 		return NULL;
 	if (!is_in_batch(qp->root))
 		return raise_misuse("wr_complete() must follow wr_start()");

@@ -40,12 +40,10 @@ class Pinned:
 
 def pin(memory: Memory, size: int, name: str) -> Pinned:
     """Takes a writable buffer or an address. Others' private memory cannot be kept."""
-    view = None
-    if isinstance(memory, int):
-        address = memory
-    else:
-        view = memoryview(memory)
-        if view.readonly or view.nbytes < size:
+    view, address = None, _memory.as_address(memory)
+    if address is None:
+        view = _memory.writable_bytes(memory)
+        if view.nbytes < size:
             raise PyverbsUserError(f"{name} must be a writable buffer of at least {size} bytes")
         address = c.address_of(view)
     if block := _memory.find(address, size):

@@ -133,6 +133,7 @@ class WithPaging(Foreign):
         mr = MR(self.pd, 64, LOCAL, address)
         prefetch()
         mr.rereg(e.IBV_REREG_MR_CHANGE_TRANSLATION, addr=ours.buf, length=64)
+        memory.close()
         self.assertRaises(PyverbsRDMAError, prefetch)
         self.assertEqual(self.deliver(mr, mr), e.IBV_WC_SUCCESS)
 

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Nothing waits for the lock that an open poll or batch holds, on whichever device is first."""
+"""Nothing waits for the lock of an open poll or batch, and a child leaves queues alone."""
 
 import contextlib
 import errno
 import faulthandler
 import gc
+import os
 import sys
 import time
+import traceback
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,7 +17,7 @@ from pyverbs.cq import CQ, CQEX, CqInitAttrEx, PollCqAttr
 from pyverbs.mr import MR
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.qp import QPAttr
-from pyverbs.wr import SGE
+from pyverbs.wr import SGE, RecvWR
 from scene import SECONDS, AnyDevice
 
 
@@ -167,6 +169,36 @@ class Locks(AnyDevice):
             finally:
                 done = True
         self.assertEqual([job.result() for job in jobs], [None] * 4)
+
+    def test_a_forked_child_leaves_its_parents_queues_alone(self):
+        def in_child():
+            for use in (self.send, lambda: self.qp.post_recv(RecvWR()), self.qp.wr_start,
+                        self.qp.wr_send, self.qp.wr_complete, self.qp.close, self.cq.poll_next,
+                        self.cq.req_notify, self.cq.read_qp_num, lambda: CQ.poll(self.cq),
+                        lambda: self.cq.start_poll(PollCqAttr())):
+                with self.assertRaises(PyverbsRDMAError) as caught:
+                    use()
+                self.assertEqual(caught.exception.error_code, errno.EACCES)
+            self.cq.end_poll()
+            with self.context, self.mr:
+                pass
+
+        self.open_poll()
+        self.qp.wr_start()
+        self.build(2)
+        child = os.fork()
+        if not child:
+            try:
+                in_child()
+                os._exit(0)
+            finally:
+                traceback.print_exc()
+                os._exit(1)
+        self.assertEqual(os.waitpid(child, 0)[1], 0)
+        self.qp.wr_complete()
+        self.cq.end_poll()
+        self.until_completion(lambda: self.cq.start_poll(PollCqAttr()))
+        self.assertEqual((self.cq.wr_id, self.cq.status), (2, e.IBV_WC_SUCCESS))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Regions and buffers: their bounds, and views that never dangle."""
 
+import ctypes
+import errno
 import gc
 import mmap
 import os
@@ -13,7 +15,8 @@ from pyverbs.device import DM, AllocDmAttr
 from pyverbs.mr import DMMR, MR, Buf, BufMR, MREx
 from pyverbs.pd import PD
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
-from pyverbs.wr import SGE, SendWR
+from pyverbs.qp import DataBuffer
+from pyverbs.wr import SGE, RecvWR, SendWR
 from scene import WRITABLE, Scene, device_has_pd, next_completion
 
 
@@ -150,6 +153,59 @@ class Memory(Scene):
             finally:
                 os._exit(status)
         self.assertEqual(os.waitpid(child, 0)[1], 0)
+
+    def test_numpys_numbers_are_addresses(self):
+        mr = MR(self.pd, 8, WRITABLE)
+        address, qp = numpy.uint64(mr.buf), self.looped_qp()
+        self.assertEqual((MR(self.pd, 8, address=address).buf, DataBuffer(address, 8).addr),
+                         (mr.buf, mr.buf))
+        mr.write(b"pointee!", 8)
+        inbox = MR(self.pd, 8, WRITABLE)
+        qp.post_recv(RecvWR(0, 1, [SGE(inbox.buf, 8, inbox.lkey)]))
+        qp.wr_start()
+        qp.wr_send()
+        qp.wr_set_inline_data(address, 8)
+        qp.wr_complete()
+        self.assertEqual((next_completion(self.cq).byte_len, bytes(inbox)), (8, b"pointee!"))
+
+    def test_objects_and_pointers_are_not_memory(self):
+        for wrong in (numpy.zeros(4, object), numpy.zeros(4, [("a", "u8"), ("b", "O")]),
+                      (ctypes.py_object * 4)(), ctypes.c_void_p(8), ctypes.c_char_p(b"text"),
+                      ctypes.pointer(ctypes.c_int())):
+            self.assertRaises(PyverbsUserError, MR, self.pd, address=wrong)
+        for right in (numpy.zeros(1, [("Offset", "u8")]), numpy.zeros((), "c8"), ctypes.c_uint64()):
+            self.assertEqual(MR(self.pd, address=right).length, 8)
+
+    def test_a_mapping_beyond_its_file_raises(self):
+        with open(os.memfd_create("short"), "r+b") as file:
+            file.truncate(8)
+            address = mem_alloc.mmap(0, 2 * mmap.PAGESIZE, flags=mem_alloc.MAP_SHARED_,
+                                     fd=file.fileno())
+        mem_alloc.writebe32(address, 1)
+        self.assertRaises(PyverbsUserError, mem_alloc.writebe32, address + mmap.PAGESIZE, 1)
+        paged = MR(self.pd, 2 * mmap.PAGESIZE, e.IBV_ACCESS_ON_DEMAND, address)
+        self.assertRaises(PyverbsUserError, paged.view)
+        self.assertRaises(PyverbsUserError, mem_alloc.munmap, address, -1)
+        mem_alloc.munmap(address, 2 * mmap.PAGESIZE)
+
+    def test_huge_pages_exist_or_are_refused(self):
+        try:
+            address = mem_alloc.mmap(flags=mem_alloc.MAP_PRIVATE_ | mem_alloc.MAP_ANONYMOUS_ |
+                                     mem_alloc.MAP_HUGETLB_ | mem_alloc.MAP_NORESERVE_)
+        except PyverbsRDMAError as error:
+            self.assertIn(error.error_code, (errno.ENOMEM, errno.EINVAL))
+        else:
+            self.assertEqual(mem_alloc.read64(address), 0)
+
+    def test_an_mr_that_has_moved_no_longer_closes_with_its_buf(self):
+        first, second = Buf(self.pd, 64), Buf(self.pd, 64)
+        mr = MR(self.pd, address=first)
+        for address in (first.addr + 8, second.addr):
+            mr.rereg(e.IBV_REREG_MR_CHANGE_TRANSLATION, addr=address, length=8)
+        first.close()
+        self.assertFalse(mr.closed)
+        second.close()
+        self.assertTrue(mr.closed)
 
     def test_words_have_their_byte_order(self):
         address = mem_alloc.posix_memalign(16, 1 << 16)
