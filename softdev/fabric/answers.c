@@ -107,7 +107,7 @@ static uint64_t note_refusal(struct fab_qp *qp, enum fab_verdict verdict, uint64
 }
 
 /* Hardware would retry a few times over this span. We try more often, to start sooner. */
-static uint64_t patience_ns(const struct fab_qp *qp, enum fab_reason reason)
+uint64_t fab_patience_ns(const struct fab_qp *qp, enum fab_reason reason)
 {
 	uint64_t patience = UINT64_MAX;
 
@@ -129,7 +129,7 @@ void fab_handle_silence(struct fab_qp *qp, enum fab_reason reason)
 					     : IBV_WC_REM_INV_RD_REQ_ERR);
 		return;
 	}
-	if (waited >= patience_ns(qp, reason)) {
+	if (waited >= fab_patience_ns(qp, reason)) {
 		vb_explain(qp->endpoint, "retry-exceeded", "QP %#x: no answer from QP %#x: %s",
 			   qp->number, target, fab_reasons[reason]);
 		fab_request_fail(qp, IBV_WC_RETRY_EXC_ERR);

@@ -5,6 +5,7 @@
 #include <anyverbs/diagnostics.h>
 
 #include "softdev/fabric/folder.h"
+#include "softdev/fabric/requester.h"
 
 static struct fab_faults current;
 static atomic_bool is_current; /* any thread may ask, even while another joins or leaves */
@@ -156,8 +157,13 @@ enum fab_fate fab_faults_decide(struct fab_qp *qp)
 		return FAB_FATE_PORT_DOWN;
 	/* Everything that is posted waits together, so a delay costs latency and not bandwidth. */
 	if (current.delay_us && (int32_t)(qp->sent - qp->undelayed) >= 0) {
+		uint64_t delay = current.delay_us * NS_PER_US;
+
+		if (fab_is_reliable(qp->init.transport) &&
+		    delay > fab_patience_ns(qp, FAB_REASON_DELAY))
+			return FAB_FATE_TOO_LATE;
 		qp->undelayed = qp->posted;
-		qp->delayed_until = monotonic_ns() + current.delay_us * NS_PER_US;
+		qp->delayed_until = monotonic_ns() + delay;
 		fab_timer_start(&qp->pause, qp->delayed_until);
 		return FAB_FATE_DELAYED;
 	}

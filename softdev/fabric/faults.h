@@ -15,7 +15,8 @@ void fab_faults_notice(void);
 /* What becomes of a QP's next request while fab.impaired is set. */
 enum fab_fate {
 	FAB_FATE_SENT,
-	FAB_FATE_DELAYED, /* the QP's pause timer is running */
+	FAB_FATE_DELAYED,  /* the QP's pause timer is running */
+	FAB_FATE_TOO_LATE, /* the delay outlasts the retries of a reliable QP */
 	FAB_FATE_LOST,
 	FAB_FATE_PORT_DOWN,
 };

@@ -46,4 +46,5 @@ const char *const fab_reasons[] = {
 	[FAB_REASON_INVALIDATE] = "invalidate_rkey is not a type 2 window bound through it",
 	[FAB_REASON_NO_LINK] = "a link to its process could not be made",
 	[FAB_REASON_PORT_DOWN] = "`anyverbs fault` has taken the port down",
+	[FAB_REASON_DELAY] = "`anyverbs fault` has set a delay that outlasts timeout and retry_cnt",
 };

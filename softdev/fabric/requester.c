@@ -279,7 +279,8 @@ static cold_path bool suffer(struct fab_qp *qp, enum fab_fate fate)
 		return false;
 	if (fab_is_reliable(qp->init.transport)) {
 		if (is_quiet(qp))
-			fab_handle_silence(qp, FAB_REASON_PORT_DOWN);
+			fab_handle_silence(qp, fate == FAB_FATE_TOO_LATE ? FAB_REASON_DELAY
+									 : FAB_REASON_PORT_DOWN);
 		return false;
 	}
 	fab_count_drop(FAB_DROP_INJECTED);

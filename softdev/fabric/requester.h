@@ -105,6 +105,9 @@ void fab_handle_acceptance(struct fab_qp *qp, bool last, const struct fab_link *
 			   struct fab_packet *packet);
 void fab_handle_refusal(struct fab_qp *qp, const struct fab_packet *packet);
 
+/* For how long a request may go unanswered; UINT64_MAX if for ever. */
+uint64_t fab_patience_ns(const struct fab_qp *qp, enum fab_reason reason);
+
 /* The oldest request has found nobody to answer it; it is retried, or it fails. */
 void fab_handle_silence(struct fab_qp *qp, enum fab_reason reason);
 

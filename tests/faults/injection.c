@@ -56,16 +56,22 @@ static void exchange(struct pair pair)
 }
 
 /* It has moved data, so that any shortcut is in use when the fault comes. */
-static struct pair open_pair(enum ibv_qp_type type, uint8_t timeout)
+static struct pair open_pair_with(enum ibv_qp_type type, uint8_t timeout, uint8_t retries)
 {
 	struct endpoint_options options = { .type = type, .with_channel = true };
 	struct pair pair = { endpoint_open(&options), endpoint_open(&options) };
 
 	pair.a->attr.timeout = timeout;
+	pair.a->attr.retry_cnt = retries;
 	endpoint_connect(pair.a, pair.b);
 	exchange(pair);
 	exchange(pair);
 	return pair;
+}
+
+static struct pair open_pair(enum ibv_qp_type type, uint8_t timeout)
+{
+	return open_pair_with(type, timeout, 7);
 }
 
 static void port_down_exhausts_the_retries(void **state)
@@ -285,7 +291,7 @@ static void loss_spares_reliable_messages(void **state)
 
 static void delay_holds_each_request_back(void **state)
 {
-	struct pair pair = open_pair(IBV_QPT_RC, 8);
+	struct pair pair = open_pair(IBV_QPT_RC, 14);
 
 	fault("delay", "30ms");
 	for (int i = 0; i < 3; i++) {
@@ -296,17 +302,43 @@ static void delay_holds_each_request_back(void **state)
 	}
 }
 
+/* Each try lasts 4.096 us << timeout, which is 4.2 ms here. */
+static void delay_beyond_the_retries_exhausts_them(void **state)
+{
+	struct pair hasty = open_pair_with(IBV_QPT_RC, 10, 3);
+	struct pair patient = open_pair_with(IBV_QPT_RC, 10, 4);
+	struct pair unreliable = open_pair(IBV_QPT_UC, 1);
+	uint64_t start;
+
+	fault("delay", "19ms");
+	exchange(patient);
+	exchange(unreliable);
+	post_receive(hasty.b, 1, 0, 64);
+	start = monotonic_ns();
+	post(hasty.a, IBV_WR_SEND, 2, 0, 8);
+	post(hasty.a, IBV_WR_RDMA_WRITE, 3, 0, 8);
+	expect_completion(hasty.a->send_cq, 2, IBV_WC_RETRY_EXC_ERR);
+	assert_true(monotonic_ns() - start >= 4 * (4096 << 10));
+	expect_completion(hasty.a->send_cq, 3, IBV_WC_WR_FLUSH_ERR);
+	assert_int_equal(qp_state(hasty.a->qp), IBV_QPS_ERR);
+}
+
+/* The first QP would wait for ever, and the second would give up after 34 s. */
 static void ending_a_delay_frees_what_it_holds(void **state)
 {
-	struct pair pair = open_pair(IBV_QPT_RC, 14);
+	struct pair pairs[] = { open_pair(IBV_QPT_RC, 0), open_pair(IBV_QPT_RC, 20) };
 
 	fault("delay", "60s");
-	post_receive(pair.b, 1, 0, 64);
-	post(pair.a, IBV_WR_SEND, 2, 0, 8);
-	expect_no_completion(pair.b->recv_cq);
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
+		post_receive(pairs[i].b, 1, 0, 64);
+		post(pairs[i].a, IBV_WR_SEND, 2, 0, 8);
+		expect_no_completion(pairs[i].b->recv_cq);
+	}
 	fault("delay", "0");
-	expect_sent(pair.a, 2);
-	expect_received(pair.b, 1);
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
+		expect_sent(pairs[i].a, 2);
+		expect_received(pairs[i].b, 1);
+	}
 }
 
 int main(int argc, char **argv)
@@ -323,6 +355,7 @@ int main(int argc, char **argv)
 		FAULT_TEST(loss_follows_its_rate_and_seed),
 		FAULT_TEST(loss_spares_reliable_messages),
 		FAULT_TEST(delay_holds_each_request_back),
+		FAULT_TEST(delay_beyond_the_retries_exhausts_them),
 		FAULT_TEST(ending_a_delay_frees_what_it_holds),
 	};
 	struct ibv_context *resident = device_try_open(); /* keeps the fabric running */
