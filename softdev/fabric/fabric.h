@@ -77,6 +77,9 @@ fab_node_id fab_self(void);
 /* Two loads. False after exit, exec, kill or the last detach. */
 bool fab_node_is_alive(fab_node_id node);
 
+/* A word that all may change. It outlasts the node, so its value must say whose it is. */
+_Atomic uint64_t *fab_node_account(fab_node_id node);
+
 /* The fabric's folder, which only its user can enter. Its files go with the last process. */
 const char *fab_folder(void);
 

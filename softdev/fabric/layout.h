@@ -13,7 +13,7 @@
 #include "softdev/fabric/stats.h"
 
 enum {
-	FAB_LAYOUT_VERSION = 3 << 8 | sizeof(void *),
+	FAB_LAYOUT_VERSION = 4 << 8 | sizeof(void *),
 	FAB_LINE = 64,
 	FAB_LINE_PAIR = 128, /* CPUs fetch lines in pairs, so this keeps two writers apart */
 	FAB_NODE_SIZE = 4096,
@@ -85,6 +85,7 @@ struct fab_node {
 	pid_t pid;
 	char name[16];
 	uint64_t cookie, cookie_address; /* whoever reads it there has found the right process */
+	_Atomic uint64_t account;	 /* see fab_node_account() */
 
 	_Alignas(FAB_LINE_PAIR) _Atomic uint32_t attention;
 	atomic_bool new_links, new_errands;

@@ -67,6 +67,11 @@ bool fab_node_is_alive(fab_node_id node)
 	       fab_node_lives(fab_node_of(node), node);
 }
 
+_Atomic uint64_t *fab_node_account(fab_node_id node)
+{
+	return &fab_node_of(node)->account;
+}
+
 uint32_t fab_unique_id(void)
 {
 	uint32_t id;

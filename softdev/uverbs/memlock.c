@@ -6,24 +6,33 @@
 #include "softdev/devices/lowered.h"
 #include "softdev/uverbs/driver.h"
 
-/* The process's node << 32 | its pages. A forked child is another node, and so starts at 0. */
-static _Atomic uint64_t account;
-
-static uint32_t pages_in(uint64_t state)
+/*
+ * An account is its process's node << 32 | its pages, so the next process in that slot starts at 0.
+ * It is shared, because whoever destroys an object must credit the process that made it.
+ */
+static uint32_t pages_in(uint64_t state, fab_node_id node)
 {
-	return state >> 32 == fab_self() ? state : 0;
+	return state >> 32 == node ? state : 0;
 }
 
 static bool change_charge(struct uverbs_object *object, uint64_t pages, uint64_t allowed)
 {
-	uint64_t state = account, total;
+	fab_node_id owner = object->owner;
+	_Atomic uint64_t *account = fab_node_account(owner);
+	uint32_t before = object->locked_pages;
+	uint64_t state = *account, total;
 
+	/* First, so that our death cannot lead the owner to take the same credit again. */
+	object->locked_pages = MIN(before, pages);
 	do {
-		total = pages_in(state) - object->locked_pages + pages;
-		if (total > allowed)
+		if (before && !pages_in(state, owner))
+			return true; /* the owner has died, and the account is its successor's */
+		total = pages_in(state, owner) - before + pages;
+		if (total > allowed) {
+			object->locked_pages = before;
 			return false;
-	} while (!atomic_compare_exchange_weak(&account, &state,
-					       (uint64_t)fab_self() << 32 | total));
+		}
+	} while (!atomic_compare_exchange_weak(account, &state, (uint64_t)owner << 32 | total));
 	object->locked_pages = pages;
 	return true;
 }
@@ -41,11 +50,12 @@ int uverbs_lock_memory(struct uverbs_call *call, struct uverbs_object *object, u
 			     "%" PRIu64 " bytes must be pinned, and %" PRIu64 " are already; "
 			     "RLIMIT_MEMLOCK is %" PRIu64 ", so raise `--limit memlock` (on a real "
 			     "device, `ulimit -l`)",
-			     bytes, pages_in(account) * page, limit);
+			     bytes, pages_in(*fab_node_account(fab_self()), fab_self()) * page,
+			     limit);
 }
 
 void uverbs_relock_memory(struct uverbs_object *object, uint32_t pages)
 {
-	if (object->locked_pages != pages)
+	if (object->locked_pages != pages && fab_node_is_alive(object->owner))
 		change_charge(object, pages, UINT32_MAX);
 }

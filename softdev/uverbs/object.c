@@ -197,6 +197,8 @@ int uverbs_object_destroy(struct uverbs_context *context, struct uverbs_object *
 
 	if (ours)
 		disown(context, kind, object);
+	else
+		uverbs_relock_memory(object, 0);
 	if (!object->local || !fab_node_is_alive(object->owner))
 		free_slot(context, object);
 	return 0;

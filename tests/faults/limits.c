@@ -103,6 +103,79 @@ static void each_process_has_its_own_allowance(void **state)
 	peer_join(&peer);
 }
 
+static void deregister_for_the_owner(struct peer *owner, void *argument)
+{
+	const struct ibv_mr *theirs = argument;
+	struct ibv_context *context = own(ibv_import_device(dup(theirs->context->cmd_fd)));
+	struct ibv_pd *pd = ibv_import_pd(context, theirs->pd->handle);
+	struct ibv_pd *private = own(ibv_alloc_pd(device_open()));
+
+	assert_non_null(pd);
+	own(ibv_reg_mr(private, memory, MEMLOCK, 0));
+	expect_ok(ibv_dereg_mr(ibv_import_mr(pd, theirs->handle)));
+	expect_null(ibv_reg_mr(private, memory, 1, 0), ENOMEM);
+	ibv_unimport_pd(pd);
+}
+
+static void deregistration_credits_the_process_that_registered(void **state)
+{
+	struct ibv_context *context = device_open();
+	struct ibv_pd *pd = own(ibv_alloc_pd(context)), *other = own(ibv_alloc_pd(device_open()));
+	struct ibv_mr *mr = ibv_reg_mr(pd, memory, MEMLOCK, 0);
+	struct peer peer;
+
+	assert_non_null(mr);
+	peer_fork(&peer, deregister_for_the_owner, mr);
+	peer_join(&peer);
+	ibv_unimport_mr(mr);
+	own(ibv_reg_mr(other, memory, MEMLOCK, 0));
+
+	/* Closing the context gives no second credit. */
+	cleanup_now(pd);
+	cleanup_now(context);
+	expect_null(ibv_reg_mr(other, memory, 1, 0), ENOMEM);
+}
+
+static void register_in_parents_pd(struct peer *parent, void *argument)
+{
+	const struct ibv_pd *theirs = argument;
+	struct ibv_context *context = own(ibv_import_device(dup(theirs->context->cmd_fd)));
+	struct ibv_mr *mr = ibv_reg_mr(ibv_import_pd(context, theirs->handle), memory, MEMLOCK, 0);
+
+	assert_non_null(mr);
+	peer_send(parent, &mr->handle, sizeof(mr->handle));
+	peer_meet(parent);
+}
+
+static void stay_at_the_limit(struct peer *parent, void *unused)
+{
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
+
+	own(ibv_reg_mr(pd, memory, MEMLOCK, 0));
+	peer_meet(parent);
+	peer_meet(parent);
+	expect_null(ibv_reg_mr(pd, memory, 1, 0), ENOMEM);
+}
+
+static void dead_owners_credit_does_not_go_to_its_successor(void **state)
+{
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
+	struct peer owner, successor;
+	struct ibv_mr *mr;
+	uint32_t handle;
+
+	peer_fork(&owner, register_in_parents_pd, pd);
+	peer_receive(&owner, &handle, sizeof(handle));
+	mr = ibv_import_mr(pd, handle);
+	assert_non_null(mr);
+	peer_kill(&owner);
+	peer_fork(&successor, stay_at_the_limit, NULL);
+	peer_meet(&successor);
+	expect_ok(ibv_dereg_mr(mr));
+	peer_meet(&successor);
+	peer_join(&successor);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -111,6 +184,8 @@ int main(void)
 		TEST(memlock_counts_pages_of_regions_and_queues),
 		TEST(failed_resize_keeps_its_charge),
 		TEST(each_process_has_its_own_allowance),
+		TEST(deregistration_credits_the_process_that_registered),
+		TEST(dead_owners_credit_does_not_go_to_its_successor),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
