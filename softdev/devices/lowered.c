@@ -7,11 +7,16 @@
 
 #include "softdev/uverbs/driver.h"
 
-static uint64_t memlock = UINT64_MAX;
+static uint64_t memlock = UINT64_MAX, cm_timeout_ms = UINT64_MAX;
 
 uint64_t lowered_memlock(void)
 {
 	return memlock;
+}
+
+uint64_t lowered_cm_timeout_ms(void)
+{
+	return cm_timeout_ms;
 }
 
 #define LOWER(limit_name, field)                                                                   \
@@ -31,6 +36,7 @@ static bool lower(struct uverbs_driver *driver, const char *name, uint64_t value
 	LOWER("max_sge", driver->attr.base.max_sge_rd)
 	LOWER("max_inline_data", driver->max_inline)
 	LOWER("memlock", memlock)
+	LOWER("cm_timeout_ms", cm_timeout_ms)
 	return known;
 }
 

@@ -1,3 +1,4 @@
 target_sources(softdev PRIVATE
   address.c binding.c channel.c commands.c connection.c events.c handshake.c ids.c interfaces.c
-  mgid.c multicast.c options.c outage.c ports.c qp_attr.c query.c request.c route.c service.c transport.c)
+  mgid.c multicast.c options.c outage.c ports.c qp_attr.c query.c request.c retry.c route.c service.c
+  transport.c)

@@ -83,7 +83,10 @@ struct ucma_connection {
 	struct list in_link;
 	struct ucma_entry entry; /* the link's number, then the connection's */
 	struct ucma_timer timer;
-	struct ucma_message *unsent; /* a request that has found no listener yet */
+	struct ucma_message question; /* the REQ, REP or DREQ that the phase awaits an answer to */
+	uint64_t deadline;	      /* for that answer, or 0 */
+	bool requester;
+	bool at_risk; /* a message to it or from it may have been lost with the port */
 	uint32_t remote_qp, remote_psn;
 	uint8_t responder_resources, initiator_depth, retry_count, rnr_retry_count;
 };
@@ -186,15 +189,36 @@ struct ib_uverbs_ah_attr ucma_path_to_ah(const struct ibv_path_record *path);
 /* The exponent of the path's round trip, as a QP's timeout is given. */
 uint8_t ucma_path_timeout(const struct ibv_path_record *path);
 
+/* That time, rounded as the kernel rounds it. */
+static inline uint64_t ucma_round_trip_ms(const struct ibv_path_record *path)
+{
+	return UINT64_C(1) << MAX(ucma_path_timeout(path) - 8, 0);
+}
+
 /* ---- qp_attr.c ---- */
 
 uint32_t ucma_default_qkey(const struct ucma_id *id);
+
+/* ---- connection.c ---- */
+
+/* Sends the id's request again, to whoever listens now. */
+void ucma_request_repeat(struct ucma_id *id);
+
+/* ---- retry.c ---- */
+
+/* The connection's question has just been sent, or lost. Starts its timeout, if it needs one. */
+void ucma_await_answer(struct ucma_id *id);
+
+/* The port has gone down or come up. It takes no other lock. */
+void ucma_retry_soon(struct ucma_id *id);
 
 /* ---- handshake.c ---- */
 
 void ucma_connection_open(struct ucma_id *id, struct ucma_link *link, uint32_t number);
 void ucma_connection_send(struct ucma_id *id, struct ucma_message *message);
 void ucma_connection_enter(struct ucma_id *id, enum ucma_phase phase);
+
+void ucma_connection_report_end(struct ucma_id *id, int status, enum ucma_cause cause);
 
 /* Tells the peer whatever the phase calls for. */
 void ucma_connection_close(struct ucma_id *id);

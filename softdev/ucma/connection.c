@@ -66,7 +66,7 @@ static int find_listener(struct ucma_message *request, struct ucma_link **link,
 	union ucma_address source, destination = { .ib.sib_family = AF_IB };
 	int err;
 
-	if (fab_device_state().port_down) {
+	if (ucma_transport_is_down()) {
 		*cause = UCMA_PORT_DOWN;
 		return 0;
 	}
@@ -113,15 +113,16 @@ static int explain_unreachable(int error)
 }
 
 /* Sends the request, or without a link gives the answer that it would have had. */
-static void dispatch(struct ucma_id *id, struct ucma_message *request, struct ucma_link *link,
-		     enum ucma_cause cause)
+static void dispatch(struct ucma_id *id, struct ucma_link *link, enum ucma_cause cause)
 {
 	static uint32_t last_connection;
 
-	if (link) {
+	if (link)
 		ucma_connection_open(id, link, ++last_connection);
-		ucma_connection_send(id, request);
-	} else if (cause == UCMA_PEER_STALLED || cause == UCMA_PORT_DOWN) {
+	if (link || cause == UCMA_PORT_DOWN) {
+		ucma_connection_send(id, &id->connection.question);
+		ucma_await_answer(id);
+	} else if (cause == UCMA_PEER_STALLED) {
 		ucma_connection_enter(id, UCMA_CLOSED);
 		ucma_raise(id, UCMA_EVENT_UNREACHABLE, -ETIMEDOUT, cause);
 	} else {
@@ -131,36 +132,38 @@ static void dispatch(struct ucma_id *id, struct ucma_message *request, struct uc
 	}
 }
 
-static void look_again(struct ucma_timer *timer)
+void ucma_request_repeat(struct ucma_id *id)
 {
-	struct ucma_id *id = container_of(timer, struct ucma_id, connection.timer);
-	struct ucma_message request = *id->connection.unsent;
+	struct ucma_connection *connection = &id->connection;
 	enum ucma_cause cause = UCMA_NO_ERROR;
 	struct ucma_link *link = NULL;
-	int err = find_listener(&request, &link, &cause);
+	int err = find_listener(&connection->question, &link, &cause);
 
-	ucma_connection_enter(id, err ? UCMA_CLOSED : UCMA_REQ_SENT);
-	if (err)
+	if (connection->link) {
+		/* That process may still hold the request, even if it no longer listens. */
+		ucma_connection_send(id, &connection->question);
+		ucma_await_answer(id);
+	} else if (err) {
+		ucma_connection_enter(id, UCMA_CLOSED);
 		ucma_raise(id, UCMA_EVENT_UNREACHABLE, -explain_unreachable(err), UCMA_NO_ERROR);
-	else
-		dispatch(id, &request, link, cause);
+	} else {
+		dispatch(id, link, cause);
+	}
+}
+
+static void look_again(struct ucma_timer *timer)
+{
+	ucma_request_repeat(container_of(timer, struct ucma_id, connection.timer));
 }
 
 /*
  * On a real subnet, resolving takes long enough for a server to get from its last message to its
  * rdma_listen(), and programs such as perftest depend on that.
  */
-static bool await_listener(struct ucma_id *id, const struct ucma_message *request)
+static void await_listener(struct ucma_id *id)
 {
-	struct ucma_connection *connection = &id->connection;
-
-	connection->unsent = ucma_allocate(sizeof(*request));
-	if (!connection->unsent)
-		return false;
-	*connection->unsent = *request;
-	connection->timer.expired = look_again;
-	ucma_timer_start(&connection->timer, LISTENER_GRACE_MS * NS_PER_MS);
-	return true;
+	id->connection.timer.expired = look_again;
+	ucma_timer_start(&id->connection.timer, LISTENER_GRACE_MS * NS_PER_MS);
 }
 
 int ucma_connect(struct ucma_call *call)
@@ -179,9 +182,13 @@ int ucma_connect(struct ucma_call *call)
 	id->state = UCMA_CONNECTING;
 	id->connection.responder_resources = call->connect.conn_param.responder_resources;
 	id->connection.retry_count = MIN(call->connect.conn_param.retry_count, MAX_RETRIES);
+	id->connection.requester = true;
+	id->connection.question = request;
 	ucma_connection_enter(id, UCMA_REQ_SENT);
-	if (cause != UCMA_NO_LISTENER || !await_listener(id, &request))
-		dispatch(id, &request, link, cause);
+	if (cause == UCMA_NO_LISTENER)
+		await_listener(id);
+	else
+		dispatch(id, link, cause);
 	return 0;
 }
 
@@ -198,6 +205,13 @@ static void send_and_enter(struct ucma_id *id, struct ucma_message *message, enu
 {
 	ucma_connection_send(id, message);
 	ucma_connection_enter(id, phase);
+}
+
+static void ask(struct ucma_id *id, struct ucma_message *question, enum ucma_phase phase)
+{
+	id->connection.question = *question;
+	send_and_enter(id, question, phase);
+	ucma_await_answer(id);
 }
 
 static int accept_datagram(const struct ucma_call *call)
@@ -236,7 +250,7 @@ static int accept_connection(const struct ucma_call *call)
 	}
 	id->connection.responder_resources = terms->responder_resources;
 	id->connection.initiator_depth = terms->initiator_depth;
-	send_and_enter(id, &reply, UCMA_REP_SENT);
+	ask(id, &reply, UCMA_REP_SENT);
 	return 0;
 }
 
@@ -307,7 +321,7 @@ int ucma_disconnect(struct ucma_call *call)
 	if (id->connection.phase == UCMA_UNUSED && id->state != UCMA_LISTENING)
 		return ucma_wrong_state(call, "have connected or accepted");
 	if (id->connection.phase == UCMA_ESTABLISHED)
-		send_and_enter(id, &(struct ucma_message){ .type = UCMA_DREQ }, UCMA_DREQ_SENT);
+		ask(id, &(struct ucma_message){ .type = UCMA_DREQ }, UCMA_DREQ_SENT);
 	else if (id->connection.phase == UCMA_DREQ_RECEIVED)
 		send_and_enter(id, &(struct ucma_message){ .type = UCMA_DREP }, UCMA_TIMEWAIT);
 	return 0;

@@ -212,6 +212,13 @@ static void explain(const struct ucma_event *event)
 			   "the port of %s down",
 			   peer, device);
 		break;
+	case UCMA_LOST_IN_OUTAGE:
+		vb_explain(
+			NULL, "cm-lost-in-outage",
+			"rdma_get_cm_event: %s did not answer in time; it may have given up while "
+			"`anyverbs fault` had the port down",
+			peer);
+		break;
 	}
 }
 

@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* How a connection answers its peer's messages, the peer's death and the passing of time. */
-#include <stdlib.h>
-
+/* How a connection answers its peer's messages, the peer's death and the end of timewait. */
 #include "softdev/ucma/cm.h"
-
-/* The kernel sends a DREQ 16 times, 4.096 s apart. */
-#define DISCONNECT_PATIENCE (NS_PER_MS * 4096 * 16)
 
 static uint64_t key_of(const struct ucma_link *link, uint32_t number)
 {
@@ -31,11 +26,12 @@ static void leave_link(struct ucma_connection *connection)
 void ucma_connection_send(struct ucma_id *id, struct ucma_message *message)
 {
 	message->connection = (uint32_t)id->connection.entry.key;
+	id->connection.at_risk |= ucma_transport_is_down();
 	if (id->connection.link)
 		ucma_link_send(id->connection.link, message);
 }
 
-static void report_disconnection(struct ucma_id *id, int status, enum ucma_cause cause)
+void ucma_connection_report_end(struct ucma_id *id, int status, enum ucma_cause cause)
 {
 	if (id->state != UCMA_CONNECTING)
 		return;
@@ -43,15 +39,10 @@ static void report_disconnection(struct ucma_id *id, int status, enum ucma_cause
 	ucma_raise(id, UCMA_EVENT_DISCONNECTED, status, cause);
 }
 
-static void time_out(struct ucma_timer *timer)
+static void end_timewait(struct ucma_timer *timer)
 {
 	struct ucma_id *id = container_of(timer, struct ucma_id, connection.timer);
 
-	if (id->connection.phase == UCMA_DREQ_SENT) {
-		ucma_connection_enter(id, UCMA_TIMEWAIT);
-		report_disconnection(id, -ETIMEDOUT, UCMA_DISCONNECT_UNANSWERED);
-		return;
-	}
 	ucma_connection_enter(id, UCMA_CLOSED);
 	if (id->state == UCMA_DISCONNECTED)
 		ucma_raise(id, UCMA_EVENT_TIMEWAIT_EXIT, 0, UCMA_NO_ERROR);
@@ -62,14 +53,11 @@ void ucma_connection_enter(struct ucma_id *id, enum ucma_phase phase)
 	struct ucma_timer *timer = &id->connection.timer;
 
 	id->connection.phase = phase;
-	free(id->connection.unsent);
-	id->connection.unsent = NULL;
-	timer->expired = time_out;
+	id->connection.deadline = 0;
+	timer->expired = end_timewait;
 	list_remove(&timer->in_queue);
-	if (phase == UCMA_DREQ_SENT)
-		ucma_timer_start(timer, DISCONNECT_PATIENCE);
-	else if (phase == UCMA_TIMEWAIT) /* a round trip, rounded as the kernel rounds it */
-		ucma_timer_start(timer, NS_PER_MS << MAX(ucma_path_timeout(&id->path) - 8, 0));
+	if (phase == UCMA_TIMEWAIT)
+		ucma_timer_start(timer, ucma_round_trip_ms(&id->path) * NS_PER_MS);
 	else if (phase == UCMA_CLOSED)
 		leave_link(&id->connection);
 }
@@ -159,9 +147,13 @@ void ucma_connection_learn(struct ucma_id *id, const struct ucma_message *messag
 
 static void receive_reply(struct ucma_id *id, const struct ucma_message *reply)
 {
-	struct ucma_event *event =
-		ucma_event_create(id, UCMA_EVENT_CONNECT_RESPONSE, 0, UCMA_NO_ERROR);
+	struct ucma_event *event;
 
+	if (id->connection.phase == UCMA_ESTABLISHED) { /* the peer has missed our RTU */
+		ucma_connection_send(id, &(struct ucma_message){ .type = UCMA_RTU });
+		return;
+	}
+	event = ucma_event_create(id, UCMA_EVENT_CONNECT_RESPONSE, 0, UCMA_NO_ERROR);
 	ucma_connection_enter(id, UCMA_REP_RECEIVED);
 	if (!event)
 		return;
@@ -224,23 +216,23 @@ static void receive_disconnect_request(struct ucma_id *id, const struct ucma_mes
 		return;
 	}
 	ucma_connection_enter(id, UCMA_DREQ_RECEIVED);
-	report_disconnection(id, 0, UCMA_NO_ERROR);
+	ucma_connection_report_end(id, 0, UCMA_NO_ERROR);
 }
 
 static void receive_disconnect_reply(struct ucma_id *id, const struct ucma_message *message)
 {
 	ucma_connection_enter(id, UCMA_TIMEWAIT);
-	report_disconnection(id, 0, UCMA_NO_ERROR);
+	ucma_connection_report_end(id, 0, UCMA_NO_ERROR);
 }
 
 #define IN(phase) (1U << UCMA_##phase)
 
-/* In any other phase, a message has crossed one of ours and is dropped. */
+/* In any other phase, a message is a repeat or has crossed one of ours, and is dropped. */
 static const struct reaction {
 	void (*receive)(struct ucma_id *id, const struct ucma_message *message);
 	unsigned int phases;
 } reactions[] = {
-	[UCMA_REP] = { receive_reply, IN(REQ_SENT) },
+	[UCMA_REP] = { receive_reply, IN(REQ_SENT) | IN(ESTABLISHED) },
 	[UCMA_SIDR_REP] = { receive_service_reply, IN(REQ_SENT) },
 	[UCMA_RTU] = { receive_ready, IN(REP_SENT) },
 	[UCMA_REJ] = { receive_rejection, IN(REQ_SENT) | IN(REQ_RECEIVED) | IN(REP_SENT) |
@@ -277,11 +269,15 @@ void ucma_link_received(struct ucma_link *link, const struct ucma_message *messa
 /* A kernel destroys a dead process's ids. Each connection here hears what that would have sent. */
 void ucma_link_lost(struct ucma_link *link)
 {
+	bool unheard = ucma_transport_is_down();
+
 	list_for_each(struct ucma_id, id, &link->connections, connection.in_link) {
 		struct ucma_message message = ucma_refusal(ucma_id_is_datagram(id), UCMA_PEER_GONE);
 		enum ucma_phase phase = id->connection.phase;
 
 		leave_link(&id->connection);
+		if (unheard)
+			continue;
 		if (phase == UCMA_ESTABLISHED)
 			message.type = UCMA_DREQ;
 		else if (phase == UCMA_DREQ_SENT)

@@ -74,7 +74,6 @@ void ucma_id_abandon(struct ucma_id *id)
 		free(group);
 	list_for_each(struct ucma_event, event, &id->events, in_id)
 		free(event);
-	free(id->connection.unsent);
 	free(id);
 }
 

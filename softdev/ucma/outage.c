@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What ids are told when `anyverbs fault` takes the port down or removes the device. */
+/* What ids are told when `anyverbs fault` takes the port down or up, or removes the device. */
 #include <stdatomic.h>
 
 #include "softdev/ucma/cm.h"
 
-static atomic_bool lost_port, lost_device;
+static atomic_bool lost_port, lost_device, port_changed;
 
 static void lose_groups(struct ucma_id *id)
 {
@@ -35,7 +35,7 @@ static void lose_device(struct ucma_id *id)
 
 bool ucma_outage_is_unreported(void)
 {
-	return lost_port || lost_device;
+	return lost_port || lost_device || port_changed;
 }
 
 void ucma_outage_report(void)
@@ -45,6 +45,8 @@ void ucma_outage_report(void)
 		ucma_channels_visit_ids(lose_groups);
 	if (atomic_exchange(&lost_device, false))
 		ucma_channels_visit_ids(lose_device);
+	if (atomic_exchange(&port_changed, false))
+		ucma_channels_visit_ids(ucma_retry_soon);
 }
 
 /* The fabric is locked, so we cannot wait for our own lock. Its holder reports as it unlocks. */
@@ -54,6 +56,8 @@ static void hear(void *unused, enum ibv_event_type event)
 		lost_port = true;
 	if (event == IBV_EVENT_DEVICE_FATAL)
 		lost_device = true;
+	else
+		port_changed = true;
 	if (ucma_try_lock())
 		ucma_unlock();
 }

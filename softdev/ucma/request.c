@@ -107,6 +107,7 @@ static bool admit(struct ucma_id *listener, struct ucma_link *link,
 	}
 	id->state = UCMA_CONNECTING;
 	id->request = event;
+	id->connection.at_risk = request->repeated;
 	set_path(id, &request->path);
 	set_addresses(id, listener, request);
 	ucma_connection_open(id, link, request->connection);

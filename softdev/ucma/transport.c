@@ -13,6 +13,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "softdev/fabric/control.h"
+
 enum {
 	SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK,
 	RECEIVE_BATCH = 64,
@@ -45,13 +47,18 @@ static bool try_send(struct ucma_link *link, const struct ucma_message *message)
 	return true;
 }
 
+bool ucma_transport_is_down(void)
+{
+	return fab_get_settings().port_down;
+}
+
 void ucma_link_send(struct ucma_link *link, struct ucma_message *message)
 {
 	bool first = list_is_empty(&link->outbox);
 	struct parcel *parcel;
 
 	message->version = UCMA_VERSION;
-	if (first && try_send(link, message))
+	if (ucma_transport_is_down() || (first && try_send(link, message)))
 		return;
 	parcel = malloc(sizeof(*parcel));
 	if (!parcel) {

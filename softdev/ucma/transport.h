@@ -23,7 +23,13 @@ int ucma_transport_listen(void);
 /* ECONNREFUSED if the process has gone, EAGAIN if it takes no calls. The caller explains. */
 int ucma_transport_reach(fab_node_id node, struct ucma_link **link);
 
-/* Never waits. A message that cannot arrive is followed by ucma_link_lost(). */
+/*
+ * Whether messages are being lost. This process may not have heard of the change yet, but all must
+ * agree, or one could lose its answer to what another has repeated for the last time.
+ */
+bool ucma_transport_is_down(void);
+
+/* Never waits. Unless the port is down, a lost message is followed by ucma_link_lost(). */
 void ucma_link_send(struct ucma_link *link, struct ucma_message *message);
 
 /* For a forked child: closes its copies, so that they do not hide the parent's death. */

@@ -8,7 +8,7 @@
 #include "common/util.h"
 
 /* Raise it with any change to the messages or to the table of ports. */
-#define UCMA_VERSION 1U
+#define UCMA_VERSION 2U
 
 enum ucma_message_type {
 	UCMA_REQ,
@@ -65,6 +65,7 @@ enum ucma_cause {
 	UCMA_QKEY_MISMATCH,
 	UCMA_MGID_NOT_MULTICAST,
 	UCMA_PORT_DOWN,
+	UCMA_LOST_IN_OUTAGE,
 };
 
 /* Starts the private data of a request between IP addresses (IBTA annex A11). */
@@ -82,6 +83,7 @@ struct ucma_message {
 	uint8_t status, cause;
 	uint8_t qp_type, srq, flow_control;
 	uint8_t responder_resources, initiator_depth, retry_count, rnr_retry_count;
+	uint8_t repeated; /* its sender may have had an answer since, and gone */
 	uint32_t qp_number, psn, qkey;
 	uint32_t ece_vendor, ece_options;
 	uint32_t listener_node, listener; /* of a request */

@@ -1,5 +1,7 @@
-add_executable(faults injection.c)
+add_executable(faults injection.c fault.c)
 target_link_libraries(faults PRIVATE cm_fixture)
+add_executable(faults_outage outage.c fault.c)
+target_link_libraries(faults_outage PRIVATE cm_fixture)
 add_executable(faults_limits limits.c)
 target_link_libraries(faults_limits PRIVATE test_verbs)
 
@@ -10,6 +12,14 @@ foreach(device shm mlx5)
                    $<TARGET_FILE:faults> $<TARGET_FILE:anyverbs>)
   set_tests_properties(faults/${device} PROPERTIES TIMEOUT 180)
 endforeach()
+
+add_test(NAME faults/outage
+         COMMAND anyverbs run --fabric outage-${tree} -- $<TARGET_FILE:faults_outage>
+                 $<TARGET_FILE:anyverbs>)
+add_test(NAME faults/outage-timeouts
+         COMMAND anyverbs run --fabric timeouts-${tree} --limit cm_timeout_ms=100 --
+                 $<TARGET_FILE:faults_outage> $<TARGET_FILE:anyverbs> timeouts)
+set_tests_properties(faults/outage faults/outage-timeouts PROPERTIES TIMEOUT 180)
 
 add_test(NAME faults/limits
          COMMAND anyverbs run --fabric limits-${tree} --limit max_pd=2 --limit max_qp_wr=64

@@ -1,29 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Each fault of `anyverbs fault`, as the program that suffers it sees it. */
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tests/cm/fixture.h"
+#include "tests/faults/fault.h"
 
 #define PORT ((void *)TEST_PORT) /* as an event names it */
-#define fault(...) run_fault((char *[]){ command, "fault", __VA_ARGS__, NULL })
-#define FAULT_TEST(function) cmocka_unit_test_teardown(function, mend)
-
-static char *command;
-
-static void run_fault(char **arguments)
-{
-	int status;
-	pid_t pid;
-
-	expect_ok(posix_spawn(&pid, command, NULL, NULL, arguments, environ));
-	assert_int_equal(waitpid(pid, &status, 0), pid);
-	assert_int_equal(status, 0);
-}
 
 static void strike(char *name, const struct endpoint *endpoint)
 {
@@ -31,16 +16,6 @@ static void strike(char *name, const struct endpoint *endpoint)
 
 	snprintf(number, sizeof(number), "%#x", endpoint->qp->qp_num);
 	fault(name, number);
-}
-
-static int mend(void **state)
-{
-	cleanup_all(state);
-	fault("device-add");
-	fault("port-up");
-	fault("loss", "0");
-	fault("delay", "0");
-	return 0;
 }
 
 struct pair {
@@ -134,11 +109,9 @@ static void stopped_process_hears_what_it_missed(void **state)
 	peer_join(&peer);
 }
 
-static void port_down_fails_each_step_of_rdma_cm(void **state)
+static void port_down_fails_lookups_and_groups(void **state)
 {
-	struct rdma_cm_id *listener = id_listening(RDMA_PS_TCP, subject.ipv4);
-	union address server = local_address(listener);
-	struct rdma_cm_id *routed = id_routed(RDMA_PS_TCP, server);
+	union address server = local_address(id_listening(RDMA_PS_TCP, subject.ipv4));
 	struct rdma_cm_id *resolved = id_open(channel_open(), RDMA_PS_TCP);
 	struct rdma_cm_id *fresh = id_open(channel_open(), RDMA_PS_TCP);
 	struct rdma_cm_id *late = id_bound(RDMA_PS_UDP, subject.ipv4);
@@ -146,7 +119,6 @@ static void port_down_fails_each_step_of_rdma_cm(void **state)
 
 	must(rdma_resolve_addr(resolved, NULL, &server.any, RESOLVE_MS));
 	expect(resolved, ADDR_RESOLVED);
-	end_open(routed);
 	fault("port-down");
 
 	expect_status(member.end.id, MULTICAST_ERROR, -ENETRESET);
@@ -156,9 +128,6 @@ static void port_down_fails_each_step_of_rdma_cm(void **state)
 	expect_status(fresh, ADDR_ERROR, -ETIMEDOUT);
 	must(rdma_resolve_route(resolved, RESOLVE_MS));
 	expect_status(resolved, ROUTE_ERROR, -ETIMEDOUT);
-	must(rdma_connect(routed, NULL));
-	expect_status(routed, UNREACHABLE, -ETIMEDOUT);
-	expect_quiet(listener);
 
 	/* A group is lost once, and one that was never joined is not lost at all. */
 	fault("port-up");
@@ -349,7 +318,7 @@ int main(int argc, char **argv)
 		FAULT_TEST(stopped_process_hears_what_it_missed),
 		FAULT_TEST(removal_kills_contexts_for_good),
 		FAULT_TEST(removal_reaches_rdma_cm),
-		FAULT_TEST(port_down_fails_each_step_of_rdma_cm),
+		FAULT_TEST(port_down_fails_lookups_and_groups),
 		FAULT_TEST(qp_error_flushes_that_qp_alone),
 		FAULT_TEST(cq_error_takes_its_qps_along),
 		FAULT_TEST(loss_follows_its_rate_and_seed),
@@ -358,14 +327,6 @@ int main(int argc, char **argv)
 		FAULT_TEST(delay_beyond_the_retries_exhausts_them),
 		FAULT_TEST(ending_a_delay_frees_what_it_holds),
 	};
-	struct ibv_context *resident = device_try_open(); /* keeps the fabric running */
-	int failures;
 
-	check(argc == 2 && resident, "usage: anyverbs run -- faults PATH-OF-ANYVERBS");
-	command = argv[1];
-	subject.infiniband = true;
-	subject.ipv4 = address_parse("127.0.0.1");
-	failures = cmocka_run_group_tests(tests, NULL, NULL);
-	ibv_close_device(resident);
-	return failures;
+	return run_fault_tests(argc, argv, tests, ARRAY_SIZE(tests));
 }

@@ -241,6 +241,8 @@ int main(int argc, char **argv)
 						     .initial_state = (void *)&limits[i] };
 	if (all)
 		tests[count++] = (struct CMUnitTest)TEST(processes);
+	if (argc > 2)
+		cmocka_set_test_filter(argv[2]);
 	subject.ipv4 = address_parse("127.0.0.1");
 	setenv("ANYVERBS_LOG", "off", 1);
 	runtime_create();
