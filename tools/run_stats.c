@@ -108,17 +108,23 @@ void run_stats_start(void)
 
 void run_stats_report(const char *device_name)
 {
-	uint64_t messages = 0, bytes = 0;
+	uint64_t messages = 0, bytes = 0, connections = 0;
 
 	for (int i = 0; i < FAB_STATS_STRIPES; i++) {
 		messages += own->stripes[i].messages;
 		bytes += own->stripes[i].bytes;
+		connections += own->stripes[i].connections;
 	}
 	if (outer) {
 		outer->stripes[0].messages += messages;
 		outer->stripes[0].bytes += bytes;
+		outer->stripes[0].connections += connections;
 	}
 	remove_file(); /* now: dying of the command's signal runs no exit handlers */
+	/* Apart, and first, because scripts match the last line. */
+	if (connections)
+		fprintf(stderr, "anyverbs: %s: %" PRIu64 " rdma_cm connections\n", device_name,
+			connections);
 	fprintf(stderr, "anyverbs: %s: %" PRIu64 " messages, %" PRIu64 " bytes\n", device_name,
 		messages, bytes);
 }

@@ -86,6 +86,9 @@ const char *fab_folder(void);
 /* A number that no other call on this fabric gives, never 0: names a PD, for one. */
 uint32_t fab_unique_id(void);
 
+/* For `anyverbs run --stats`: one end of an rdma_cm connection is established. */
+void fab_count_connection(void);
+
 enum fab_drop {
 	FAB_DROP_NO_RECEIVE, /* an unreliable message found no posted receive */
 	FAB_DROP_STALLED,    /* its target process was not taking messages */

@@ -82,6 +82,12 @@ uint32_t fab_unique_id(void)
 	return id;
 }
 
+void fab_count_connection(void)
+{
+	if (fab.stats)
+		fab.stats->stripes[fab.id % FAB_STATS_STRIPES].connections++;
+}
+
 uint64_t fab_dropped(enum fab_drop kind)
 {
 	uint64_t count;

@@ -18,6 +18,7 @@ enum {
 struct fab_stats_stripe {
 	_Alignas(64) _Atomic uint64_t messages;
 	_Atomic uint64_t bytes;
+	_Atomic uint64_t connections; /* rdma_cm ids that have become established */
 };
 
 /* Each process counts in one stripe, so that they seldom share a cache line. */

@@ -38,7 +38,7 @@ class Row:
     stack: Stack = Stack.OURS
     mixed: bool = False  # on a kernel device, also with either end on the system's libraries
     server_stays: bool = False
-    cm_packets: int = 0  # rdma_cm's own, which only a kernel device counts
+    connections: int = 0  # through rdma_cm, the least that each end must establish
     # mckey's sender destroys its QP without awaiting its sends, so a device that sends in the
     # background loses them. On a kernel device, keep it in its group until the server has ended.
     client_lingers: bool = False
@@ -174,7 +174,7 @@ ROWS = [
     Row("rdma_xclient", "rdma_xserver -c r -p {port}", "rdma_xclient -c r -p {port} -s {host}", 1,
         EVERY_LINK, prints="end 0"),
     Row("cmtime", "cmtime -p {port} -c 10", "cmtime -p {port} -c 10 -s {host}", 0, EVERY_LINK,
-        prints=r"^connect +: +\d", server_stays=True, cm_packets=20),
+        prints=r"^connect +: +\d", server_stays=True, connections=10),
     mckey("mckey", "", targets=EVERY_LINK, mixed=True),
     mckey("mckey-ipoib", "-p 0x0002", targets=SOFTWARE),
 

@@ -222,3 +222,9 @@ class Program(contextlib.AbstractContextManager["Program"]):
         if int(stats[1]) < least:
             raise Failure(f"{self.name} moved {stats[1]} messages on {device}, under {least}")
         return int(stats[1])
+
+    def check_connections(self, device: str, least: int) -> int:
+        stats = re.search(rf"anyverbs: {device}: (\d+) rdma_cm connections$", self.output, re.M)
+        if (made := int(stats[1]) if stats else 0) < least:
+            raise Failure(f"{self.name} made {made} connections on {device}, under {least}")
+        return made

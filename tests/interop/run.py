@@ -84,8 +84,11 @@ def run_row(row: Row, workspace: Workspace, target: Target, stacks: tuple[Stack,
         if complaint := COMPLAINT.search(program.output):
             raise Failure(f"{program.name} said: {complaint[0]}")
     if not target.in_kernel:
-        return min(program.check_messages(target.device, row.messages) for program in programs)
-    if (sent := target.packets_sent() - packets) < (least := row.messages + row.cm_packets):
+        moved = min(end.check_messages(target.device, row.messages) for end in programs)
+        made = min(end.check_connections(target.device, row.connections) for end in programs)
+        return made if row.connections else moved
+    # A connection takes at least a request and a reply.
+    if (sent := target.packets_sent() - packets) < (least := row.messages + 2 * row.connections):
         raise Failure(f"{target.device} sent {sent} packets, under {least}")
     return sent
 
@@ -103,7 +106,8 @@ def report_row(row: Row, workspace: Workspace, target: Target, stacks: tuple[Sta
     start, traffic = clocks(), 0
     try:
         traffic = run_row(row, workspace, target, stacks, programs)
-        outcome, reason = "passed", f": {traffic} {'packets' if target.in_kernel else 'messages'}"
+        unit = "packets" if target.in_kernel else "connections" if row.connections else "messages"
+        outcome, reason = "passed", f": {traffic} {unit}"
     except Skip as skip:
         outcome, reason = "skipped", f": {skip}"
     except Failure as failure:

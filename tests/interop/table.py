@@ -54,7 +54,8 @@ def print_table(columns: dict[str, list[Result]]) -> None:
     print()
     for line in table:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
-    print("\nThe figures are messages on a software device, and packets on the kernel's.")
+    print("\nThe figures are messages (cmtime's, connections) on a software device, and packets on "
+          "the kernel's.")
 
 
 def main() -> int:

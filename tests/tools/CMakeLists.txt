@@ -12,12 +12,16 @@ target_link_options(tools-which-library PRIVATE LINKER:--disable-new-dtags) # RP
 add_library(tools-faulty-device MODULE faulty_device.c)
 target_link_libraries(tools-faulty-device PRIVATE ${CMAKE_DL_LIBS})
 
+add_executable(tools-connect-only connect_only.c)
+target_link_libraries(tools-connect-only PRIVATE cm_fixture)
+
 set(environment
   COMMAND=$<TARGET_FILE:anyverbs>
   LIB_DIR=${ANYVERBS_LIB_DIR}
   VERSION=${PROJECT_VERSION}
   MANUAL=${PROJECT_SOURCE_DIR}/docs/command.md
   MULTICAST_EXAMPLE=$<TARGET_FILE:example-multicast>
+  CONNECT_ONLY=$<TARGET_FILE:tools-connect-only>
   WHICH_LIBRARY=$<TARGET_FILE:tools-which-library>
   FAULTY_DEVICE=$<TARGET_FILE:tools-faulty-device>)
 foreach(subject options run devices doctor mcast status)

@@ -151,6 +151,12 @@ class Stats(CommandTest):
         self.assertRegex(inner, r"^anyverbs: shm0: [1-9]\d* messages, [1-9]\d* bytes$")
         self.assertEqual(inner, outer)
 
+    def test_both_ends_of_a_connection_count_in_both_runs(self):
+        stats = ["run", "--stats", "--"]
+        process = self.start(*stats, ANYVERBS, *stats, os.environ["CONNECT_ONLY"])
+        self.assertEqual(self.finish(process)[1], 2 * ("anyverbs: shm0: 2 rdma_cm connections\n"
+                                                       "anyverbs: shm0: 0 messages, 0 bytes\n"))
+
     def test_the_next_run_removes_the_file_of_a_killed_run_only(self):
         process = self.start("run", "--stats", "sh", "-c", "echo ready; exec cat")
         process.stdout.readline()
