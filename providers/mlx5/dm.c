@@ -153,11 +153,7 @@ int mlx5_dm_import(struct ibv_dm *dm)
 
 void mlx5_dm_unimport(struct ibv_dm *ibv)
 {
-	struct mlx5_dm *dm = MLX5_OF(dm, ibv);
-
-	unmap(&dm->mapping);
-	for (size_t i = 0; i < ARRAY_SIZE(dm->operations); i++)
-		unmap(&dm->operations[i]);
+	unmap(&MLX5_OF(dm, ibv)->mapping);
 }
 
 int mlx5_dm_free(struct ibv_dm *dm)
@@ -194,7 +190,7 @@ struct ibv_dm *mlx5dv_alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_
 	return vb_alloc_dm(context, attr, mlx5_attr);
 }
 
-static int map_operation(struct mlx5_dm *dm, uint8_t operation)
+static int map_operation(struct mlx5_dm *dm, uint8_t operation, struct mlx5_dm_mapping *view)
 {
 	struct vb_attrs attrs = { 0 };
 	struct place place = { 0 };
@@ -207,29 +203,24 @@ static int map_operation(struct mlx5_dm *dm, uint8_t operation)
 		     sizeof(place.page_index));
 	return vb_cmd_method(dm->base.ibv.context, UVERBS_OBJECT_DM, MLX5_IB_METHOD_DM_MAP_OP_ADDR,
 			     &attrs)
-		       ?: map(dm, &dm->operations[operation], &place);
+		       ?: map(dm, view, &place);
 }
 
+/* Each view is a new mapping, since programs munmap() theirs. */
 void *mlx5dv_dm_map_op_addr(struct ibv_dm *ibv, uint8_t operation)
 {
 	uint64_t serial = vb_last_diagnostic()->serial;
-	struct mlx5_context *context;
-	struct mlx5_dm *dm;
+	struct mlx5_dm_mapping view = { 0 };
 	int err;
 
 	if (mlx5_check_given(__func__, "dm", ibv) || mlx5_check_device(__func__, ibv->context) ||
 	    check_mappable(__func__, MLX5_OF(dm, ibv)))
 		return NULL;
-	dm = MLX5_OF(dm, ibv);
-	if (operation >= ARRAY_SIZE(dm->operations)) {
+	if (operation > 1) {
 		errno = vb_reject(ibv, EOPNOTSUPP, "mlx5-dm-operation",
 				  "%s: operation is %u; there are 0 and 1", __func__, operation);
 		return NULL;
 	}
-	context = MLX5_OF(context, ibv->context);
-	pthread_mutex_lock(&context->lock);
-	err = dm->operations[operation].start ? 0 : map_operation(dm, operation);
-	pthread_mutex_unlock(&context->lock);
-	return mlx5_explain(__func__, ibv->context, serial, err) ? NULL
-								 : dm->operations[operation].start;
+	err = map_operation(MLX5_OF(dm, ibv), operation, &view);
+	return mlx5_explain(__func__, ibv->context, serial, err) ? NULL : view.start;
 }

@@ -135,7 +135,7 @@ struct mlx5_dm {
 		uint8_t *pages, *start;
 		size_t length;
 		uint64_t mmap_offset;
-	} mapping, operations[2];
+	} mapping;
 };
 
 #define MLX5_OF(type, object) container_of(object, struct mlx5_##type, base)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What adapters have and the model lacks. The test plays the kernel, and rdma-core 65 the judge. */
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "kernel.h"
@@ -108,7 +109,7 @@ static struct ibv_dm *device_memory(struct ibv_context *context)
 }
 
 /* The view that the test gives out is the memory itself, from VIEW_START on. */
-CASE(an_atomic_view_of_device_memory_is_mapped_once_where_the_kernel_says)
+CASE(an_atomic_view_of_device_memory_is_mapped_anew_where_the_kernel_says)
 {
 	struct ibv_dm *dm = device_memory(device_open());
 	uint32_t *view = mlx5dv_dm_map_op_addr(dm, 1), word;
@@ -119,8 +120,10 @@ CASE(an_atomic_view_of_device_memory_is_mapped_once_where_the_kernel_says)
 	*view = 0x600d;
 	expect_ok(ibv_memcpy_from_dm(&word, dm, VIEW_START, sizeof(word)));
 	assert_int_equal(word, 0x600d);
-	where_rdma_core("maps it again");
-	assert_ptr_equal(mlx5dv_dm_map_op_addr(dm, 1), view);
+	expect_ok(munmap((uint8_t *)view - VIEW_START, VIEW_START));
+	view = mlx5dv_dm_map_op_addr(dm, 1);
+	assert_int_equal(*view, 0x600d);
+	expect_ok(munmap((uint8_t *)view - VIEW_START, VIEW_START));
 }
 
 CASE(a_dmabuf_is_asked_for_by_its_mmap_offset_in_bytes)
