@@ -48,7 +48,34 @@ static inline int pyverbs_mlx5_unmap(const struct pyverbs_mlx5_mapping *mapping)
 {
 	const size_t within = mapping->address % sysconf(_SC_PAGESIZE);
 
-	return munmap((void *)(mapping->address - within), within + mapping->length);
+	return munmap((void *)(mapping->address - within), mapping->length);
+}
+
+/* Each access is an operation, and memcpy() may touch a word twice. size is 1, 2, 4 or 8. */
+static inline uint64_t pyverbs_mlx5_load(const struct pyverbs_mlx5_mapping *mapping, size_t size)
+{
+	const volatile void *word = (void *)mapping->address;
+
+	if (size == 1)
+		return *(const volatile uint8_t *)word;
+	if (size == 2)
+		return *(const volatile uint16_t *)word;
+	return size == 4 ? *(const volatile uint32_t *)word : *(const volatile uint64_t *)word;
+}
+
+static inline void pyverbs_mlx5_store(const struct pyverbs_mlx5_mapping *mapping, size_t size,
+				      uint64_t value)
+{
+	volatile void *word = (void *)mapping->address;
+
+	if (size == 1)
+		*(volatile uint8_t *)word = value;
+	else if (size == 2)
+		*(volatile uint16_t *)word = value;
+	else if (size == 4)
+		*(volatile uint32_t *)word = value;
+	else
+		*(volatile uint64_t *)word = value;
 }
 
 #endif

@@ -18,9 +18,9 @@ from pyverbs.providers.efa import efadv as efa
 from pyverbs.providers.mlx5 import mlx5_enums as dve
 from pyverbs.providers.mlx5 import mlx5dv as dv
 from pyverbs.providers.mlx5.mlx5dv_objects import Mlx5DvObj
-from pyverbs.qp import QPCap, QPEx, QPInitAttr, QPInitAttrEx
+from pyverbs.qp import QP, QPCap, QPEx, QPInitAttr, QPInitAttrEx
 from pyverbs.srq import SRQ
-from pyverbs.wq import WQ, RwqIndTable, RwqIndTableInitAttr, WQInitAttr
+from pyverbs.wq import WQ, RwqIndTable, RwqIndTableInitAttr, RxHashConf, WQInitAttr
 from test_mlx5 import make_counter, make_key
 
 HOST, GROUP = "127.0.0.1", "239.9.9.9"
@@ -128,7 +128,7 @@ class EfaWalk(Walk):
 
 class Mlx5Walk(Walk):
     must_do = ("Mlx5DevxObj", "Mlx5UMEM", "Mlx5VAR", "Mlx5UAR", "Mlx5DevxCmdComp", "Mlx5CQ",
-               "Mlx5QP", "step_import", "step_describe", "step_begin")
+               "Mlx5QP", "Mlx5PP", "step_import", "step_describe", "step_begin")
 
     def makers(self):
         pick = self.pick
@@ -145,8 +145,6 @@ class Mlx5Walk(Walk):
             lambda: self.dc(dve.MLX5DV_DCTYPE_DCI, self.builder_qp(QPCap(8, 0, 1, 0))),
             lambda: self.dc(dve.MLX5DV_DCTYPE_DCT,
                             self.driver_qp(srq=pick(SRQ), comp_mask=e.IBV_QP_INIT_ATTR_PD)),
-            lambda: WQ(pick(Context), WQInitAttr(None, pick(PD), pick(CQ))),
-            lambda: RwqIndTable(pick(Context), RwqIndTableInitAttr(0, [pick(WQ)])),
         ]
 
     def dc(self, dc_type, attr):
@@ -168,8 +166,26 @@ class Mlx5Walk(Walk):
         return super().argument(kind)
 
 
+class EthernetWalk(Walk):
+    must_do = ("WQ", "RwqIndTable", "QP", "QPEx")
+
+    def makers(self):
+        pick = self.pick
+        return [
+            lambda: WQ(pick(Context), WQInitAttr(None, pick(PD), pick(CQ, CQEX))),
+            lambda: RwqIndTable(pick(Context), RwqIndTableInitAttr(0, [pick(WQ)])),
+            lambda: self.random.choice((QP, QPEx))(pick(Context), QPInitAttrEx(
+                e.IBV_QPT_RAW_PACKET, pd=pick(PD), ind_table=pick(RwqIndTable),
+                hash_conf=RxHashConf(e.IBV_RX_HASH_FUNC_TOEPLITZ, 40, range(40)),
+                comp_mask=(e.IBV_QP_INIT_ATTR_PD | e.IBV_QP_INIT_ATTR_IND_TABLE |
+                           e.IBV_QP_INIT_ATTR_RX_HASH))),
+        ]
+
+
 class RandomWalk(base.RandomWalk):
     walk = {"shm0": CmWalk, "efa_0": EfaWalk, "mlx5_0": Mlx5Walk}[base.DEVICE]
+    if base.DEVICE == "mlx5_0" and os.environ.get("ANYVERBS_LINK") == "ethernet":
+        walk = EthernetWalk
     must_do, seeds = walk.must_do, "1-2"
 
 

@@ -5,6 +5,7 @@ import errno
 import functools
 import operator
 import os
+import sys
 from typing import Any
 
 from pyverbs import _c as c
@@ -14,6 +15,8 @@ from pyverbs.providers.mlx5 import mlx5_enums as dve
 from pyverbs.providers.mlx5._command import Command, command_bytes, execute
 from pyverbs.providers.mlx5.mlx5dv_crypto import Mlx5CryptoLoginAttr
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
+
+_WORD_SIZES = (1, 2, 4, 8)
 
 
 class Members(Member[dict[str, int]]):
@@ -166,10 +169,20 @@ class Mlx5DmOpAddr(Resource[c.pyverbs_mlx5_mapping]):
         return self.addr
 
     def write(self, data: bytes) -> None:
-        c.write_memory(self._start_of(memoryview(data).nbytes), data)
+        """1, 2, 4 or 8 bytes are written with one store, and so are one operation."""
+        size = memoryview(data).nbytes
+        start = self._start_of(size)
+        if size in _WORD_SIZES:
+            c.pyverbs_mlx5_store(self, size, int.from_bytes(data, sys.byteorder))
+        else:
+            c.write_memory(start, data)
 
     def read(self, length: int) -> bytes:
-        return c.read_memory(self._start_of(length), length)
+        """As write(), with one load."""
+        start = self._start_of(length)
+        if length in _WORD_SIZES:
+            return c.pyverbs_mlx5_load(self, length).to_bytes(length, sys.byteorder)
+        return c.read_memory(start, length)
 
     def unmap(self, length: int) -> None:
         """The same as close(), which knows the length."""
