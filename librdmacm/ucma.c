@@ -60,9 +60,13 @@ static int submit(int fd, const struct command *command)
 
 int ucma_open(int *fd)
 {
+	uint64_t serial = vb_last_diagnostic()->serial;
+
 	*fd = open(DEVICE_NODE, O_RDWR | O_CLOEXEC);
 	if (*fd >= 0)
 		return 0;
+	if (vb_last_diagnostic()->serial != serial)
+		return errno == ENOENT ? ENODEV : errno;
 	if (errno == ENOENT)
 		return vb_reject(NULL, ENODEV, "cm-device-node-missing",
 				 "rdma_create_event_channel: " DEVICE_NODE " does not exist; "

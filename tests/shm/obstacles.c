@@ -29,6 +29,8 @@ static void expect_refusal(int error, const char *rule, const char *word)
 	expect_null(device_try_open(), error);
 	assert_string_equal(diagnostics_rule(), rule);
 	expect_diagnostic(word);
+	expect_null(rdma_create_event_channel(), error == ENOENT ? ENODEV : error);
+	assert_string_equal(diagnostics_rule(), rule);
 }
 
 static const char *fabric_path(const char *file)
