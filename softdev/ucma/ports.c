@@ -3,7 +3,9 @@
  * The table of ports, shared by the fabric's processes. It has no lock, so a process that is
  * stopped or killed at any step holds nobody up. A binder publishes its claim and then looks for
  * rivals; of two that race, at least one sees the other. Records are added to hash chains and never
- * unlinked: one whose owner has let go, or has died, is free for the next.
+ * unlinked: one whose owner has let go, or has died, is free for the next. Once the table is used
+ * up, a free record may serve another chain's port. It is then a stray, which every search looks
+ * for too.
  *
  * Every atomic access here is sequentially consistent, which that argument needs.
  */
@@ -48,7 +50,8 @@ struct record {
 static struct table {
 	_Atomic uint32_t version;
 	_Atomic uint32_t last_record;
-	_Atomic uint32_t rover; /* over the ephemeral ports */
+	_Atomic uint32_t last_stray; /* no later record has ever been one */
+	_Atomic uint32_t rover;	     /* over the ephemeral ports */
 	_Atomic uint32_t chains[CHAINS];
 	struct record records[RECORDS];
 } * table;
@@ -63,6 +66,7 @@ struct holder {
 	fab_node_id node;
 	unsigned int flags;
 	struct ucma_binding binding;
+	bool among_strays; /* where next_holder() has got to */
 };
 
 /* Leaves values alone if the setting cannot be read. */
@@ -189,42 +193,75 @@ static bool read_holder(ucma_port port, struct holder *holder)
 	return true;
 }
 
-/* Steps to the next living holder of a service. Start with holder->port 0. */
+static bool holds(ucma_port port, uint64_t service, struct holder *holder)
+{
+	return read_holder(port, holder) && service_of(&holder->binding) == service;
+}
+
+/* Steps to the next living holder of a service; one may come twice. Start with holder->port 0. */
 static bool next_holder(uint64_t service, struct holder *holder)
 {
-	ucma_port port = holder->port ? table->records[holder->port].next : *chain_of(service);
+	ucma_port port = holder->port;
 
-	for (; port; port = table->records[port].next)
-		if (read_holder(port, holder) && service_of(&holder->binding) == service)
+	if (!port || !holder->among_strays)
+		for (port = port ? table->records[port].next : *chain_of(service); port;
+		     port = table->records[port].next)
+			if (holds(port, service, holder))
+				return true;
+	while (++port <= table->last_stray)
+		if (holds(port, service, holder)) {
+			holder->among_strays = true;
 			return true;
+		}
 	return false;
+}
+
+static bool claim_if_free(ucma_port port)
+{
+	uint64_t claim = table->records[port].claim, owner = (uint64_t)fab_self() << 32;
+
+	return !fab_node_is_alive(claim >> 32) &&
+	       atomic_compare_exchange_strong(&table->records[port].claim, &claim,
+					      owner | (uint32_t)((claim | CLAIM_FLAGS) + 1));
+}
+
+static int claim_stray(const char *call, ucma_port *port)
+{
+	uint32_t last = table->last_record, seen = 0;
+	int err = reserve_through(last);
+
+	if (err)
+		return explain_storage(call, err);
+	for (*port = 1; *port <= last; ++*port) {
+		/* One that was never claimed is about to be, by whoever is adding it. */
+		if (!table->records[*port].claim || !claim_if_free(*port))
+			continue;
+		while (seen < *port &&
+		       !atomic_compare_exchange_weak(&table->last_stray, &seen, *port))
+			;
+		return 0;
+	}
+	return vb_reject(NULL, ENOMEM, "cm-port-table-full",
+			 "%s: the fabric has %u bound ids, which is its limit", call, last);
 }
 
 static int claim_record(const char *call, uint64_t service, ucma_port *port)
 {
 	_Atomic uint32_t *chain = chain_of(service);
-	uint64_t owner = (uint64_t)fab_self() << 32;
 	struct record *record;
 	int err;
 
-	for (*port = *chain; *port; *port = table->records[*port].next) {
-		uint64_t claim = table->records[*port].claim;
-
-		if (!fab_node_is_alive(claim >> 32) &&
-		    atomic_compare_exchange_strong(&table->records[*port].claim, &claim,
-						   owner | (uint32_t)((claim | CLAIM_FLAGS) + 1)))
+	for (*port = *chain; *port; *port = table->records[*port].next)
+		if (claim_if_free(*port))
 			return 0;
-	}
 	if (table->last_record >= RECORDS - FAB_MAX_NODES)
-		return vb_reject(NULL, ENOMEM, "cm-port-table-full",
-				 "%s: the fabric has %u bound ids, which is its limit", call,
-				 table->last_record);
+		return claim_stray(call, port);
 	*port = ++table->last_record;
 	err = reserve_through(*port);
 	if (err)
 		return explain_storage(call, err);
 	record = &table->records[*port];
-	record->claim = owner;
+	record->claim = (uint64_t)fab_self() << 32 | (CLAIM_FLAGS + 1);
 	record->next = *chain;
 	while (!atomic_compare_exchange_weak(chain, &record->next, *port))
 		;

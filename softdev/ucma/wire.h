@@ -8,7 +8,7 @@
 #include "common/util.h"
 
 /* Raise it with any change to the messages or to the table of ports. */
-#define UCMA_VERSION 2U
+#define UCMA_VERSION 3U
 
 enum ucma_message_type {
 	UCMA_REQ,

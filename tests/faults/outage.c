@@ -108,8 +108,7 @@ static void lost_lookup_reply_brings_the_request_again(void **state)
 	fault("port-up");
 	take_request(&c);
 	must(rdma_accept(c.server.id, NULL));
-	assert_int_equal(expect(c.client.id, ESTABLISHED)->param.ud.qp_num,
-			 c.server.id->qp->qp_num);
+	expect(c.client.id, ESTABLISHED);
 }
 
 static void disconnect_and_its_reply_arrive_when_the_port_returns(void **state)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * The limits in docs/robustness.md: each can be reached, and one more is refused in words that give
- * the limit. Those that take long to reach need the argument "all".
+ * the limit. Those that take long to reach need the argument "all", and a second one picks
+ * tests by name.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -28,7 +29,8 @@ struct limit {
 		COUNT,
 		COSTLY_COUNT
 	} kind;
-	uint32_t taken; /* by the endpoint, and the like */
+	uint32_t taken;			     /* by the endpoint, and the like */
+	void (*recover)(struct endpoint *e); /* checks that what is given back can be had again */
 };
 
 static int result_of(const void *object)
@@ -99,6 +101,13 @@ static int ask_object(struct endpoint *e, uint32_t value)
 	return value % 2 ? ask_pd(e, value) : result_of(ibv_create_ah(e->pd, &e->local.path));
 }
 
+static void recover_object(struct endpoint *e)
+{
+	cleanup_now(e->qp);
+	expect_ok(ask_object(e, 1));
+	expect_error(ask_object(e, 2), ENOMEM);
+}
+
 static int ask_counter(struct endpoint *e, uint32_t value)
 {
 	return result_of(ibv_create_comp_cntr(e->context, &(struct ibv_comp_cntr_init_attr){ 0 }));
@@ -132,17 +141,46 @@ static int ask_group(struct endpoint *e, uint32_t value)
 	return 0;
 }
 
+static struct rdma_cm_id *first_ids[3];
+
 static int ask_bound_id(struct endpoint *e, uint32_t value)
 {
 	static struct rdma_event_channel *channel;
-	union address address = address_with_port(subject.ipv4, htobe16(1024 + value % 60000));
+	union address address = address_with_port(subject.ipv4, htobe16(1024 + value % 30000));
 	struct rdma_cm_id *id;
 
 	channel = channel ?: channel_open();
 	id = id_open(channel, RDMA_PS_TCP);
+	if (value <= ARRAY_SIZE(first_ids))
+		first_ids[value - 1] = id;
 	must(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_REUSEADDR, &(int){ 1 },
 			     sizeof(int)));
 	return rdma_bind_addr(id, &address.any) ? errno : 0;
+}
+
+/* Room that one port has given back serves any other, which is then guarded and found. */
+static void recover_bound_ids(struct endpoint *e)
+{
+	union address address = address_with_port(subject.ipv4, htobe16(32000));
+	struct rdma_cm_id *listener;
+	struct connection connection;
+
+	for (size_t i = 0; i < ARRAY_SIZE(first_ids); i++)
+		cleanup_now(first_ids[i]);
+	listener = id_listening(RDMA_PS_TCP, address);
+	expect_errno(rdma_bind_addr(id_open(channel_open(), RDMA_PS_TCP), &address.any),
+		     EADDRINUSE);
+	connection = connection_open(listener, subject.ipv4);
+	expect_delivery(&connection.client, &connection.server);
+	expect_ok(ask_bound_id(e, 100));
+	expect_error(ask_bound_id(e, 101), ENOMEM);
+}
+
+static void report(uint64_t start, uint64_t reached)
+{
+	printf("reached in %.3f s, refused in %.3f ms: %s\n",
+	       (double)(reached - start) / NS_PER_SEC,
+	       (double)(monotonic_ns() - reached) / NS_PER_MS, diagnostics_message());
 }
 
 static void stay_member(struct peer *test, void *unused)
@@ -152,17 +190,23 @@ static void stay_member(struct peer *test, void *unused)
 	pause();
 }
 
-static void try_to_join(struct peer *test, void *unused)
+static void try_to_join(struct peer *test, void *start)
 {
+	uint64_t reached = monotonic_ns();
+
 	diagnostics_mark();
 	expect_null(device_try_open(), EUSERS);
+	report(*(uint64_t *)start, reached);
 	assert_string_equal(diagnostics_rule(), "fabric-process-limit");
 	expect_diagnostic("1024");
+	expect_null(rdma_create_event_channel(), EUSERS);
+	assert_string_equal(diagnostics_rule(), "fabric-process-limit");
 }
 
 static void processes(void **state)
 {
 	static struct peer members[PROCESSES];
+	uint64_t start = monotonic_ns();
 	struct peer extra;
 
 	for (int i = 0; i < PROCESSES; i++) {
@@ -171,7 +215,7 @@ static void processes(void **state)
 		close(members[i].fd);
 		members[i].fd = -1;
 	}
-	peer_fork(&extra, try_to_join, NULL);
+	peer_fork(&extra, try_to_join, &start);
 	peer_join(&extra);
 	peer_kill(&members[0]);
 	device_open();
@@ -191,9 +235,10 @@ static const struct limit limits[] = {
 	{ "attachments", ask_attachment, 65536, ENOMEM, "fabric-table-full", COUNT },
 	{ "groups", ask_group, 16382, ENOMEM, "mcast-group-limit", COUNT },
 	{ "objects_of_a_kind", ask_pd, OF_A_KIND, ENOMEM, "object-limit", COSTLY_COUNT, 1 },
-	{ "objects", ask_object, 1048576, ENOMEM, "context-full", COSTLY_COUNT, 5 },
+	{ "objects", ask_object, 1048576, ENOMEM, "context-full", COSTLY_COUNT, 5, recover_object },
 	{ "keys", ask_key, 2097152, ENOMEM, "fabric-table-full", COSTLY_COUNT, 1 },
-	{ "bound_ids", ask_bound_id, 523264, ENOMEM, "cm-port-table-full", COSTLY_COUNT },
+	{ "bound_ids", ask_bound_id, 523264, ENOMEM, "cm-port-table-full", COSTLY_COUNT, 0,
+	  recover_bound_ids },
 };
 
 static void go_past(struct peer *test, void *argument)
@@ -209,12 +254,12 @@ static void go_past(struct peer *test, void *argument)
 	reached = monotonic_ns();
 	diagnostics_mark();
 	expect_error(limit->ask(e, limit->value + 1), limit->error);
-	printf("reached in %.3f s, refused in %.3f ms: %s\n",
-	       (double)(reached - start) / NS_PER_SEC,
-	       (double)(monotonic_ns() - reached) / NS_PER_MS, diagnostics_message());
+	report(start, reached);
 	assert_string_equal(diagnostics_rule(), limit->rule);
 	snprintf(number, sizeof(number), "%u", limit->value);
 	expect_diagnostic(number);
+	if (limit->recover)
+		limit->recover(e);
 	cleanup_forget_all();
 }
 
