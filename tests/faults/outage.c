@@ -18,9 +18,9 @@ static struct connection approach(enum rdma_port_space space)
 	return c;
 }
 
-static void take_request(struct connection *c)
+static struct end take_request(struct rdma_cm_id *listener)
 {
-	c->server = end_open(expect(c->listener, CONNECT_REQUEST)->id);
+	return end_open(expect(listener, CONNECT_REQUEST)->id);
 }
 
 static struct connection request(enum rdma_port_space space)
@@ -28,7 +28,7 @@ static struct connection request(enum rdma_port_space space)
 	struct connection c = approach(space);
 
 	must(rdma_connect(c.client.id, NULL));
-	take_request(&c);
+	c.server = take_request(c.listener);
 	return c;
 }
 
@@ -54,7 +54,7 @@ static void connect_arrives_when_the_port_returns(void **state)
 	must(rdma_connect(c.client.id, NULL));
 	expect_silence(&c);
 	fault("port-up");
-	take_request(&c);
+	c.server = take_request(c.listener);
 	must(rdma_accept(c.server.id, NULL));
 	expect_working(&c);
 }
@@ -93,7 +93,7 @@ static void lost_rejection_brings_the_request_again(void **state)
 	must(rdma_reject(c.server.id, NULL, 0));
 	expect_silence(&c);
 	fault("port-up");
-	take_request(&c);
+	c.server = take_request(c.listener);
 	must(rdma_reject(c.server.id, NULL, 0));
 	expect_status(c.client.id, REJECTED, REJECTED_BY_PEER);
 }
@@ -106,7 +106,7 @@ static void lost_lookup_reply_brings_the_request_again(void **state)
 	must(rdma_accept(c.server.id, NULL));
 	expect_silence(&c);
 	fault("port-up");
-	take_request(&c);
+	c.server = take_request(c.listener);
 	must(rdma_accept(c.server.id, NULL));
 	expect(c.client.id, ESTABLISHED);
 }
@@ -139,12 +139,14 @@ static void connect_and_stay(struct peer *test, void *address)
 /* The kernel sends the DREQ of a destroyed id only once. */
 static void peer_that_ends_in_an_outage_is_not_heard(void **state)
 {
-	struct connection near = connection_open_default(), far = approach(RDMA_PS_TCP);
-	union address address = local_address(far.listener);
+	struct connection near = connection_open_default(), far;
+	union address address;
 	struct peer peer;
 
+	far.listener = id_listening(RDMA_PS_TCP, subject.ipv4);
+	address = local_address(far.listener);
 	peer_fork(&peer, connect_and_stay, &address);
-	take_request(&far);
+	far.server = take_request(far.listener);
 	must(rdma_accept(far.server.id, NULL));
 	expect(far.server.id, ESTABLISHED);
 	fault("port-down");
