@@ -133,12 +133,12 @@ static PyObject *frame_call(const struct frame *frame)
 	const struct function *function = frame->function;
 	const uint64_t serial = vb_last_diagnostic()->serial;
 	struct record *victim = function->destroys ? frame_record(frame, 0) : NULL;
-	struct record *queue = function->turn ? frame_record(frame, 0)->root : NULL;
+	struct record *queue = function->turn ? frame_record(frame, 0) : NULL;
 	PyThreadState *thread = NULL;
 	uint64_t result;
 	int error;
 
-	if (queue && section_check(function, queue))
+	if (queue && section_check(function, queue->root))
 		return NULL;
 	if (function->needed_slot &&
 	    !*(void **)(frame_record(frame, 0)->data + function->needed_slot))
@@ -150,7 +150,7 @@ static PyObject *frame_call(const struct frame *frame)
 		victim->root->ended = true;
 	}
 	if (queue)
-		section_before_call(function, queue);
+		section_before_call(function, queue->root);
 	frame_mark_busy(frame, 1);
 	if (function->blocks)
 		thread = PyEval_SaveThread();
@@ -161,7 +161,7 @@ static PyObject *frame_call(const struct frame *frame)
 		PyEval_RestoreThread(thread);
 	frame_mark_busy(frame, -1);
 	if (queue)
-		section_after_call(function, queue);
+		section_after_call(function, queue->root);
 	if (!error)
 		return frame_results(frame, result);
 	if (victim)

@@ -83,7 +83,7 @@ class Scene(unittest.TestCase):
         sys.unraisablehook = lambda report: unraisable.append(repr(report.exc_value))
         self.context = Context(name=self.device)
         self.addCleanup(self.context.close)
-        if self.device != "efa_0":  # which cannot be imported
+        if self.device in ("shm0", "mlx5_0"):  # others cannot be imported
             self.witness = Context(cmd_fd=os.dup(self.context.cmd_fd))
             self.addCleanup(self.witness.close)
         self.pd, self.cq = PD(self.context), CQ(self.context, 64)
