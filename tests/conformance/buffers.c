@@ -130,7 +130,7 @@ CASE(wrong_domain_or_range_is_refused_and_explained)
 		diagnostics_mark();
 		expect_null(ibv_reg_buf_mr(wrong[i].pd, buffer, wrong[i].start, wrong[i].length, 0),
 			    EINVAL);
-		if (diagnostics_available())
+		if (running_on_anyverbs())
 			expect_diagnostic("ibv_reg_");
 	}
 }

@@ -106,6 +106,25 @@ static const struct deviation mlx5_deviations[] = {
 	  "a buffer may be empty; mlx5's may not" },
 };
 
+/* Faults of rdma-core 65's provider. The model gives it what Linux would. */
+static const struct deviation reference_mlx5_deviations[] = {
+	{ "atomics/result_buffer_*", "ended with \"success",
+	  "a short buffer for an atomic's result is a length error; rdma-core's entry says 8 bytes "
+	  "whatever the SGE does" },
+	{ "work_queues/read_cannot_be_inline", "0 != 0x16",
+	  "an inline read is refused; rdma-core posts it, and it fails on the adapter" },
+	{ "shared_receive/sizes_are_checked_and_kept", "gave ENOMEM",
+	  "an SRQ takes the max_wr that a query gives; rdma-core gives the ring's size, and keeps "
+	  "half of it spare" },
+	{ "buffers/impossible_size_*", "SIZE_MAX, &buffer) is false",
+	  "a buffer of SIZE_MAX bytes is refused; rdma-core rounds the size up to 0" },
+	{ "regions/device_memory_checks_its_bounds", "Segmentation fault",
+	  "a copy must lie within device memory; rdma-core lets its end wrap around" },
+	{ "xrc/receiving_qp_serves_two_processes_*", "Segmentation fault",
+	  "a QP from ibv_open_qp() can be destroyed; rdma-core frees a doorbell record that it "
+	  "never had" },
+};
+
 /* On InfiniBand the kernel never hears of an address handle. */
 static const struct deviation mlx5_infiniband_deviations[] = {
 	{ "lifetimes/pd_in_use_is_busy/ah", "not EBUSY",
@@ -175,6 +194,9 @@ static const struct deviation *find_for_mlx5(const char *case_name)
 	const struct deviation *found =
 		find_in(mlx5_deviations, ARRAY_SIZE(mlx5_deviations), case_name);
 
+	if (!found && !running_on_anyverbs())
+		found = find_in(reference_mlx5_deviations, ARRAY_SIZE(reference_mlx5_deviations),
+				case_name);
 	if (!found && adapter.port.link_layer == IBV_LINK_LAYER_INFINIBAND)
 		found = find_in(mlx5_infiniband_deviations, ARRAY_SIZE(mlx5_infiniband_deviations),
 				case_name);

@@ -9,7 +9,7 @@
 
 CASE(fork_init_is_reported)
 {
-	if (kernel_version() >= 513 && diagnostics_available())
+	if (kernel_version() >= 513 && running_on_anyverbs())
 		assert_int_equal(ibv_is_fork_initialized(), IBV_FORK_UNNEEDED);
 	expect_ok(ibv_fork_init());
 	assert_int_not_equal(ibv_is_fork_initialized(), IBV_FORK_DISABLED);

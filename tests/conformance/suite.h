@@ -88,7 +88,7 @@ void skip_case(int status, const char *reason) __attribute__((noreturn));
 /* Skips for a reason that is no fault of the device. */
 #define only_if(condition, reason) ((condition) ? (void)0 : skip_case(EXIT_NOT_APPLICABLE, reason))
 
-#define need_diagnostics() only_if(diagnostics_available(), "this libibverbs has no diagnostics")
+#define need_diagnostics() only_if(running_on_anyverbs(), "this libibverbs has no diagnostics")
 
 static inline bool is_unsupported(int error)
 {

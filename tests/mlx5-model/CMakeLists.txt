@@ -46,11 +46,8 @@ if(ANYVERBS_REFERENCE)
   set(libraries LD_LIBRARY_PATH=${ANYVERBS_REFERENCE}/lib)
   add_mlx5_model_test(traffic-reference mlx5-model-traffic ${on_reference} --link ethernet
                       ENVIRONMENT ${libraries})
-  # These groups have no case that asks more of a library than rdma-core promises.
   add_mlx5_model_test(conformance-reference conformance ${on_reference}
-    ENVIRONMENT ${libraries} MLX5_SCATTER_TO_CQE=0
-    ARGUMENTS --device mlx5_0 transfers/ ordering/ retries/ flushes/ protection/ completions/
-              request_builder/ unreliable/ datagrams/ random_walk/ windows/)
+    ENVIRONMENT ${libraries} MLX5_SCATTER_TO_CQE=0 ARGUMENTS --device mlx5_0)
   add_mlx5_model_test(events-reference conformance ${on_reference}
     --trace ${CMAKE_CURRENT_BINARY_DIR}/events.trace
     ENVIRONMENT ${libraries} ARGUMENTS --device mlx5_0 events/)

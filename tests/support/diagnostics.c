@@ -30,11 +30,6 @@ static const struct vb_diagnostic *since_mark(void)
 	return diagnostic && diagnostic->serial != marked_serial ? diagnostic : &none;
 }
 
-bool diagnostics_available(void)
-{
-	return latest();
-}
-
 bool running_on_anyverbs(void)
 {
 	return dlsym(RTLD_DEFAULT, "vb_open_device");

@@ -5,9 +5,6 @@
 
 #include "check.h"
 
-/* Whether libanyverbs is in this process. */
-bool diagnostics_available(void);
-
 /* Whether libibverbs is ours. A software device brings libanyverbs to rdma-core's too. */
 bool running_on_anyverbs(void);
 
