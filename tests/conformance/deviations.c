@@ -98,7 +98,7 @@ static const struct deviation efa_deviations[] = {
 
 #define MELLANOX_VENDOR_ID 0x02c9
 
-/* rdma-core's provider has these too, and programs may rely on its leniency. */
+/* rdma-core 65 fails these too. It does refuse an early send, but with ENOMEM. */
 static const struct deviation mlx5_deviations[] = {
 	{ "qp_states/sends_are_refused_before_rts", "not EINVAL",
 	  "a send before RTS is refused; on mlx5, one posted in INIT or RTR waits" },

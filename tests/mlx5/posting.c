@@ -226,3 +226,20 @@ CASE(a_program_can_drive_the_rings_itself)
 	cleanup_now(pair.a->qp);
 	assert_int_equal(cq_layout(pair.a->send_cq).dbrec[0], 0);
 }
+
+/* The second doorbell has the value that the record held when the QP was reset. */
+CASE(the_model_explains_an_early_doorbell_again_after_a_reset)
+{
+	struct endpoint *e = endpoint_open(NULL);
+
+	where_rdma_core("refuses a send before RTS");
+	set_variable("ANYVERBS_LOG", "all");
+	for (int round = 0; round < 2; round++) {
+		endpoint_enter(e, IBV_QPS_INIT);
+		stderr_capture_start();
+		post(e, IBV_WR_SEND, 1, 0, 8);
+		wait_until(strstr(stderr_captured(), "mlx5-sq-not-ready"));
+		stderr_capture_stop();
+		endpoint_enter(e, IBV_QPS_RESET);
+	}
+}

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Fetches the WQEs that a send queue's doorbell announces. */
-#include <anyverbs/diagnostics.h>
 #include <string.h>
 
 #include "softdev/devices/efa/queues.h"
+#include "softdev/devices/send_doorbell.h"
 
 void efa_sq_read(const struct efa_sq *sq, uint16_t index, struct efa_wqe *wqe)
 {
@@ -27,24 +27,18 @@ static void fetch(struct efa_qp *qp, struct fab_request *request)
 static unsigned int count_announced(struct efa_qp *qp)
 {
 	struct efa_sq *sq = &qp->sq;
-	uint16_t rung = efa_doorbell_read(sq->doorbell), announced = rung - sq->fetched;
+	const struct send_doorbell bell = {
+		.qp = qp,
+		.qp_number = qp->number,
+		.depth = sq->depth,
+		.rung = efa_doorbell_read(sq->doorbell),
+		.fetched = sq->fetched,
+		.ring = sq->ring,
+		.overrun.rule = "efa-sq-doorbell",
+		.early.rule = "efa-sq-not-ready",
+	};
 
-	if (!announced || (announced <= sq->depth && sq->ring->gate != FAB_GATE_CLOSED)) {
-		sq->ignored = 0;
-		return announced;
-	}
-	if (announced == sq->ignored)
-		return 0;
-	sq->ignored = announced;
-	if (announced > sq->depth)
-		vb_explain(qp, "efa-sq-doorbell",
-			   "QP %#x: the send doorbell went from %u to %u; the queue holds %u",
-			   qp->number, sq->fetched, rung, sq->depth);
-	else
-		vb_explain(qp, "efa-sq-not-ready",
-			   "QP %#x: the send doorbell rang; its WQEs wait until it is in RTS",
-			   qp->number);
-	return 0;
+	return send_doorbell_admit(&bell, &sq->ignored);
 }
 
 static unsigned int count_room(const struct efa_sq *sq)

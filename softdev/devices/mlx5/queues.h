@@ -140,7 +140,7 @@ struct mlx5_sq {
 	uint32_t inline_key; /* covers the ring */
 	bool refusing;
 	uint16_t fetched; /* blocks */
-	uint16_t ignored; /* the last doorbell that we have refused, and said so */
+	uint16_t ignored; /* blocks behind a doorbell that we have refused, and said so */
 	uint16_t traced;
 	_Atomic uint16_t rung; /* the record, at the last doorbell that a trace trapped */
 	uint32_t posted;       /* requests, to the fabric */

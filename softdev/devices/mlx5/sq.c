@@ -2,6 +2,7 @@
 /* Fetches the WQEs that a send queue's doorbell record announces. */
 #include "softdev/devices/mlx5/engine.h"
 #include "softdev/devices/port.h"
+#include "softdev/devices/send_doorbell.h"
 
 size_t mlx5_sq_read(const struct mlx5_sq *sq, uint16_t index, unsigned int announced,
 		    uint8_t bytes[MLX5_MAX_SEND_WQE_SIZE])
@@ -73,24 +74,19 @@ static unsigned int fetch(struct mlx5_qp *qp, unsigned int announced)
 static unsigned int count_announced(struct mlx5_qp *qp)
 {
 	struct mlx5_sq *sq = &qp->sq;
-	uint16_t rung =
-		mlx5_uars_are_trapped() ? sq->rung : mlx5_record_read(qp->record, MLX5_RECORD_SEND);
-	uint16_t announced = rung - sq->fetched;
+	const struct send_doorbell bell = {
+		.qp = qp,
+		.qp_number = qp->number,
+		.depth = sq->depth,
+		.rung = mlx5_uars_are_trapped() ? sq->rung
+						: mlx5_record_read(qp->record, MLX5_RECORD_SEND),
+		.fetched = sq->fetched,
+		.ring = sq->ring,
+		.overrun.rule = "mlx5-sq-doorbell",
+		.early.rule = "mlx5-sq-not-ready",
+	};
 
-	if (!announced || (announced <= sq->depth && sq->ring->gate != FAB_GATE_CLOSED))
-		return announced;
-	if (rung == sq->ignored)
-		return 0;
-	sq->ignored = rung;
-	if (announced > sq->depth)
-		vb_explain(qp, "mlx5-sq-doorbell",
-			   "QP %#x: the send counter went from %u to %u; the queue holds %u blocks",
-			   qp->number, sq->fetched, rung, sq->depth);
-	else
-		vb_explain(qp, "mlx5-sq-not-ready",
-			   "QP %#x: the send doorbell rang; its WQEs wait until it is in RTS",
-			   qp->number);
-	return 0;
+	return send_doorbell_admit(&bell, &sq->ignored);
 }
 
 bool mlx5_sq_poll(struct mlx5_qp *qp)
