@@ -2,8 +2,9 @@ anyverbs_add_library(mlx5 SOVERSION 1 MAP libmlx5.map
   SOURCES ah.c arguments.c clock.c context.c dbrec.c device.c devx.c devx_events.c dm.c flow.c
           memory.c mlx5.c mr.c pacing.c pd.c sharing.c table.c uar.c umem.c unsupported.c var.c
           # The queues.
-          builder.c cq.c ethernet.c failure.c objects.c owner.c poll.c qp.c qp_plan.c qp_state.c
-          receive.c refusals.c scatter.c send.c srq.c unbuilt.c window.c wq.c
+          bond.c builder.c copy.c cq.c ethernet.c failure.c mkey.c objects.c owner.c poll.c qp.c
+          qp_numbers.c qp_plan.c qp_state.c receive.c refusals.c scatter.c send.c srq.c unbuilt.c
+          window.c wq.c
           ${PROJECT_SOURCE_DIR}/common/qp_rules.c)
 # 1 is RDMA_DRIVER_MLX5. The vendor's lower device ids are the older family's, mlx4.
 anyverbs_add_provider(mlx5 DRIVER_ID 1 LIBRARY mlx5

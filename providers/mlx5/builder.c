@@ -87,6 +87,13 @@ static void expect_nothing(struct mlx5_qp *qp, uint8_t *end, int err)
 		mlx5_batch_fail(&qp->batch, err);
 }
 
+/* The same, and the next request waits for it. */
+static void end_key_change(struct mlx5_qp *qp, uint8_t *end, int err)
+{
+	expect_nothing(qp, end, err);
+	qp->batch.cursor.after_key_change = MLX5_AFTER_KEY_CHANGE;
+}
+
 static void wr_start(struct ibv_qp_ex *ex)
 {
 	struct mlx5_qp *qp = MLX5_OF(qp, ex);
@@ -206,8 +213,7 @@ static void wr_bind_mw(struct ibv_qp_ex *ex, struct ibv_mw *mw, uint32_t rkey,
 	if (!entry)
 		return;
 	end = mlx5_put_bind(qp, entry, mw, rkey, range, &err, call);
-	expect_nothing(qp, end, err);
-	qp->batch.cursor.after_key_change = MLX5_AFTER_KEY_CHANGE;
+	end_key_change(qp, end, err);
 }
 
 static void wr_local_inv(struct ibv_qp_ex *ex, uint32_t rkey)
@@ -215,10 +221,48 @@ static void wr_local_inv(struct ibv_qp_ex *ex, uint32_t rkey)
 	struct mlx5_qp *qp = MLX5_OF(qp, ex);
 	uint8_t *entry = open_entry(qp, IBV_WR_LOCAL_INV, 0, "ibv_wr_local_inv");
 
+	if (entry)
+		end_key_change(qp, mlx5_put_invalidation(entry, rkey), 0);
+}
+
+static void wr_mr_list(struct mlx5dv_qp_ex *dv, struct mlx5dv_mkey *mkey, uint32_t access,
+		       uint16_t count, struct ibv_sge *pieces)
+{
+	struct mlx5_qp *qp = QP_OF_DV(dv);
+	uint8_t *end, *entry = open_entry(qp, MLX5_WR_LIST, 0, "mlx5dv_wr_mr_list");
+	int err = 0;
+
 	if (!entry)
 		return;
-	expect_nothing(qp, mlx5_put_invalidation(entry, rkey), 0);
-	qp->batch.cursor.after_key_change = MLX5_AFTER_KEY_CHANGE;
+	end = mlx5_put_list(qp, entry, mkey, access, count, pieces, &err);
+	end_key_change(qp, end, err);
+}
+
+static void wr_mr_interleaved(struct mlx5dv_qp_ex *dv, struct mlx5dv_mkey *mkey, uint32_t access,
+			      uint32_t repeats, uint16_t count,
+			      struct mlx5dv_mr_interleaved *pieces)
+{
+	struct mlx5_qp *qp = QP_OF_DV(dv);
+	uint8_t *end, *entry = open_entry(qp, MLX5_WR_INTERLEAVING, 0, "mlx5dv_wr_mr_interleaved");
+	int err = 0;
+
+	if (!entry)
+		return;
+	end = mlx5_put_interleaving(qp, entry, mkey, access, repeats, count, pieces, &err);
+	end_key_change(qp, end, err);
+}
+
+static void wr_memcpy(struct mlx5dv_qp_ex *dv, uint32_t to_lkey, uint64_t to, uint32_t from_lkey,
+		      uint64_t from, size_t length)
+{
+	struct mlx5_qp *qp = QP_OF_DV(dv);
+	uint8_t *end, *entry = open_entry(qp, MLX5_WR_COPY, 0, "mlx5dv_wr_memcpy");
+	int err = 0;
+
+	if (!entry)
+		return;
+	end = mlx5_put_copy(qp, entry, to_lkey, to, from_lkey, from, length, &err);
+	expect_nothing(qp, end, err);
 }
 
 static void wr_raw_wqe(struct mlx5dv_qp_ex *dv, const void *wqe)
@@ -464,6 +508,9 @@ void mlx5_builder_install(struct mlx5_qp *qp)
 	ex->wr_atomic_fetch_add = wr_atomic_fetch_add;
 	ex->wr_bind_mw = wr_bind_mw;
 	ex->wr_local_inv = wr_local_inv;
+	qp->dv.wr_mr_list = wr_mr_list;
+	qp->dv.wr_mr_interleaved = wr_mr_interleaved;
+	qp->dv.wr_memcpy = wr_memcpy;
 	qp->dv.wr_raw_wqe = wr_raw_wqe;
 
 	ex->wr_set_sge = is_raw ? packet_set_sge : wr_set_sge;

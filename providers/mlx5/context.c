@@ -45,6 +45,7 @@ static void context_init(struct mlx5_context *context)
 	list_init(&context->free_bfs);
 	list_init(&context->qp_bfs);
 	list_init(&context->dbrec_pages);
+	list_init(&context->qp_number_blocks);
 }
 
 /* Fixed UARs belong to the process that opened the device, so nobody else could use them. */
@@ -133,6 +134,7 @@ void mlx5_context_close(struct ibv_context *ibv)
 {
 	struct mlx5_context *context = MLX5_OF(context, ibv);
 
+	mlx5_qp_numbers_close(context);
 	mlx5_uars_close(context);
 	mlx5_clock_close(context);
 	mlx5_table_free(&context->user_indexes);

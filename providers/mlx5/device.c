@@ -1,28 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What the adapter and its ports can do. */
-#include "providers/mlx5/mlx5.h"
+#include "providers/mlx5/devx.h"
 
 /* QUERY_HCA_CAP. Each field is its first bit in the page and its width, for _devx_get(). */
 #define OPCODE_QUERY_HCA_CAP 0x100
 #define CAPS_IN_FORCE 1
 
-enum caps_page {
-	CAPS_GENERAL = 0,
-	CAPS_PAGING = 2,
-};
-
 #define GENERAL_LOG_MAX_DC_READS_SENT 0x12a, 6
 #define GENERAL_LOG_MAX_DC_READS_SERVED 0x13a, 6
 #define GENERAL_HAS_PAGING 0x227, 1
-#define GENERAL_LAG_PORTS 0x27c, 4
 #define PAGING_FAULTS_BY_MEMORY 0x600, 1
 #define PAGING_DC_BY_TRANSPORT 0x100 /* each starts a bit for each operation */
 #define PAGING_DC_BY_MEMORY 0x300
-
-struct caps_answer {
-	uint8_t header[16];
-	uint8_t page[4096];
-};
 
 int mlx5_device_query(struct ibv_context *ibv, struct ibv_device_attr_ex *attr)
 {
@@ -79,9 +68,7 @@ const struct mlx5_port *mlx5_port_of(struct ibv_context *context, uint8_t number
 	return port;
 }
 
-/* A probe: only a context with DevX gets an answer. */
-static bool ask_firmware(struct ibv_context *context, enum caps_page page,
-			 struct caps_answer *answer)
+bool mlx5_caps_ask(struct ibv_context *context, enum mlx5_caps_page page, struct mlx5_caps *answer)
 {
 	__be16 command[8] = { htobe16(OPCODE_QUERY_HCA_CAP), [3] = htobe16(page << 1 |
 									   CAPS_IN_FORCE) };
@@ -99,11 +86,11 @@ static uint32_t dc_paging(struct ibv_context *context)
 	static const uint32_t operations[] = { IBV_ODP_SUPPORT_SEND,   IBV_ODP_SUPPORT_RECV,
 					       IBV_ODP_SUPPORT_WRITE,  IBV_ODP_SUPPORT_READ,
 					       IBV_ODP_SUPPORT_ATOMIC, IBV_ODP_SUPPORT_SRQ_RECV };
-	struct caps_answer answer;
+	struct mlx5_caps answer;
 	uint32_t supported = 0;
 	size_t first;
 
-	if (!ask_firmware(context, CAPS_PAGING, &answer))
+	if (!mlx5_caps_ask(context, MLX5_CAPS_PAGING, &answer))
 		return 0;
 	first = _devx_get(answer.page, PAGING_FAULTS_BY_MEMORY) ? PAGING_DC_BY_MEMORY
 								: PAGING_DC_BY_TRANSPORT;
@@ -125,16 +112,19 @@ static uint32_t dc_paging(struct ibv_context *context)
 static void answer_from_firmware(struct ibv_context *context, struct mlx5dv_context *attr,
 				 uint64_t wanted)
 {
-	struct caps_answer general;
+	struct mlx5_caps general;
 
 	wanted &= MLX5DV_CONTEXT_MASK_DC_ODP_CAPS | MLX5DV_CONTEXT_MASK_NUM_LAG_PORTS |
-		  MLX5DV_CONTEXT_MASK_MAX_DC_RD_ATOM;
-	if (!wanted || !ask_firmware(context, CAPS_GENERAL, &general))
+		  MLX5DV_CONTEXT_MASK_MAX_DC_RD_ATOM | MLX5DV_CONTEXT_MASK_WR_MEMCPY_LENGTH;
+	ANSWER(WR_MEMCPY_LENGTH, max_wr_memcpy_length, 0);
+	if (!wanted || !mlx5_caps_ask(context, MLX5_CAPS_GENERAL, &general))
 		return;
+	ANSWER(WR_MEMCPY_LENGTH, max_wr_memcpy_length, mlx5_longest_copy(&general));
 	ANSWER(DC_ODP_CAPS, dc_odp_caps,
 	       _devx_get(general.page, GENERAL_HAS_PAGING) ? dc_paging(context) : 0);
-	if (_devx_get(general.page, GENERAL_LAG_PORTS))
-		ANSWER(NUM_LAG_PORTS, num_lag_ports, _devx_get(general.page, GENERAL_LAG_PORTS));
+	if (_devx_get(general.page, MLX5_GENERAL_LAG_PORTS))
+		ANSWER(NUM_LAG_PORTS, num_lag_ports,
+		       _devx_get(general.page, MLX5_GENERAL_LAG_PORTS));
 	ANSWER(MAX_DC_RD_ATOM, max_dc_rd_atom,
 	       UINT64_C(1) << _devx_get(general.page, GENERAL_LOG_MAX_DC_READS_SERVED));
 	ANSWER(MAX_DC_RD_ATOM, max_dc_init_rd_atom,
@@ -219,7 +209,6 @@ int mlx5dv_query_device(struct ibv_context *context, struct mlx5dv_context *attr
 	/* Whatever the adapter can do, the calls that would use these are not built. */
 	ANSWER(SIGNATURE_OFFLOAD, sig_caps, 0);
 	ANSWER(CRYPTO_OFFLOAD, crypto_caps, 0);
-	ANSWER(WR_MEMCPY_LENGTH, max_wr_memcpy_length, 0);
 	return 0;
 }
 

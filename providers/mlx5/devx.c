@@ -4,16 +4,8 @@
 
 #include "providers/mlx5/queues.h"
 
-struct command {
-	const char *call;
-	const void *in;
-	size_t in_size;
-	void *out;
-	size_t out_size;
-};
-
 /* For the calls whose parameters have these names. */
-#define THIS_COMMAND (&(struct command){ __func__, in, in_size, out, out_size })
+#define THIS_COMMAND (&(struct mlx5_command){ __func__, in, in_size, out, out_size })
 
 int mlx5_devx_check_command(const char *call, const void *in, size_t in_size, size_t out_size)
 {
@@ -43,7 +35,7 @@ int mlx5_devx_method(const char *call, struct ibv_context *context, uint16_t obj
 }
 
 /* attrs has the handle, if the method takes one. The command and its answer get the next ids. */
-static int execute(const struct command *command, struct ibv_context *context, uint16_t object,
+static int execute(const struct mlx5_command *command, struct ibv_context *context, uint16_t object,
 		   uint16_t method, struct vb_attrs *attrs)
 {
 	const uint16_t id = MLX5_IB_ATTR_DEVX_OTHER_CMD_IN + attrs->count;
@@ -81,21 +73,28 @@ int mlx5dv_devx_general_cmd(struct ibv_context *context, const void *in, size_t 
 		       &attrs);
 }
 
+static int create(const struct mlx5_command *command, struct ibv_context *context, uint32_t *handle)
+{
+	struct vb_attrs attrs = { 0 };
+	const struct ib_uverbs_attr *made =
+		vb_attrs_new(&attrs, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE);
+	int err = execute(command, context, MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_CREATE,
+			  &attrs);
+
+	*handle = made->data;
+	return err;
+}
+
 struct mlx5dv_devx_obj *mlx5dv_devx_obj_create(struct ibv_context *context, const void *in,
 					       size_t in_size, void *out, size_t out_size)
 {
 	struct mlx5dv_devx_obj *obj = mlx5_new(__func__, sizeof(*obj));
-	struct vb_attrs attrs = { 0 };
-	const struct ib_uverbs_attr *handle =
-		vb_attrs_new(&attrs, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE);
 
-	if (!obj || execute(THIS_COMMAND, context, MLX5_IB_OBJECT_DEVX_OBJ,
-			    MLX5_IB_METHOD_DEVX_OBJ_CREATE, &attrs)) {
+	if (!obj || create(THIS_COMMAND, context, &obj->blob.handle)) {
 		free(obj);
 		return NULL;
 	}
 	obj->context = context;
-	obj->blob.handle = handle->data;
 	mlx5_obj_blob_fill(&obj->blob, in, in_size, out);
 	return obj;
 }
@@ -117,8 +116,8 @@ uint32_t mlx5_devx_handle(const struct mlx5dv_devx_obj *obj)
 }
 
 /* The kernel takes any kind of object here, and checks that the command names it. */
-static int on_object(const struct command *command, uint16_t method, struct ibv_context *context,
-		     uint32_t handle)
+static int on_object(const struct mlx5_command *command, uint16_t method,
+		     struct ibv_context *context, uint32_t handle)
 {
 	struct vb_attrs attrs = { 0 };
 
@@ -238,4 +237,53 @@ int mlx5dv_devx_query_eqn(struct ibv_context *context, uint32_t vector, uint32_t
 	return mlx5_check_device(__func__, context)
 		       ?: mlx5_devx_method(__func__, context, MLX5_IB_OBJECT_DEVX,
 					   MLX5_IB_METHOD_DEVX_QUERY_EQN, &attrs);
+}
+
+/* The library's own commands. Their callers never see the answer, so its status is the error. */
+static int status_to_errno(const struct mlx5_command *command, int err)
+{
+	static const uint8_t errors[] = {
+		[0x02] = EINVAL,		  /* opcode */
+		[0x03] = EINVAL,		  /* parameter */
+		[0x05] = EINVAL,		  /* resource */
+		[0x06] = EBUSY,	 [0x08] = ENOMEM, /* over a limit */
+		[0x09] = EINVAL,		  /* a resource's state */
+		[0x0a] = EINVAL,		  /* index */
+		[0x0f] = EAGAIN,		  /* no resources */
+		[0x10] = EINVAL,		  /* a QP's state */
+		[0x30] = EINVAL,		  /* packet */
+		[0x40] = EINVAL,		  /* outstanding CQEs */
+	};
+	uint8_t status;
+
+	if (err != EREMOTEIO)
+		return err;
+	status = _devx_get(command->out, 0, 8);
+	return status < ARRAY_SIZE(errors) && errors[status] ? errors[status] : EIO;
+}
+
+int mlx5_firmware_ask(const struct mlx5_command *command, struct ibv_context *context)
+{
+	struct vb_attrs attrs = { 0 };
+
+	return status_to_errno(command, execute(command, context, MLX5_IB_OBJECT_DEVX,
+						MLX5_IB_METHOD_DEVX_OTHER, &attrs));
+}
+
+int mlx5_firmware_create(const struct mlx5_command *command, struct ibv_context *context,
+			 uint32_t *handle)
+{
+	return status_to_errno(command, create(command, context, handle));
+}
+
+int mlx5_firmware_query_qp(const struct mlx5_command *command, struct ibv_qp *qp)
+{
+	return status_to_errno(command, on_object(command, MLX5_IB_METHOD_DEVX_OBJ_QUERY,
+						  qp->context, qp->handle));
+}
+
+int mlx5_firmware_modify_qp(const struct mlx5_command *command, struct ibv_qp *qp)
+{
+	return status_to_errno(command, on_object(command, MLX5_IB_METHOD_DEVX_OBJ_MODIFY,
+						  qp->context, qp->handle));
 }

@@ -52,6 +52,48 @@ int mlx5_devx_check_command(const char *call, const void *in, size_t in_size, si
 int mlx5_devx_method(const char *call, struct ibv_context *context, uint16_t object,
 		     uint16_t method, struct vb_attrs *attrs);
 
+/*
+ * The library's own firmware commands. A field is its first bit and its width, for _devx_get().
+ * These give the errno value that the firmware's status stands for.
+ */
+struct mlx5_command {
+	const char *call;
+	const void *in;
+	size_t in_size;
+	void *out;
+	size_t out_size;
+};
+
+#define MLX5_COMMAND(call, in, out)                                                                \
+	(&(struct mlx5_command){ call, in, sizeof(in), out, sizeof(out) })
+#define MLX5_QP_CHANGE_WORDS 116 /* a transition, with the extension of its context */
+
+int mlx5_firmware_ask(const struct mlx5_command *command, struct ibv_context *context);
+int mlx5_firmware_create(const struct mlx5_command *command, struct ibv_context *context,
+			 uint32_t *handle);
+int mlx5_firmware_query_qp(const struct mlx5_command *command, struct ibv_qp *qp);
+int mlx5_firmware_modify_qp(const struct mlx5_command *command, struct ibv_qp *qp);
+
+/* device.c: QUERY_HCA_CAP */
+enum mlx5_caps_page {
+	MLX5_CAPS_GENERAL = 0,
+	MLX5_CAPS_PAGING = 2,
+	MLX5_CAPS_SECOND = 0x20, /* more general ones */
+};
+
+struct mlx5_caps {
+	uint8_t header[MLX5_DEVX_HEADER_SIZE];
+	uint8_t page[4096];
+};
+
+#define MLX5_GENERAL_LAG_PORTS 0x27c, 4
+
+/* A probe: only a context with DevX gets an answer. */
+bool mlx5_caps_ask(struct ibv_context *context, enum mlx5_caps_page page, struct mlx5_caps *answer);
+
+/* copy.c: 0 if the adapter does not copy. */
+uint32_t mlx5_longest_copy(const struct mlx5_caps *general);
+
 /* sharing.c */
 void mlx5_obj_blob_fill(struct mlx5_obj_blob *blob, const void *in, size_t in_size,
 			const void *out);

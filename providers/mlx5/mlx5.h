@@ -102,7 +102,7 @@ struct mlx5_context {
 	struct list uars, free_bfs, qp_bfs;
 	struct mlx5_bf *plain_bf;
 	bool knows_device;
-	struct list dbrec_pages;
+	struct list dbrec_pages, qp_number_blocks;
 	struct mlx5dv_ctx_allocators allocators;
 	void *_Atomic clock_page, *_Atomic clock_info_page;
 };
@@ -258,6 +258,9 @@ int mlx5_flow_create(struct ibv_flow *flow, struct ibv_qp *qp, const struct ibv_
 int mlx5_flow_destroy(struct ibv_flow *flow);
 int mlx5_counters_attach_point(struct ibv_counters *counters,
 			       const struct ibv_counter_attach_attr *attr, struct ibv_flow *flow);
+
+/* qp_numbers.c */
+void mlx5_qp_numbers_close(struct mlx5_context *context);
 
 /* devx.c */
 /* The kernel's handle of an object, for mlx5dv_init_obj(). */

@@ -2,7 +2,7 @@
 /* Creating and destroying queue pairs. */
 #include <stdlib.h>
 
-#include "providers/mlx5/queues.h"
+#include "providers/mlx5/send.h"
 
 /* Asks the adapter for the options that it has. It offers none to a QP that names no version. */
 #define ECE_VERSION_1 (1U << 28)
@@ -78,6 +78,8 @@ static int create_with_rings(struct mlx5_qp *qp, struct ibv_qp_init_attr_ex *att
 		  allocate_doorbells(qp) ?:
 		  mlx5_owner_reserve(&qp->owner, ibv->context, &request->uidx);
 
+	if (!err && qp->sq.opcodes & 1 << MLX5_WR_COPY)
+		err = mlx5_copier_open(&qp->copier, ibv->pd);
 	if (err)
 		return err;
 	request->buf_addr = (uintptr_t)qp->memory.vb.addr;
@@ -136,6 +138,7 @@ static int create_spreader(struct mlx5_qp *qp, struct ibv_qp_init_attr_ex *attr,
 
 static void release(struct mlx5_qp *qp)
 {
+	mlx5_copier_close(&qp->copier);
 	mlx5_owner_remove(&qp->owner);
 	mlx5_bf_put(qp->base.ibv.context, qp->sq.bf);
 	mlx5_dbrec_free(&qp->dbrec, qp->base.ibv.context);

@@ -41,6 +41,18 @@ static const struct {
 	{ MLX5DV_QP_CREATE_PACKET_BASED_CREDIT_MODE, MLX5_QP_FLAG_PACKET_BASED_CREDIT_MODE },
 };
 
+#define TYPE(name) (1U << IBV_QPT_##name % 32)
+
+static const struct {
+	uint64_t asked;
+	uint32_t opcode, types;
+} direct_operations[] = {
+	{ MLX5DV_QP_EX_WITH_RAW_WQE, MLX5_WR_RAW_WQE, UINT32_MAX },
+	{ MLX5DV_QP_EX_WITH_MEMCPY, MLX5_WR_COPY, TYPE(RC) | TYPE(DRIVER) },
+	{ MLX5DV_QP_EX_WITH_MR_LIST, MLX5_WR_LIST, TYPE(RC) },
+	{ MLX5DV_QP_EX_WITH_MR_INTERLEAVED, MLX5_WR_INTERLEAVING, TYPE(RC) },
+};
+
 static const struct qp_type *type_find(enum ibv_qp_type type)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(qp_types); i++)
@@ -136,21 +148,25 @@ static int choose_opcodes(struct mlx5_qp *qp, const struct qp_type *type,
 {
 	const uint64_t direct = HAS(dv, SEND_OPS_FLAGS) ? dv->send_ops_flags : 0;
 	struct ibv_context *context = qp->base.ibv.context;
+	uint64_t available = 0;
 
 	if (attr->send_ops_flags & ~(uint64_t)type->opcodes)
 		return vb_reject(context, EOPNOTSUPP, "qp-send-ops",
 				 "%s: send_ops_flags is %#" PRIx64 "; %s QPs have %#x", call,
 				 attr->send_ops_flags, qp_type_name(type->type), type->opcodes);
-	if (direct & ~(uint64_t)MLX5DV_QP_EX_WITH_RAW_WQE)
-		return vb_reject(context, EOPNOTSUPP, "qp-send-ops",
-				 "%s: send_ops_flags is %#" PRIx64
-				 "; this library has only MLX5DV_QP_EX_WITH_RAW_WQE",
-				 direct_call, direct);
 	qp->sq.opcodes = type->opcodes;
 	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 		qp->sq.opcodes = attr->send_ops_flags;
-	if (direct)
-		qp->sq.opcodes |= 1 << MLX5_WR_RAW_WQE;
+	for (size_t i = 0; i < ARRAY_SIZE(direct_operations); i++) {
+		if (direct_operations[i].types & 1U << type->type % 32)
+			available |= direct_operations[i].asked;
+		if (direct & direct_operations[i].asked)
+			qp->sq.opcodes |= 1 << direct_operations[i].opcode;
+	}
+	if (direct & ~available)
+		return vb_reject(context, EOPNOTSUPP, "qp-send-ops",
+				 "%s: send_ops_flags is %#" PRIx64 "; %s QPs have %#" PRIx64,
+				 direct_call, direct, qp_type_name(type->type), available);
 	return 0;
 }
 

@@ -100,6 +100,16 @@ struct mlx5_owner {
 	uint32_t key;
 };
 
+/* What a QP needs for mlx5dv_wr_memcpy(). */
+struct mlx5_copier {
+	uint32_t longest;
+	bool needs_enabling; /* each time that the QP enters INIT */
+	/* The adapter keeps a copy's progress here. */
+	void *scratch;
+	struct ibv_buf *buffer;
+	struct ibv_mr *mr;
+};
+
 struct mlx5_qp {
 	struct vb_qp base;
 	struct mlx5_sq sq;
@@ -116,6 +126,7 @@ struct mlx5_qp {
 	/* One holds the receive ring and then the send ring; a raw packet QP has one for each. */
 	struct mlx5_memory memory, raw_sq_memory;
 	struct mlx5_dbrec dbrec;
+	struct mlx5_copier copier;
 };
 
 /* Entries that are linked through their first segments. The adapter follows the links too. */
@@ -283,5 +294,10 @@ void mlx5_srq_repost(struct mlx5_srq *srq, uint16_t index);
 int mlx5_wq_create(struct ibv_wq *wq, struct ibv_wq_init_attr *attr, const void *driver_attr);
 int mlx5_wq_modify(struct ibv_wq *wq, const struct ibv_wq_attr *attr);
 int mlx5_wq_destroy(struct ibv_wq *wq);
+
+/* copy.c */
+int mlx5_copier_open(struct mlx5_copier *copier, struct ibv_pd *pd);
+void mlx5_copier_close(struct mlx5_copier *copier); /* also after a failure, or on a zeroed one */
+int mlx5_copier_enable(struct ibv_qp *qp);
 
 #endif

@@ -55,7 +55,7 @@ int mlx5_refuse_ah(const struct mlx5_qp *qp, const char *call)
 
 uint32_t mlx5_operands_size(uint32_t opcodes)
 {
-	if (opcodes & MLX5_KEY_CHANGES)
+	if (opcodes & (MLX5_KEY_CHANGES | MLX5_KEY_LAYOUTS))
 		return MLX5_BIND_SIZE;
 	if (opcodes & MLX5_ATOMICS)
 		return sizeof(struct mlx5_wqe_raddr_seg) + sizeof(struct mlx5_wqe_atomic_seg);

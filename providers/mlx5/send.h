@@ -9,9 +9,12 @@
 #include "common/barrier.h"
 #include "providers/mlx5/queues.h"
 
-/* Ours alone: where mlx5dv_wr_raw_wqe() goes among the opcodes. */
+/* Ours alone: where the direct verbs' operations go among the opcodes. */
 #define MLX5_WR_RAW_WQE IBV_WR_DRIVER1
-#define MLX5_WR_COUNT (MLX5_WR_RAW_WQE + 1)
+#define MLX5_WR_COPY (MLX5_WR_RAW_WQE + 1)
+#define MLX5_WR_LIST (MLX5_WR_RAW_WQE + 2)
+#define MLX5_WR_INTERLEAVING (MLX5_WR_RAW_WQE + 3)
+#define MLX5_WR_COUNT (MLX5_WR_INTERLEAVING + 1)
 
 static const struct mlx5_operation mlx5_operations[MLX5_WR_COUNT] = {
 	[IBV_WR_SEND] = { MLX5_OPCODE_SEND, IBV_WC_SEND },
@@ -27,6 +30,9 @@ static const struct mlx5_operation mlx5_operations[MLX5_WR_COUNT] = {
 	[IBV_WR_BIND_MW] = { MLX5_OPCODE_UMR, IBV_WC_BIND_MW },
 	[IBV_WR_LOCAL_INV] = { MLX5_OPCODE_UMR, IBV_WC_LOCAL_INV },
 	[MLX5_WR_RAW_WQE] = { MLX5_OPCODE_NOP, MLX5DV_WC_RAW_WQE },
+	[MLX5_WR_COPY] = { MLX5_OPCODE_MMO, MLX5DV_WC_MEMCPY },
+	[MLX5_WR_LIST] = { MLX5_OPCODE_UMR, MLX5DV_WC_UMR },
+	[MLX5_WR_INTERLEAVING] = { MLX5_OPCODE_UMR, MLX5DV_WC_UMR },
 };
 
 /* Sets of opcodes. Their bits are those of enum ibv_qp_create_send_ops_flags too. */
@@ -36,6 +42,7 @@ enum {
 	MLX5_ATOMICS = 1 << IBV_WR_ATOMIC_CMP_AND_SWP | 1 << IBV_WR_ATOMIC_FETCH_AND_ADD,
 	MLX5_FETCHES = 1 << IBV_WR_RDMA_READ | MLX5_ATOMICS,
 	MLX5_KEY_CHANGES = 1 << IBV_WR_BIND_MW | 1 << IBV_WR_LOCAL_INV,
+	MLX5_KEY_LAYOUTS = 1 << MLX5_WR_LIST | 1 << MLX5_WR_INTERLEAVING,
 };
 
 #define MLX5_ENTRY_SIZE_BYTE (offsetof(struct mlx5_wqe_ctrl_seg, qpn_ds) + 3)
@@ -246,11 +253,35 @@ static inline void mlx5_batch_fail(struct mlx5_batch *batch, int err)
 	batch->entry = batch->data = NULL;
 }
 
-/* window.c: each fills an entry that has only its control segment, on any transport. */
+/* A UMR entry, which rewrites a key. Its list, if it has one, fills whole blocks. */
+struct mlx5_key_change {
+	struct mlx5_wqe_ctrl_seg control;
+	struct mlx5_wqe_umr_ctrl_seg what;
+	uint8_t context[sizeof(struct mlx5_wqe_mkey_context_seg)];
+	struct mlx5_wqe_umr_klm_seg list[];
+};
+
+#define MLX5_KEY_ACCESS_MASK                                                                       \
+	(MLX5_WQE_UMR_CTRL_MKEY_MASK_ACCESS_LOCAL_WRITE |                                          \
+	 MLX5_WQE_UMR_CTRL_MKEY_MASK_ACCESS_REMOTE_READ |                                          \
+	 MLX5_WQE_UMR_CTRL_MKEY_MASK_ACCESS_REMOTE_WRITE |                                         \
+	 MLX5_WQE_UMR_CTRL_MKEY_MASK_ACCESS_ATOMIC)
+
+uint8_t mlx5_key_access(unsigned int access); /* from enum ibv_access_flags */
+
+/* window.c, mkey.c and copy.c: each fills an entry that has only its control segment. */
 uint8_t *mlx5_put_bind(const struct mlx5_qp *qp, uint8_t *entry, const struct ibv_mw *mw,
 		       uint32_t rkey, const struct ibv_mw_bind_info *range, int *err,
 		       const char *call);
 uint8_t *mlx5_put_invalidation(uint8_t *entry, uint32_t rkey);
+uint8_t *mlx5_put_list(const struct mlx5_qp *qp, uint8_t *entry, const struct mlx5dv_mkey *mkey,
+		       uint32_t access, uint16_t count, const struct ibv_sge *pieces, int *err);
+uint8_t *mlx5_put_interleaving(const struct mlx5_qp *qp, uint8_t *entry,
+			       const struct mlx5dv_mkey *mkey, uint32_t access, uint32_t repeats,
+			       uint16_t count, const struct mlx5dv_mr_interleaved *pieces,
+			       int *err);
+uint8_t *mlx5_put_copy(const struct mlx5_qp *qp, uint8_t *entry, uint32_t to_lkey, uint64_t to,
+		       uint32_t from_lkey, uint64_t from, size_t length, int *err);
 
 /* ethernet.c */
 

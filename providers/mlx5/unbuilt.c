@@ -22,12 +22,6 @@ static void refuse(struct mlx5_qp *qp, const char *call)
 
 UNBUILT_VERB(atomic_write, uint32_t rkey, uint64_t address, const void *value)
 UNBUILT_VERB(flush, uint32_t rkey, uint64_t address, size_t length, uint8_t type, uint8_t level)
-UNBUILT_DIRECT(memcpy, uint32_t to_lkey, uint64_t to, uint32_t from_lkey, uint64_t from,
-	       size_t length)
-UNBUILT_DIRECT(mr_list, struct mlx5dv_mkey *mkey, uint32_t access, uint16_t count,
-	       struct ibv_sge *pieces)
-UNBUILT_DIRECT(mr_interleaved, struct mlx5dv_mkey *mkey, uint32_t access, uint32_t repeats,
-	       uint16_t count, struct mlx5dv_mr_interleaved *pieces)
 UNBUILT_DIRECT(mkey_configure, struct mlx5dv_mkey *mkey, uint8_t setters,
 	       struct mlx5dv_mkey_conf_attr *attr)
 UNBUILT_DIRECT(set_mkey_access_flags, uint32_t access)
@@ -41,9 +35,6 @@ void mlx5_builder_install_unbuilt(struct mlx5_qp *qp)
 {
 	qp->base.ex.wr_atomic_write = wr_atomic_write;
 	qp->base.ex.wr_flush = wr_flush;
-	qp->dv.wr_memcpy = wr_memcpy;
-	qp->dv.wr_mr_list = wr_mr_list;
-	qp->dv.wr_mr_interleaved = wr_mr_interleaved;
 	qp->dv.wr_mkey_configure = wr_mkey_configure;
 	qp->dv.wr_set_mkey_access_flags = wr_set_mkey_access_flags;
 	qp->dv.wr_set_mkey_layout_list = wr_set_mkey_layout_list;

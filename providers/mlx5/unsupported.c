@@ -5,12 +5,8 @@
 /* Devices, queues and memory */
 UNSUPPORTED_ERRNO(mlx5dv_dci_stream_id_reset)
 UNSUPPORTED_ERRNO(mlx5dv_map_ah_to_qp)
-UNSUPPORTED_ERRNO(mlx5dv_modify_qp_lag_port)
 UNSUPPORTED_ERRNO(mlx5dv_modify_qp_udp_sport)
 UNSUPPORTED_NEGATIVE_ERRNO(mlx5dv_qp_cancel_posted_send_wrs)
-UNSUPPORTED_ERRNO(mlx5dv_query_qp_lag_port)
-UNSUPPORTED_ERRNO(mlx5dv_reserved_qpn_alloc)
-UNSUPPORTED_ERRNO(mlx5dv_reserved_qpn_dealloc)
 
 /* VFIO */
 UNSUPPORTED_NULL(mlx5dv_get_vfio_device_list)
@@ -27,7 +23,6 @@ UNSUPPORTED_ERRNO(mlx5dv_sched_node_destroy)
 UNSUPPORTED_ERRNO(mlx5dv_sched_node_modify)
 
 /* Memory keys and encryption */
-UNSUPPORTED_NULL(mlx5dv_create_mkey)
 UNSUPPORTED_ERRNO(mlx5dv_crypto_login)
 UNSUPPORTED_NULL(mlx5dv_crypto_login_create)
 UNSUPPORTED_ERRNO(mlx5dv_crypto_login_destroy)
@@ -37,7 +32,6 @@ UNSUPPORTED_ERRNO(mlx5dv_crypto_logout)
 UNSUPPORTED_NULL(mlx5dv_dek_create)
 UNSUPPORTED_ERRNO(mlx5dv_dek_destroy)
 UNSUPPORTED_ERRNO(mlx5dv_dek_query)
-UNSUPPORTED_ERRNO(mlx5dv_destroy_mkey)
 UNSUPPORTED_ERRNO(_mlx5dv_mkey_check)
 
 /* DevX calls that need VFIO */

@@ -5,16 +5,10 @@
 #include "providers/mlx5/send.h"
 
 #define ANY_QP MLX5_NUMBER_MASK
+#define LIST_ENTRIES (MLX5_SEND_WQE_BB / MLX5_SEGMENT_SIZE)
 #define MASK(name) MLX5_WQE_UMR_CTRL_MKEY_MASK_##name
 
-struct key_change {
-	struct mlx5_wqe_ctrl_seg control;
-	struct mlx5_wqe_umr_ctrl_seg what;
-	uint8_t context[sizeof(struct mlx5_wqe_mkey_context_seg)];
-	struct mlx5_wqe_umr_klm_seg list[MLX5_SEND_WQE_BB / MLX5_SEGMENT_SIZE]; /* if it binds */
-};
-
-static uint8_t access_bits(unsigned int access)
+uint8_t mlx5_key_access(unsigned int access)
 {
 	return (access & IBV_ACCESS_LOCAL_WRITE ? MLX5_WQE_MKEY_CONTEXT_ACCESS_FLAGS_LOCAL_WRITE
 						: 0) |
@@ -32,7 +26,7 @@ static uint8_t *put_unbind(uint8_t *entry, bool is_type_2, uint32_t rkey, uint8_
 		.free = MLX5_WQE_MKEY_CONTEXT_FREE,
 		.qpn_mkey = htobe32(ANY_QP << 8 | new_tag),
 	};
-	struct key_change *change = (void *)entry;
+	struct mlx5_key_change *change = (void *)entry;
 
 	change->control.imm = htobe32(rkey);
 	change->what = (struct mlx5_wqe_umr_ctrl_seg){
@@ -55,30 +49,28 @@ static uint8_t *put_range(uint8_t *entry, uint32_t qp_num, const struct ibv_mw *
 {
 	const bool is_type_2 = mw->type == IBV_MW_TYPE_2;
 	const struct mlx5_wqe_mkey_context_seg context = {
-		.access_flags = access_bits(range->mw_access_flags),
+		.access_flags = mlx5_key_access(range->mw_access_flags),
 		.qpn_mkey = htobe32((is_type_2 ? qp_num : ANY_QP) << 8 | new_tag),
 		.start_addr =
 			range->mw_access_flags & IBV_ACCESS_ZERO_BASED ? 0 : htobe64(range->addr),
 		.len = htobe64(range->length),
 	};
-	struct key_change *change = (void *)entry;
+	struct mlx5_key_change *change = (void *)entry;
 
 	change->control.imm = htobe32(mw->rkey);
 	change->what = (struct mlx5_wqe_umr_ctrl_seg){
 		.flags = MLX5_WQE_UMR_CTRL_FLAG_INLINE | MLX5_WQE_UMR_CTRL_FLAG_TRNSLATION_OFFSET |
 			 (is_type_2 ? MLX5_WQE_UMR_CTRL_FLAG_CHECK_FREE : 0),
-		.klm_octowords = htobe16(ARRAY_SIZE(change->list)),
+		.klm_octowords = htobe16(LIST_ENTRIES),
 		.mkey_mask = htobe64(MASK(FREE) | MASK(MKEY) | (is_type_2 ? MASK(QPN) : 0) |
-				     MASK(START_ADDR) | MASK(LEN) | MASK(ACCESS_LOCAL_WRITE) |
-				     MASK(ACCESS_REMOTE_READ) | MASK(ACCESS_REMOTE_WRITE) |
-				     MASK(ACCESS_ATOMIC)),
+				     MASK(START_ADDR) | MASK(LEN) | MLX5_KEY_ACCESS_MASK),
 	};
 	memcpy(change->context, &context, sizeof(context));
-	memset(change->list, 0, sizeof(change->list));
+	memset(change->list, 0, MLX5_SEND_WQE_BB);
 	change->list[0] = (struct mlx5_wqe_umr_klm_seg){ .byte_count = htobe32(range->length),
 							 .mkey = htobe32(range->mr->lkey),
 							 .address = htobe64(range->addr) };
-	return (uint8_t *)(change + 1);
+	return (uint8_t *)(change->list + LIST_ENTRIES);
 }
 
 uint8_t *mlx5_put_bind(const struct mlx5_qp *qp, uint8_t *entry, const struct ibv_mw *mw,

@@ -242,4 +242,5 @@ CASE(the_model_explains_an_early_doorbell_again_after_a_reset)
 		stderr_capture_stop();
 		endpoint_enter(e, IBV_QPS_RESET);
 	}
+	set_variable("ANYVERBS_LOG", "off");
 }

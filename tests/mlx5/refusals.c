@@ -111,6 +111,11 @@ CASE(another_vendors_device_is_refused)
 		expect_foreign_null(mlx5dv_dm_map_op_addr(own(ibv_alloc_dm(context, &dm)), 0));
 	expect_foreign_null(mlx5dv_reg_dmabuf_mr(e->pd, 0, PAGE, 0, -1, 0, 0));
 	expect_foreign_null(mlx5dv_pp_alloc(context, 16, any, 0));
+	expect_foreign(mlx5dv_reserved_qpn_alloc(context, any));
+	expect_foreign(mlx5dv_reserved_qpn_dealloc(context, 1));
+	expect_foreign(mlx5dv_query_qp_lag_port(e->qp, any, any));
+	expect_foreign(mlx5dv_modify_qp_lag_port(e->qp, 1));
+	expect_foreign_null(mlx5dv_create_mkey(&(struct mlx5dv_mkey_init_attr){ e->pd }));
 	expect_foreign_null(mlx5dv_alloc_var(context, 0));
 
 	expect_foreign(mlx5dv_devx_general_cmd(context, any, 16, any, 16));

@@ -12,6 +12,7 @@ INFINIBAND = Variant(("--link", "infiniband"))
 WITHOUT_BLUEFLAME = Variant(variables=("MLX5_POST_SEND_PREFER_BF=0", "MLX5_SCATTER_TO_CQE=0",
                                        "MLX5_CQE_SIZE=128"))
 OFFLOADS = Variant(ETHERNET.options, ("ONLY_OFFLOADS=1",))
+FIRMWARE = Variant(ETHERNET.options, ("ONLY_FIRMWARE=1",))
 
 DIFFERENCES = [
     *comparison.CORE_DIFFERENCES,
@@ -27,6 +28,15 @@ DIFFERENCES = [
                "Where an opcode has no immediate, rdma-core's ibv_wr_ calls leave old bytes."),
     Difference(r"^(work queue .*) granted=.*", r"\1",
                "We report a WQ's real sizes, as the manual says; rdma-core, those asked for."),
+    Difference(r"^ioctl (alloc_uar|free_uar|query_gid_entry) .*\n|(?<= handle=)\d+", "",
+               "Each of this variant's contexts gets its UARs and GIDs when it needs them, and "
+               "that shifts the handles of its DevX objects.", FIRMWARE),
+    Difference(r" (register|bfreg_index)=\w+", "",
+               "A destroyed QP's register goes to our next QP; rdma-core takes others first.",
+               FIRMWARE),
+    Difference(r"^(invoke reg_mr|ioctl reg_mr|ioctl dereg_mr) .*\n|(?<=target=key)\d+", "",
+               "A copy's scratch memory is its QP's, and rdma-core's is its PD's. That shifts the "
+               "names of later keys.", FIRMWARE),
     Difference(r"^(completion \d+ opcode=128 flags=)0x3( length=32 )", r"\g<1>0x2\2",
                "A payload of over 24 bytes inside a completion overwrites the GRH bits, and "
                "rdma-core still reports them."),
@@ -62,7 +72,7 @@ def stream(line):
 
 class Mlx5(comparison.Comparison):
     device = "mlx5"
-    variants = [ETHERNET, INFINIBAND, WITHOUT_BLUEFLAME, OFFLOADS]
+    variants = [ETHERNET, INFINIBAND, WITHOUT_BLUEFLAME, OFFLOADS, FIRMWARE]
     differences = DIFFERENCES
     faults = [
         ("qp_plan.c", "= MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE", "= MLX5_WQE_CTRL_FENCE", "wqe"),
@@ -73,11 +83,19 @@ class Mlx5(comparison.Comparison):
     def settle(self, lines):
         # The model lacks TSO, and dumps its entries with their addresses. `frame` lines have them.
         lines = [re.sub(r"( malformed=\w{6}0e)\w+", r"\1", line) for line in lines]
+        # Likewise copies, which `entry` lines have.
+        lines = [re.sub(r"( malformed=\w{6}2f)\w+", r"\1", line) for line in lines]
         return sorted(name_handles(lines), key=stream)
 
     def wanted(self, variant):
         if variant == OFFLOADS:  # TSO; checksums, with 18 bytes of headers
             return [r"^frame .* opcode=\w{6}0e ", r"^frame .* ethernet=0{8}c0{15}0012"]
+        if variant == FIRMWARE:
+            commands = "0200 0505 050e 0913 0a00".split()
+            return [rf"^firmware .* 0:{opcode}0000 " for opcode in commands] + [
+                r"^entry .* 0:01\w{4}2f ", r"^entry .* 420:00000400 ",
+                r"^entry slot=29 segments=16 ",  # wraps round the ring
+            ]
         opcodes = "send send_imm write write_imm read fetch_add compare_swap".split()
         transports = {r"flags=\w+ (imm=\w+ )?(local|remote)=": opcodes, "to=srq": opcodes,
                       "dc_key=": opcodes, "qkey=": opcodes[:2]}
@@ -86,7 +104,8 @@ class Mlx5(comparison.Comparison):
             r"^wqe .* send_inv ", r"^wqe .* umr .* zero_based", r"^wqe .* umr .* state=0x40",
             r"^wqe .* flags=0x28 ", r"^wqe .* flags=0x88 ", r"^wqe .* inline=\w{200}",
             r"^ioctl create_qp .* qp_type=3 ", r"^rqe srq", r"^invoke resize_cq",
-            r"^doorbell cq.* events=3 ", r"^ioctl alloc_pp .* flags=0x1", r"^ioctl map_dm_op .* op=1",
+            r"^doorbell cq.* events=3 ",
+            r"^ioctl alloc_pp .* flags=0x1", r"^ioctl map_dm_op .* op=1",
             r"^wqe \w+ slot=(31|63) .* ds=([5-9]|1\d) ",  # wraps round the ring
             r"^blueflame .* slot=(31|63) .*\n(.*\n)?blueflame .* slot=0 register=\w+40$",
         ]

@@ -367,6 +367,10 @@ int main(void)
 		run_raw_packets(own(ibv_alloc_pd(device_open())));
 		return cleanup_all(NULL);
 	}
+	if (getenv("ONLY_FIRMWARE")) {
+		run_firmware_features();
+		return cleanup_all(NULL);
+	}
 	pd = own(ibv_alloc_pd(device_open()));
 
 	run_sizes(pd);

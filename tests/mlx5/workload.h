@@ -8,6 +8,7 @@
 /* Makes devices that are opened later claim TSO and checksums, and want headers inline. */
 void claim_offloads(void);
 void run_raw_packets(struct ibv_pd *pd);
+void run_firmware_features(void);
 void add_flow(struct ibv_qp *qp);
 void run_receive_scaling(struct ibv_pd *pd);
 

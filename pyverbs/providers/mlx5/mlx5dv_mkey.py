@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Indirect keys and block signatures. libmlx5 lacks them, so Mlx5Mkey gives EOPNOTSUPP."""
+"""Indirect keys, and block signatures, which libmlx5 lacks."""
 
 from pyverbs import _c as c
 from pyverbs.base import Attributes, Member, Resource

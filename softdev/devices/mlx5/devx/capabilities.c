@@ -8,7 +8,8 @@ enum page {
 	PAGE_GENERAL = 0,
 	PAGE_PAGING = 2,
 	PAGE_ATOMICS = 3,
-	PAGE_ROCE = 4
+	PAGE_ROCE = 4,
+	PAGE_SECOND_GENERAL = 0x20,
 };
 
 struct capability {
@@ -67,6 +68,7 @@ static void describe_limits(uint8_t *page, const struct ib_uverbs_query_device_r
 static void describe_features(uint8_t *page, const struct ib_uverbs_ex_query_device_resp *attr)
 {
 	const struct capability capabilities[] = {
+		{ FIELD(0x020, 1), 1 },			   /* hca_cap_2 */
 		{ FIELD(0x108, 1), 1 },			   /* fixed_buffer_size: KSM keys */
 		{ FIELD(0x1b6, 2), port_get()->ethernet }, /* port_type */
 		{ FIELD(0x1fc, 4), 1 },			   /* cqe_version */
@@ -86,6 +88,7 @@ static void describe_features(uint8_t *page, const struct ib_uverbs_ex_query_dev
 		{ FIELD(0x23c, 4), 0xf }, /* xrc, ud, uc, rc */
 		{ FIELD(0x260, 1), 1 },	  /* bf */
 		{ FIELD(0x380, 1), 1 },	  /* basic_cyclic_rcv_wqe */
+		{ FIELD(0x413, 1), 1 },	  /* general_obj_types: reserved QP numbers */
 	};
 
 	fill(page, capabilities, ARRAY_SIZE(capabilities));
@@ -155,6 +158,9 @@ int devx_query_capabilities(struct devx_command *command)
 	case PAGE_ROCE:
 		if (port_get()->ethernet)
 			describe_roce(page);
+		break;
+	case PAGE_SECOND_GENERAL:
+		field_set(page, FIELD(0x93, 5), DEVX_LOG_QPN_BLOCK); /* its granularity */
 		break;
 	default:
 		break;

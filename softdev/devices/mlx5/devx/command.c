@@ -36,6 +36,7 @@ static const struct operation {
 
 	CREATE(ALLOC_PD, devx_alloc_domain),
 	CREATE(ALLOC_TRANSPORT_DOMAIN, devx_alloc_domain),
+	CREATE(CREATE_GENERAL_OBJECT, devx_reserve_qp_numbers),
 	CREATE(ALLOC_FLOW_COUNTER, devx_alloc_counters),
 	QUERY(QUERY_FLOW_COUNTER, devx_query_counters, ALLOC_FLOW_COUNTER,
 	      .min_in = COUNTER_QUERY_SIZE),
@@ -88,7 +89,6 @@ static const struct opcode_range {
 	{ DEVX_CREATE, 0x912 }, { DEVX_CREATE, 0x916 },
 	{ DEVX_CREATE, 0x930 }, { DEVX_CREATE, 0x933 }, { DEVX_CREATE, 0x936 }, /* steering */
 	{ DEVX_CREATE, 0x93d }, { DEVX_CREATE, 0x940 },
-	{ DEVX_CREATE, 0xa00 }, /* general objects */
 	{ DEVX_MODIFY, 0x714 }, /* arming a DCT */
 };
 /* clang-format on */

@@ -19,6 +19,7 @@ enum {
 	DEVX_LOG_MAX_OBJECTS = 20,
 	DEVX_LOG_MAX_COUNTER_BULK = 14,
 	DEVX_LOG_MAX_KLM_LIST = 11,
+	DEVX_LOG_QPN_BLOCK = 2, /* of reserved QP numbers */
 	DEVX_FIRST_EQ = 4,
 	DEVX_MAX_VARS = 64,
 
@@ -214,7 +215,7 @@ typedef int devx_handler(struct devx_command *command);
 devx_handler devx_query_capabilities;
 devx_handler devx_query_issi, devx_query_lag, devx_query_port_state, devx_query_hca_port,
 	devx_query_nic_port, devx_query_roce_address;
-devx_handler devx_alloc_domain, devx_alloc_counters, devx_query_counters;
+devx_handler devx_alloc_domain, devx_alloc_counters, devx_query_counters, devx_reserve_qp_numbers;
 devx_handler devx_create_mkey, devx_query_mkey;
 devx_handler devx_create_cq, devx_query_cq, devx_modify_cq;
 devx_handler devx_create_qp, devx_query_qp, devx_modify_qp;

@@ -85,6 +85,7 @@ enum devx_opcode {
 	OP_QUERY_RMP = 0x90f,
 	OP_ALLOC_FLOW_COUNTER = 0x939,
 	OP_QUERY_FLOW_COUNTER = 0x93b,
+	OP_CREATE_GENERAL_OBJECT = 0xa00,
 };
 
 enum devx_status {
@@ -115,6 +116,12 @@ enum {
 };
 
 /* ---- Flow counters ---- */
+
+enum {
+	GENERAL_IN_TYPE = FIELD(0x30, 16),
+	GENERAL_IN_LOG_RANGE = FIELD(0x63, 5),
+	GENERAL_RESERVED_QPN = 0x2c,
+};
 
 enum {
 	COUNTER_IN_LOG_BULK = FIELD(0x73, 5),

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Objects that are no more than numbers: PDs, transport domains and flow counters. */
+/* Objects that are no more than numbers: domains, flow counters and reserved QP numbers. */
 #include "softdev/devices/mlx5/devx/devx.h"
 
 int devx_alloc_domain(struct devx_command *command)
@@ -8,6 +8,27 @@ int devx_alloc_domain(struct devx_command *command)
 
 	if (!err)
 		command->object->id = devx_new_number();
+	return err;
+}
+
+/* They lie above the numbers that the model's QPs can have. */
+int devx_reserve_qp_numbers(struct devx_command *command)
+{
+	const uint32_t first = 1 << MLX5_LOG_MAX_QP,
+		       blocks = ((1 << 24) - first) >> DEVX_LOG_QPN_BLOCK;
+	const unsigned int type = field_get(command->in, GENERAL_IN_TYPE);
+	int err;
+
+	if (type != GENERAL_RESERVED_QPN)
+		return devx_fail(command, STATUS_BAD_OPCODE, "devx-bad-opcode",
+				 "obj_type is %#x; the model makes only reserved QP numbers (%#x)",
+				 type, GENERAL_RESERVED_QPN);
+	err = devx_check_range(command, "log_obj_range",
+			       field_get(command->in, GENERAL_IN_LOG_RANGE), DEVX_LOG_QPN_BLOCK,
+			       DEVX_LOG_QPN_BLOCK);
+	err = err ?: devx_object_create(command, NULL, 0);
+	if (!err)
+		command->object->id = first + (fab_unique_id() % blocks << DEVX_LOG_QPN_BLOCK);
 	return err;
 }
 

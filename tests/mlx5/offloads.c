@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Reserved QP numbers, bonds, copies and indirect keys. test_comparison.py has their formats. */
+#include "played.h"
+
+CASE(a_reserved_qp_number_is_unique_and_is_given_back_once)
+{
+	struct endpoint *e = endpoint_open(NULL);
+	struct ibv_context *contexts[] = { e->context, device_open() };
+	uint32_t numbers[20];
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		expect_ok(mlx5dv_reserved_qpn_alloc(contexts[i % 2], &numbers[i]));
+		assert_in_range(numbers[i], 2, 0xffffff);
+		assert_int_not_equal(numbers[i], e->qp->qp_num);
+		for (size_t earlier = 0; earlier < i; earlier++)
+			assert_int_not_equal(numbers[earlier], numbers[i]);
+	}
+	expect_refusal(mlx5dv_reserved_qpn_dealloc(contexts[1], numbers[0]), EINVAL,
+		       "mlx5-qpn-not-reserved");
+	for (size_t i = 1; i < ARRAY_SIZE(numbers); i++) {
+		expect_ok(mlx5dv_reserved_qpn_dealloc(contexts[i % 2], numbers[i]));
+		expect_refusal(mlx5dv_reserved_qpn_dealloc(contexts[i % 2], numbers[i]), EINVAL,
+			       "mlx5-qpn-not-reserved");
+	}
+}
+
+CASE(the_model_has_no_bond_no_copies_and_no_indirect_keys)
+{
+	struct endpoint *e = loopback(own(ibv_alloc_pd(device_open())));
+	struct mlx5dv_mkey_init_attr attr = { e->pd, MLX5DV_MKEY_INIT_ATTR_FLAGS_INDIRECT, 4 };
+	uint8_t port;
+
+	expect_refusal(mlx5dv_query_qp_lag_port(e->qp, &port, &port), EOPNOTSUPP, "mlx5-bond");
+	expect_refusal(mlx5dv_modify_qp_lag_port(e->qp, 1), EOPNOTSUPP, "mlx5-bond");
+	expect_not_created(try_direct_qp(e->pd, IBV_QPT_RC, MLX5DV_QP_EX_WITH_MEMCPY, 0),
+			   EOPNOTSUPP, "qp-send-ops");
+	expect_not_created(mlx5dv_create_mkey(&attr), EOPNOTSUPP, "mkey-free-unsupported");
+}
+
+CASE(a_qp_sends_on_the_port_that_the_bond_maps_its_own_to)
+{
+	uint8_t given, active;
+	struct endpoint *e;
+
+	play_firmware((struct firmware){ .bond_ports = 2, 1, true, .moves_in_rts = true });
+	e = loopback(own(ibv_alloc_pd(device_open())));
+	expect_ok(mlx5dv_query_qp_lag_port(e->qp, &given, &active));
+	assert_int_equal(given, 1);
+	assert_int_equal(active, 2);
+	expect_ok(mlx5dv_modify_qp_lag_port(e->qp, 2));
+	where_rdma_core("sends the port's low bits");
+	expect_refusal(mlx5dv_modify_qp_lag_port(e->qp, 17), EINVAL, "port-range");
+}
+
+CASE(a_copy_has_scratch_memory_that_the_adapter_can_write)
+{
+	const struct mlx5_wqe_data_seg *segments;
+	struct request request;
+	struct endpoint *e, *reader;
+	struct ibv_pd *pd;
+
+	play_firmware((struct firmware){ 12, .enabled_qp_copies = true });
+	pd = own(ibv_alloc_pd(device_open()));
+	assert_non_null(e = try_direct_qp(pd, IBV_QPT_RC, MLX5DV_QP_EX_WITH_MEMCPY, 0));
+	expect_refusal(POST_DIRECT(e, 0, mlx5dv_wr_memcpy(dv, 1, 2, 3, 4, 4097)), EINVAL,
+		       "mlx5-copy-length");
+	expect_ok(POST_DIRECT(e, IBV_SEND_SIGNALED, mlx5dv_wr_memcpy(dv, 1, 2, 3, 4, 4096)));
+	assert_int_equal(complete_as_adapter(e).opcode, MLX5DV_WC_MEMCPY);
+
+	segments = qp_layout(e->qp).sq.buf;
+	reader = loopback(pd);
+	request_init(&request, reader, IBV_WR_RDMA_READ, 2, 0, 64);
+	request.wr.sg_list->addr = be64toh(segments[1].addr);
+	request.wr.sg_list->lkey = be32toh(segments[1].lkey);
+	assert_int_equal(request.wr.sg_list->addr % 64, 0);
+	request_post(&request, reader);
+	expect_sent(reader, 2);
+}
+
+CASE(a_layout_must_fit_its_key_and_its_fields)
+{
+	struct mlx5dv_mr_interleaved pieces[4] = { { .bytes_count = UINT16_MAX } };
+	struct mlx5dv_mkey_init_attr attr = { .create_flags = MLX5DV_MKEY_INIT_ATTR_FLAGS_INDIRECT,
+					      .max_entries = UINT16_MAX };
+	struct mlx5dv_mkey *mkey;
+	struct endpoint *e;
+
+	play_firmware((struct firmware){ 0 });
+	attr.pd = own(ibv_alloc_pd(device_open()));
+	assert_non_null(
+		e = try_direct_qp(attr.pd, IBV_QPT_RC, MLX5DV_QP_EX_WITH_MR_INTERLEAVED, 99));
+	mkey = own_mkey(attr.pd, 0, 4);
+	expect_refusal(POST_DIRECT(e, 0, mlx5dv_wr_mr_interleaved(dv, mkey, 0, 1, 3, pieces)),
+		       EOPNOTSUPP, "mlx5-mkey-inline");
+	expect_ok(POST_DIRECT(e, IBV_SEND_INLINE,
+			      mlx5dv_wr_mr_interleaved(dv, mkey, 0, UINT32_MAX, 3, pieces)));
+	assert_int_equal(complete_as_adapter(e).opcode, MLX5DV_WC_UMR);
+
+	where_rdma_core("overruns the key, and cuts the numbers short");
+	expect_refusal(POST_DIRECT(e, IBV_SEND_INLINE,
+				   mlx5dv_wr_mr_interleaved(dv, mkey, 0, 1, 4, pieces)),
+		       ENOMEM, "mlx5-mkey-entries");
+	pieces->bytes_skip = 1;
+	expect_refusal(POST_DIRECT(e, IBV_SEND_INLINE,
+				   mlx5dv_wr_mr_interleaved(dv, mkey, 0, 1, 1, pieces)),
+		       EINVAL, "mlx5-mkey-stride");
+	expect_not_created(mlx5dv_create_mkey(&attr), EINVAL, "mlx5-mkey-entries");
+	attr.create_flags |= MLX5DV_MKEY_INIT_ATTR_FLAGS_BLOCK_SIGNATURE;
+	expect_not_created(mlx5dv_create_mkey(&attr), EOPNOTSUPP, "mlx5-mkey-flags");
+	assert_int_equal(be32toh(qp_layout(e->qp).dbrec[MLX5_SND_DBR]), 3);
+}

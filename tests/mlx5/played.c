@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The firmware that a test plays. What the model can answer, it still does. */
+#include "played.h"
+
+#include <stdio.h>
+
+#include "kernel.h"
+
+enum {
+	RTS2RTS_QP = 0x505,
+	INIT2INIT_QP = 0x50e,
+	QUERY_LAG = 0x842,
+	MODIFY_TIS = 0x913,
+	QUERY_TIS = 0x915,
+	PLAYED_HANDLE = 1 << 24,
+	PLAYED_TIS = 0x77,
+};
+
+static struct firmware played;
+
+/* A QP's number differs from run to run; the kernel checks it against the handle. */
+static void print_command(const uint8_t *in, size_t size, size_t answer_size)
+{
+	const bool names_qp = _devx_get(in, 0, 8) == QUERY_QP >> 8;
+
+	printf("firmware in[%zu] out[%zu]", size, answer_size);
+	for (size_t bit = 0; bit < size * 8; bit += 32) {
+		uint32_t word = _devx_get(in, bit, 32);
+
+		if (names_qp && bit == 0x40)
+			word = (word & 0xff000000) | !!(word & 0xffffff);
+		if (word)
+			printf(" %zx:%08x", bit, word);
+	}
+	printf("\n");
+}
+
+static void add_capabilities(uint8_t *page)
+{
+	_devx_set(page, played.log_longest_copy, 0x6b, 5);
+	_devx_set(page, played.moves_in_rts, 0x152, 1);
+	_devx_set(page, played.any_qp_copies, 0x153, 1);
+	_devx_set(page, played.has_affinity, 0x278, 1);
+	_devx_set(page, played.bond_ports, 0x27c, 4);
+	_devx_set(page, played.enabled_qp_copies, 0x748, 1);
+}
+
+/* False leaves the command to the model. */
+static bool answer(uint16_t opcode, struct ib_uverbs_ioctl_hdr *command, uint8_t *out)
+{
+	switch (opcode) {
+	case CREATE_MKEY:
+		command_attr(command, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE)->data = PLAYED_HANDLE;
+		_devx_set(out, PLAYED_KEY >> 8, 0x48, 24);
+		return true;
+	case QUERY_LAG:
+		_devx_set(out, played.is_bonded, 0x5d, 3);
+		_devx_set(out, 0x102, 0x70, 16);
+		return true;
+	case QUERY_QP:
+		_devx_set(out, played.given_port, 0xc4, 4);
+		return true;
+	case QUERY_TIS:
+		_devx_set(out, played.given_port, 0x84, 4);
+		return true;
+	default:
+		return opcode == RTS2RTS_QP || opcode == INIT2INIT_QP || opcode == MODIFY_TIS;
+	}
+}
+
+static int execute(int fd, struct ib_uverbs_ioctl_hdr *command)
+{
+	const bool has_handle = command->object_id == MLX5_IB_OBJECT_DEVX_OBJ;
+	const uint16_t id = MLX5_IB_ATTR_DEVX_OTHER_CMD_IN + has_handle;
+	const size_t answer_size = command_attr(command, id + 1)->len;
+	const uint8_t *in = command_data(command, id);
+	const uint16_t opcode = _devx_get(in, 0, 16);
+	uint8_t *out = command_data(command, id + 1);
+	int err;
+
+	if (opcode == QUERY_HCA_CAP) {
+		err = kernel_forward(fd, command);
+		if (!_devx_get(in, 0x30, 15))
+			add_capabilities(out + 16);
+		return err;
+	}
+	if (played.prints)
+		print_command(in, command_attr(command, id)->len, answer_size);
+	memset(out, 0, answer_size);
+	if (has_handle && played.status) {
+		out[0] = played.status;
+		return EREMOTEIO;
+	}
+	return answer(opcode, command, out) ? 0 : kernel_forward(fd, command);
+}
+
+static int play(int fd, struct ib_uverbs_ioctl_hdr *command)
+{
+	struct mlx5_ib_create_qp_resp *created;
+	int err;
+
+	if (command_is(command, MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_DESTROY))
+		return command->attrs[0].data == PLAYED_HANDLE ? 0 : kernel_forward(fd, command);
+	if (command->object_id == MLX5_IB_OBJECT_DEVX_OBJ ||
+	    command_is(command, MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_OTHER))
+		return execute(fd, command);
+	err = kernel_forward(fd, command);
+	if (!err && command_is(command, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE) &&
+	    command_attr(command, UVERBS_ATTR_CREATE_QP_TYPE)->data == IBV_QPT_RAW_PACKET) {
+		created = command_data(command, UVERBS_ATTR_UHW_OUT);
+		created->comp_mask |= MLX5_IB_CREATE_QP_RESP_MASK_TISN;
+		created->tisn = PLAYED_TIS;
+	}
+	return err;
+}
+
+struct firmware *play_firmware(struct firmware firmware)
+{
+	played = firmware;
+	kernel_intercept(play);
+	return &played;
+}
+
+static void bring_up(struct endpoint *e)
+{
+	const enum ibv_qp_type type = e->qp->qp_type;
+	const int of_dci[] = { [IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT,
+			       [IBV_QPS_RTR] = IBV_QP_PATH_MTU,
+			       [IBV_QPS_RTS] = qp_required_mask(IBV_QPT_RC, IBV_QPS_RTS) };
+
+	e->local.qp_num = e->qp->qp_num;
+	endpoint_aim(e, &e->local);
+	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
+		int mask = state == IBV_QPS_INIT ? IBV_QP_PORT : 0;
+
+		if (type != IBV_QPT_RAW_PACKET)
+			mask = type == IBV_QPT_DRIVER ? of_dci[state]
+						      : qp_required_mask(type, state);
+		e->attr.qp_state = state;
+		expect_ok(ibv_modify_qp(e->qp, &e->attr, IBV_QP_STATE | mask));
+	}
+}
+
+struct endpoint *try_direct_qp(struct ibv_pd *pd, enum ibv_qp_type type, uint64_t operations,
+			       uint32_t inline_size)
+{
+	struct endpoint *e = endpoint_open(&(struct endpoint_options){ .pd = pd });
+	struct ibv_qp_init_attr_ex init = {
+		.send_cq = e->send_cq,
+		.recv_cq = e->recv_cq,
+		.cap = { .max_send_wr = 4, .max_send_sge = 1, .max_inline_data = inline_size },
+		.qp_type = type,
+		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+		.pd = pd,
+		.send_ops_flags = IBV_QP_EX_WITH_SEND,
+	};
+	struct mlx5dv_qp_init_attr dv = {
+		.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS |
+			     (type == IBV_QPT_DRIVER ? MLX5DV_QP_INIT_ATTR_MASK_DC : 0),
+		.dc_init_attr.dc_type = MLX5DV_DCTYPE_DCI,
+		.send_ops_flags = operations,
+	};
+	struct ibv_qp *qp;
+
+	cleanup_now(e->qp);
+	qp = mlx5dv_create_qp(e->context, &init, &dv);
+	if (!qp)
+		return NULL;
+	e->qp = own(qp);
+	e->cap = init.cap;
+	bring_up(e);
+	return e;
+}
+
+static int destroy_mkey(void *mkey)
+{
+	return mlx5dv_destroy_mkey(mkey);
+}
+
+struct mlx5dv_mkey *own_mkey(struct ibv_pd *pd, uint32_t flags, uint16_t entries)
+{
+	struct mlx5dv_mkey_init_attr attr = { pd, MLX5DV_MKEY_INIT_ATTR_FLAGS_INDIRECT | flags,
+					      entries };
+	struct mlx5dv_mkey *mkey = mlx5dv_create_mkey(&attr);
+
+	check(mkey, "mlx5dv_create_mkey failed: %m");
+	cleanup_add(mkey, destroy_mkey, "an indirect key");
+	assert_int_equal(attr.max_entries, align_up(entries, 4));
+	assert_int_equal(mkey->lkey, PLAYED_KEY);
+	assert_int_equal(mkey->rkey, PLAYED_KEY);
+	return mkey;
+}
+
+struct ibv_wc complete_as_adapter(const struct endpoint *e)
+{
+	const struct mlx5dv_cq cq = cq_layout(e->send_cq);
+	struct mlx5_cqe64 *cqe = (struct mlx5_cqe64 *)cq.buf + be32toh(*cq.dbrec) % cq.cqe_cnt;
+
+	wait_until(__atomic_load_n(&cqe->op_own, __ATOMIC_ACQUIRE) >> 4 == MLX5_CQE_REQ_ERR);
+	cqe->op_own &= MLX5_CQE_OWNER_MASK;
+	return expect_sent(e, 1);
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Plays the firmware of an adapter that bonds its ports, copies memory and has indirect keys. */
+#ifndef TESTS_MLX5_PLAYED_H
+#define TESTS_MLX5_PLAYED_H
+
+#include "pair.h"
+
+#define PLAYED_KEY 0x123400
+
+struct firmware {
+	uint8_t log_longest_copy;
+	bool any_qp_copies, enabled_qp_copies;
+	uint8_t bond_ports, given_port; /* the bond sends each port's traffic on the other */
+	bool is_bonded, has_affinity, moves_in_rts;
+	uint8_t status; /* with which it refuses commands on objects */
+	bool prints;	/* each command that it plays or that makes an object */
+};
+
+/* It lasts until the test ends, and may be changed meanwhile. */
+struct firmware *play_firmware(struct firmware firmware);
+
+/* An endpoint whose QP is in RTS and has these operations. NULL and errno if there is no such QP.
+ */
+struct endpoint *try_direct_qp(struct ibv_pd *pd, enum ibv_qp_type type, uint64_t operations,
+			       uint32_t inline_size);
+
+/* Posts one request, which the call builds on `dv`, and gives the batch's result. */
+#define POST_DIRECT(e, flags, call)                                                                \
+	({                                                                                         \
+		struct ibv_qp_ex *ex = ibv_qp_to_qp_ex((e)->qp);                                   \
+		struct mlx5dv_qp_ex *dv = mlx5dv_qp_ex_from_ibv_qp_ex(ex);                         \
+                                                                                                   \
+		ibv_wr_start(ex);                                                                  \
+		ex->wr_id = 1;                                                                     \
+		ex->wr_flags = (flags);                                                            \
+		(void)dv;                                                                          \
+		call;                                                                              \
+		ibv_wr_complete(ex);                                                               \
+	})
+
+struct mlx5dv_mkey *own_mkey(struct ibv_pd *pd, uint32_t flags, uint16_t entries);
+
+/* The model refuses these entries. This makes a success of its completion, and polls that. */
+struct ibv_wc complete_as_adapter(const struct endpoint *e);
+
+#endif
