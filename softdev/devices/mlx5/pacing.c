@@ -16,10 +16,7 @@ const struct mlx5_packet_pacing_caps mlx5_pacing_caps = {
 };
 
 struct entry {
-	union {
-		__be32 rate;
-		uint8_t bytes[RATE_CONTEXT_SIZE];
-	};
+	__be32 words[RATE_CONTEXT_SIZE / sizeof(__be32)]; /* the first is the rate */
 	uint32_t is_dedicated;
 };
 
@@ -82,10 +79,10 @@ static int alloc_entry(struct uverbs_call *call)
 	if (!mlx5_context_of(call->context)->devx)
 		return uverbs_reject(call, EINVAL, "devx-not-requested",
 				     "the context was opened without MLX5DV_CONTEXT_FLAGS_DEVX");
-	uverbs_get_struct(call, MLX5_IB_ATTR_PP_OBJ_ALLOC_CTX, entry.bytes, sizeof(entry.bytes));
+	uverbs_get_struct(call, MLX5_IB_ATTR_PP_OBJ_ALLOC_CTX, entry.words, sizeof(entry.words));
 	err = uverbs_get_flags(call, MLX5_IB_ATTR_PP_OBJ_ALLOC_FLAGS,
 			       MLX5_IB_UAPI_PP_ALLOC_FLAGS_DEDICATED_INDEX, &entry.is_dedicated);
-	err = err ?: check_rate(call, be32toh(entry.rate));
+	err = err ?: check_rate(call, be32toh(entry.words[0]));
 	err = err ?: uverbs_object_create(call, &kind, MAX_ENTRIES);
 	if (err)
 		return err;
