@@ -78,12 +78,7 @@ def _locate(address: Any, length: int, access: int) -> tuple[int, int, Block | N
 
 
 def _protect(pd: PD, start: int, size: int, access: int) -> tuple[Block | None, int]:
-    """For memory that is not ours: a second mapping to register in its place, and the access."""
-    context = expect(pd, PD, "pd")._c._context
-    if access & e.IBV_ACCESS_ON_DEMAND:  # such a region is meant to follow its addresses
-        return None, access
-    twin = _foreign.map_again(start, size)
-    return twin, access if twin else _foreign.checked_access(context, start, size, access)
+    return _foreign.protect(expect(pd, PD, "pd")._c._context, start, size, access)
 
 
 class MR(Resource[c.ibv_mr], _Viewable):
@@ -168,16 +163,16 @@ class MR(Resource[c.ibv_mr], _Viewable):
         moves = flags & e.IBV_REREG_MR_CHANGE_TRANSLATION
         start, size, block = (_locate(addr, length, 0) if moves else
                               (self._start, self._size, self._block or self._twin))
-        granted = access = access if flags & e.IBV_REREG_MR_CHANGE_ACCESS else self._access
-        if not block:  # the device's addresses become these, so there can be no second mapping
-            granted = _foreign.checked_access(self._c._context, start, size, access)
-        if moves and (granted != access or self._is_checked):
-            flags |= e.IBV_REREG_MR_CHANGE_ACCESS
         changes_access = flags & e.IBV_REREG_MR_CHANGE_ACCESS
-        c.pyverbs_rereg_mr(self, flags, pd, start if moves else 0, size if moves else 0,
-                           granted if changes_access else 0)
-        if changes_access:
-            self._access, self._is_checked = access, granted != access
+        granted = wanted = access if changes_access else self._access
+        if not block:  # the device's addresses become these, so there can be no second mapping
+            _, granted = _foreign.protect(self._c._context, start, size, wanted, may_map=False)
+        # An access that flags does not name is left for the library to refuse.
+        if changes_access or (moves and not access and (granted != wanted or self._is_checked)):
+            flags, access = flags | e.IBV_REREG_MR_CHANGE_ACCESS, granted
+        c.pyverbs_rereg_mr(self, flags, pd, start if moves else 0, size if moves else 0, access)
+        if flags & e.IBV_REREG_MR_CHANGE_ACCESS:
+            self._access, self._is_checked = wanted, granted != wanted
         if moves:
             owner = self._block and self._block.owner
             self._cover(start, size, block)

@@ -2,6 +2,7 @@
 """What the tests of pyverbs share."""
 
 import array
+import contextlib
 import fcntl
 import os
 import struct
@@ -69,6 +70,30 @@ def device_objects(witness: Context) -> dict[str, list[int]]:
 
 def device_has_pd(witness: Context, handle: int) -> bool:
     return handle in device_objects(witness).get("pd", [])
+
+
+def inodes() -> dict[int, list[str]]:
+    """The device and inode behind each mapping, by its start."""
+    with open("/proc/self/maps") as maps:
+        return {int(line.partition("-")[0], 16): line.split()[3:5] for line in maps}
+
+
+def times_mapped(inode: list[str]) -> int:
+    return list(inodes().values()).count(inode)
+
+
+def fork_when_quiet() -> int:
+    """Under ASan, a child hangs if another thread was allocating at the fork."""
+    def sleeps(thread: str) -> bool:
+        with contextlib.suppress(OSError), open(f"/proc/self/task/{thread}/stat") as stat:
+            return stat.read().rpartition(") ")[2].startswith("S")
+        return True
+
+    deadline = time.monotonic() + SECONDS
+    while not all(map(sleeps, set(os.listdir("/proc/self/task")) - {str(os.getpid())})):
+        assert time.monotonic() < deadline, "the other threads never slept"
+        time.sleep(0.001)
+    return os.fork()
 
 
 class Scene(unittest.TestCase):

@@ -19,6 +19,7 @@ from pyverbs.cq import CQ
 from pyverbs.pd import PD
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.qp import QPInitAttr
+from scene import fork_when_quiet
 
 HOST, GROUP, GRH_SIZE = "127.0.0.1", "239.7.7.7", 40
 
@@ -315,7 +316,7 @@ class Devices(Case):
 
     def test_a_forked_child_has_a_context_of_its_own(self):
         parents = self.bound()
-        descriptor, child = parents.context.cmd_fd, os.fork()
+        descriptor, child = parents.context.cmd_fd, fork_when_quiet()
         if not child:
             status = 1
             try:

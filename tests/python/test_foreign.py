@@ -17,10 +17,11 @@ from pyverbs.providers.mlx5.mlx5dv import Mlx5Context, Mlx5DVContextAttr, Mlx5UM
 from pyverbs.providers.mlx5.mlx5_enums import MLX5DV_CONTEXT_FLAGS_DEVX
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.wr import SGE, RecvWR, SendWR
-from scene import WRITABLE, AnyDevice, connect, create_qp, next_completion
+from scene import WRITABLE, AnyDevice, connect, create_qp, inodes, next_completion, times_mapped
 
 SIZE, GRH_SIZE, LOCAL = 16 * mmap.PAGESIZE, 40, e.IBV_ACCESS_LOCAL_WRITE
 libc = ctypes.CDLL(None)
+libc.mmap.restype = ctypes.c_void_p
 
 
 def mapping(flags):
@@ -30,16 +31,6 @@ def mapping(flags):
 
 def protect(address, prot):
     assert not libc.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(SIZE), prot)
-
-
-def inodes():
-    """The inode behind each mapping, by its start."""
-    with open("/proc/self/maps") as maps:
-        return {int(line.partition("-")[0], 16): line.split()[3:5] for line in maps}
-
-
-def times_mapped(inode):
-    return list(inodes().values()).count(inode)
 
 
 class Foreign(AnyDevice):
@@ -52,11 +43,11 @@ class Foreign(AnyDevice):
             return next_completion(self.cq).status or next_completion(receives).status
 
     def vanish(self, memory, address):
-        """Unmaps it, and keeps anything else from being mapped there."""
-        memory.close()
-        hole = mem_alloc.mmap(address, SIZE, mem_alloc.PROT_NONE_, mem_alloc.MAP_FIXED_ |
-                              mem_alloc.MAP_PRIVATE_ | mem_alloc.MAP_ANONYMOUS_)
-        self.addCleanup(mem_alloc.munmap, hole, SIZE)
+        """Unmaps it and fills the hole in one step, so that nothing else can be mapped there."""
+        flags = mem_alloc.MAP_FIXED_ | mem_alloc.MAP_PRIVATE_ | mem_alloc.MAP_ANONYMOUS_
+        self.assertEqual(libc.mmap(ctypes.c_void_p(address), ctypes.c_size_t(SIZE), 0, flags, -1,
+                                   ctypes.c_long(0)), address)
+        self.addCleanup(memory.close)
 
 
 class Everywhere(Foreign):
@@ -123,6 +114,20 @@ class WithPaging(Foreign):
                 connect(self.context, peer, qp)
                 qp.post_send(write)
                 self.assertEqual(next_completion(self.cq).status, e.IBV_WC_REM_ACCESS_ERR)
+
+    def test_a_range_may_span_mappings(self):
+        (memory, address), ours = mapping(mmap.MAP_PRIVATE), MR(self.pd, 64, LOCAL)
+        memory.madvise(mmap.MADV_DONTDUMP, mmap.PAGESIZE, mmap.PAGESIZE)  # splits it in three
+        mr = MR(self.pd, SIZE, LOCAL, address)
+        self.vanish(memory, address)
+        self.assertEqual(self.deliver(mr, ours), e.IBV_WC_LOC_PROT_ERR)
+
+    def test_rereg_refuses_an_access_that_its_flags_do_not_name(self):
+        memory, address = mapping(mmap.MAP_PRIVATE)
+        for mr in (MR(self.pd, 64), MR(self.pd, 64, 0, address)):
+            for flags in (e.IBV_REREG_MR_CHANGE_PD, e.IBV_REREG_MR_CHANGE_TRANSLATION):
+                self.assertRaisesRegex(PyverbsRDMAError, "rereg-access-unnamed", mr.rereg, flags,
+                                       self.pd, mr.buf, 8, LOCAL)
 
     def test_an_mr_that_moves_back_to_our_memory_is_no_longer_paged(self):
         def prefetch():

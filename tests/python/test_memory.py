@@ -17,7 +17,7 @@ from pyverbs.pd import PD
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.qp import DataBuffer
 from pyverbs.wr import SGE, RecvWR, SendWR
-from scene import WRITABLE, Scene, device_has_pd, next_completion
+from scene import WRITABLE, Scene, device_has_pd, fork_when_quiet, next_completion
 
 
 class Memory(Scene):
@@ -141,7 +141,7 @@ class Memory(Scene):
         views = [memoryview(mr) for mr in (*lost, whole)]
         for view in views:
             view[:] = b"\1" * len(view)
-        child = os.fork()
+        child = fork_when_quiet()
         if not child:
             status = 1
             try:

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Mlx5DmOpAddr, with dm_views.c playing the kernel."""
 
+import mmap
 import unittest
 
-from pyverbs import mem_alloc
 from pyverbs.device import DM, AllocDmAttr
 from pyverbs.providers.mlx5.mlx5dv import Mlx5DmOpAddr
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
-from scene import Scene
+from scene import Scene, inodes, times_mapped
 
 
 class Views(Scene):
@@ -32,10 +32,11 @@ class Views(Scene):
     def test_each_view_is_unmapped_alone(self):
         first, second = Mlx5DmOpAddr(self.dm, 1), Mlx5DmOpAddr(self.dm, 1)
         first.write(b"\7")
-        address = first.addr
+        inode = inodes()[first.addr & -mmap.PAGESIZE]
+        before = times_mapped(inode)
         first.unmap(16)
         self.assertRaises(PyverbsUserError, first.read, 1)
-        self.assertRaises(PyverbsUserError, mem_alloc.read, address, 1)
+        self.assertEqual(times_mapped(inode), before - 1)
         self.assertEqual([second.read(1), Mlx5DmOpAddr(self.dm, 1).read(1)], [b"\7"] * 2)
         self.dm.close()
         self.assertTrue(second.closed)

@@ -22,7 +22,7 @@ from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.qp import QPAttachCompCntrAttr
 from pyverbs.wr import SendWR
 from scene import (SECONDS, WRITABLE, Scene, create_qp, device_has_pd, device_objects,
-                   next_completion)
+                   fork_when_quiet, next_completion)
 
 COUNT_SENDS = QPAttachCompCntrAttr(e.IBV_QP_ATTACH_COMP_CNTR_OP_SEND)
 
@@ -163,7 +163,7 @@ class Ownership(Scene):
 
     def test_a_forked_child_leaves_what_it_inherits(self):
         handle = self.pd.handle
-        child = os.fork()
+        child = fork_when_quiet()
         if not child:
             del self.pd
             os._exit(0)
