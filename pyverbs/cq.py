@@ -124,7 +124,7 @@ class CQEX(_Queue):
         return c.poll_next(self._ex)
 
     def end_poll(self) -> None:
-        """Ends a poll. It does nothing if start_poll() found no completion."""
+        """Ends the CQ's poll, if there is one, whichever thread began it."""
         c.end_section(self._ex)
 
     status = Member[int]("_ex.status")

@@ -56,6 +56,9 @@ static int frame_fill(struct frame *frame, PyObject *const *args)
 			return -1;
 		frame->arguments[i] = (uintptr_t)pointer;
 	}
+	if (frame->function->turn & TURN_IDLE &&
+	    !section_idle_record(frame->pins[0], NULL, frame->function->method.ml_name))
+		return -1;
 	/* Only now can no more Python code run, and close something, before the call. */
 	for (size_t i = 0; i < frame->count; i++) {
 		struct record *record = frame_record(frame, i);

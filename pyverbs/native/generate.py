@@ -14,7 +14,7 @@ Pointers to integers and to pointers are results, not arguments. The options are
     value          it cannot fail
     blocks         release the GIL meanwhile
     destroys       success ends the life of the first argument
-    idle           it needs the first argument's lock, so it raises in that one's poll or batch
+    idle           it needs the first argument's lock, so it waits for that one's poll or batch
     purges         it takes the locks of CQs, so open polls are paused
     begins         it begins a request, in a batch
     adds           it adds to the request that has been begun

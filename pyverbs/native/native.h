@@ -126,7 +126,8 @@ struct record {
 	struct record *maker; /* the root that this was just made on, which it keeps busy */
 	unsigned int busy;    /* calls in progress */
 	enum section section;
-	unsigned long thread;	 /* the one that opened the section */
+	uint64_t thread;	 /* the one that opened the section */
+	unsigned int waiters;	 /* threads that want the next section */
 	struct list link;	 /* among the open polls */
 	unsigned int generation; /* of the only process that may use the queue, or 0 */
 	bool has_completion;	 /* outlasts end_poll(), after which programs still read */
@@ -190,6 +191,8 @@ extern PyMethodDef section_methods[];
 extern unsigned int process_generation;
 int section_init(void);
 int section_refuse(const struct record *root, const char *call);
+/* Sleeps, without the GIL, until the queue is idle. Returns its record, as record_of() does. */
+struct record *section_wait(PyObject *queue, const struct layout *layout, const char *call);
 /* Raises unless it is the function's turn. */
 int section_check(const struct function *function, const struct record *root);
 void section_before_call(const struct function *function, struct record *root);
@@ -207,9 +210,15 @@ static inline bool section_is_idle(const struct record *root)
 	return !root->section && !section_is_inherited(root);
 }
 
-static inline int section_check_idle(const struct record *queue, const char *call)
+/* As record_of(), but first lets other threads have their turn, so Python code may run. */
+static inline struct record *section_idle_record(PyObject *queue, const struct layout *layout,
+						 const char *call)
 {
-	return section_is_idle(queue->root) ? 0 : section_refuse(queue->root, call);
+	struct record *record = record_of(queue, layout, "queue");
+
+	if (!record || (section_is_idle(record->root) && !record->root->waiters))
+		return record;
+	return section_wait(queue, layout, call);
 }
 
 /* queues.c, allocators.c */

@@ -119,10 +119,9 @@ static PyObject *post_send(PyObject *module, PyObject *const *args, Py_ssize_t c
 
 	if (!expect_arguments(__func__, count, 3))
 		return NULL;
-	queue = record_of(args[0], &layout_ibv_qp, "qp");
+	queue = section_idle_record(args[0], &layout_ibv_qp, __func__);
 	request = queue ? record_of(args[1], &layout_ibv_send_wr, "wr") : NULL;
-	if (!request || section_check_idle(queue, __func__) ||
-	    check_chain(request, check_send, (struct ibv_qp *)queue->data))
+	if (!request || check_chain(request, check_send, (struct ibv_qp *)queue->data))
 		return NULL;
 	error = ibv_post_send((void *)queue->data, (void *)request->data, &bad);
 	if (error)
@@ -183,12 +182,14 @@ static int poll_into(PyObject *list, PyObject *holder, int wanted)
 
 	do {
 		/* Making objects can run finalisers, which can close the CQ. */
-		const struct record *cq = record_of(holder, &layout_ibv_cq, "cq");
+		const struct record *cq =
+			PyList_GET_SIZE(list) ? record_of(holder, &layout_ibv_cq, "cq")
+					      : section_idle_record(holder, &layout_ibv_cq, "poll");
 
 		if (!cq)
 			return -1;
 		if (!section_is_idle(cq->root)) /* what has been taken must not be lost */
-			return PyList_GET_SIZE(list) ? 0 : section_refuse(cq->root, "poll");
+			return 0;
 		cq->root->has_completion = false;
 		batch = Py_MIN(wanted, POLL_BATCH);
 		memset(completions, 0, batch * sizeof(*completions)); /* providers leave gaps */

@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Polls and batches: runs of calls for which a provider holds a queue's lock. Whoever waited for
- * that lock would hold the GIL meanwhile, so its holder could never go on. Each section's state
- * therefore changes here, in one step with the call, and no thread, finaliser or signal handler
- * can come between the two.
+ * that lock would hold the GIL meanwhile, so its holder could never go on. Threads wait here
+ * instead. Each section's state changes in one step with the call, and no thread, finaliser or
+ * signal handler can come between the two.
  */
 #include "pyverbs/native/native.h"
 
 #include <anyverbs/diagnostics.h>
 #include <infiniband/verbs.h>
 #include <pthread.h>
+
+#define FIRST_NAP_US 20
+#define LONGEST_NAP_US 2000
 
 extern struct layout layout_ibv_cq_ex, layout_ibv_poll_cq_attr, layout_ibv_qp_ex;
 
@@ -36,9 +39,24 @@ int section_init(void)
 	return -1;
 }
 
+/* Unlike a pthread_t, this is never used again. */
+static uint64_t this_thread(void)
+{
+	return PyThreadState_GetID(PyThreadState_Get());
+}
+
+static bool is_another_living_thread(uint64_t id)
+{
+	PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
+
+	while (thread && PyThreadState_GetID(thread) != id)
+		thread = PyThreadState_Next(thread);
+	return thread && id != this_thread();
+}
+
 int section_refuse(const struct record *root, const char *call)
 {
-	const char *whose = root->thread == PyThread_get_thread_ident() ? "this" : "another";
+	const char *whose = root->thread == this_thread() ? "this" : "a finished";
 
 	if (section_is_inherited(root))
 		raise_failure("A forked child cannot use its parent's queue", EACCES,
@@ -54,10 +72,38 @@ int section_refuse(const struct record *root, const char *call)
 	return -1;
 }
 
+/* Each caller naps at least once, so that a busy thread cannot starve those that already wait. */
+struct record *section_wait(PyObject *queue, const struct layout *layout, const char *call)
+{
+	struct record *record = record_of(queue, layout, "queue");
+
+	for (int nap = FIRST_NAP_US; record; nap = Py_MIN(2 * nap, LONGEST_NAP_US)) {
+		struct record *root = record->root;
+		PyThreadState *thread;
+
+		if (section_is_inherited(root) ||
+		    (root->section && !is_another_living_thread(root->thread))) {
+			section_refuse(root, call);
+			return NULL;
+		}
+		Py_INCREF(root);
+		root->waiters++;
+		thread = PyEval_SaveThread();
+		usleep(nap);
+		PyEval_RestoreThread(thread);
+		root->waiters--;
+		Py_DECREF(root);
+		record = PyErr_CheckSignals() ? NULL : record_of(queue, layout, "queue");
+		if (record && section_is_idle(record->root))
+			break;
+	}
+	return record;
+}
+
 static void enter(struct record *root, enum section section)
 {
 	root->section = section;
-	root->thread = PyThread_get_thread_ident();
+	root->thread = this_thread();
 }
 
 static bool is_in_batch(const struct record *root)
@@ -96,7 +142,7 @@ static int refuse_order(const char *message)
 
 int section_check(const struct function *function, const struct record *root)
 {
-	if (section_is_inherited(root) || (function->turn & TURN_IDLE && root->section))
+	if (section_is_inherited(root))
 		return section_refuse(root, function->method.ml_name);
 	if (function->turn & TURN_BEGINS && !is_in_batch(root))
 		return refuse_order("a request must follow wr_start()");
@@ -145,10 +191,13 @@ static PyObject *start_poll(PyObject *module, PyObject *const *args, Py_ssize_t 
 	if (!expect_arguments(__func__, count, 2))
 		return NULL;
 	cq = record_of(args[0], &layout_ibv_cq_ex, "cq");
-	attr = cq ? record_of(args[1], &layout_ibv_poll_cq_attr, "attr") : NULL;
-	if (attr && cq->root->section == SECTION_PAUSED_POLL)
+	if (!cq)
+		return NULL;
+	if (cq->root->section == SECTION_PAUSED_POLL && cq->root->thread == this_thread())
 		cq->root->section = SECTION_NONE;
-	if (!attr || section_check_idle(cq, __func__))
+	cq = section_idle_record(args[0], &layout_ibv_cq_ex, __func__);
+	attr = cq ? record_of(args[1], &layout_ibv_poll_cq_attr, "attr") : NULL;
+	if (!attr)
 		return NULL;
 	return open_poll(cq->root, (struct ibv_poll_cq_attr *)attr->data);
 }
@@ -176,16 +225,16 @@ static PyObject *end_section(PyObject *module, PyObject *handle)
 	if (!PyObject_TypeCheck(handle, &record_type))
 		return PyErr_Format(PyExc_TypeError, "%R is not a queue", handle);
 	root = ((struct record *)handle)->root;
-	if (root->section != SECTION_CALL)
+	if (root->section != SECTION_CALL && !section_is_inherited(root))
 		section_end(root);
 	Py_RETURN_NONE;
 }
 
 static PyObject *wr_start(PyObject *module, PyObject *handle)
 {
-	const struct record *qp = record_of(handle, &layout_ibv_qp_ex, "qp");
+	const struct record *qp = section_idle_record(handle, &layout_ibv_qp_ex, __func__);
 
-	if (!qp || section_check_idle(qp, __func__))
+	if (!qp)
 		return NULL;
 	if (!((struct ibv_qp_ex *)qp->data)->wr_start)
 		return raise_misuse("the QP was not created with send_ops_flags");

@@ -1,16 +1,18 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Nothing waits for the lock of an open poll or batch, and a child leaves queues alone."""
+"""Threads take turns at polls and batches, and a forked child leaves queues alone."""
 
 import contextlib
 import errno
 import faulthandler
 import gc
 import os
+import signal
 import sys
+import threading
 import time
 import traceback
 import unittest
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from pyverbs import enums as e
 from pyverbs.cq import CQ, CQEX, CqInitAttrEx, PollCqAttr
@@ -18,7 +20,7 @@ from pyverbs.mr import MR
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.qp import QPAttr
 from pyverbs.wr import SGE, RecvWR
-from scene import SECONDS, AnyDevice
+from scene import SECONDS, AnyDevice, fork_when_quiet
 
 
 def in_another_thread(call):
@@ -58,8 +60,13 @@ class Locks(AnyDevice):
         for number, mistake in enumerate(mistakes):
             with self.subTest(number):
                 self.assertRaisesRegex(PyverbsUserError, f"this thread .* {section}", mistake)
-                self.assertRaisesRegex(PyverbsUserError, f"another thread .* {section}",
-                                       in_another_thread, mistake)
+
+    @contextlib.contextmanager
+    def kept_waiting(self, call):
+        with ThreadPoolExecutor(1) as thread:
+            job = thread.submit(call)
+            self.assertFalse(wait([job], 0.02).done)
+            yield job
 
     def test_a_poll_refuses_what_needs_its_lock(self):
         self.open_poll()
@@ -82,6 +89,41 @@ class Locks(AnyDevice):
         self.qp.wr_complete()
         self.until_completion(lambda: self.cq.start_poll(PollCqAttr()))
         self.assertEqual((self.cq.wr_id, self.cq.status), (3, e.IBV_WC_SUCCESS))
+
+    def test_another_thread_waits_for_a_poll_even_if_it_is_paused(self):
+        for call, nothing in ((lambda: CQ.poll(self.cq), (0, [])),
+                              (lambda: self.cq.start_poll(PollCqAttr()), errno.ENOENT)):
+            for meanwhile in (int, lambda: self.datagram_qp().close()):
+                self.open_poll()
+                meanwhile()
+                with self.kept_waiting(call) as job:
+                    self.cq.end_poll()
+                self.assertEqual(job.result(), nothing)
+
+    def test_another_thread_waits_for_a_batch(self):
+        for call in (self.send, lambda: self.qp.query(e.IBV_QP_STATE), self.qp.wr_start):
+            self.qp.wr_start()
+            with self.kept_waiting(call) as job:
+                self.qp.wr_complete()
+            job.result()
+
+    def test_a_wait_ends_when_the_queue_closes(self):
+        self.qp.wr_start()
+        with self.kept_waiting(self.send) as job:
+            self.qp.close()
+        self.assertRaisesRegex(PyverbsUserError, "is closed", job.result)
+
+    def test_a_wait_ends_at_ctrl_c_and_when_the_holder_finishes(self):
+        self.addCleanup(signal.signal, signal.SIGALRM,
+                        signal.signal(signal.SIGALRM, signal.default_int_handler))
+        with ThreadPoolExecutor(1) as holder:
+            holder.submit(self.qp.wr_start).result()
+            with self.assertRaises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 0.02)
+                self.send()
+        self.assertRaisesRegex(PyverbsUserError, "a finished thread", self.send)
+        self.qp.wr_abort()
+        self.send()
 
     def test_an_operation_that_was_refused_begins_no_request(self):
         self.qp.wr_start()
@@ -126,6 +168,8 @@ class Locks(AnyDevice):
             if not events:
                 raise KeyboardInterrupt
 
+        gc.disable()  # or a finaliser might take the interruption
+        self.addCleanup(gc.enable)
         for first in range(1, 30):
             self.open_poll()
             events = first
@@ -141,34 +185,40 @@ class Locks(AnyDevice):
             self.qp.wr_abort()
         self.assertGreater(events, 0)
 
-    def test_threads_can_contend_for_everything(self):
-        def poll():
-            if not self.cq.start_poll(PollCqAttr()):
-                self.cq.poll_next()
-                self.cq.end_poll()
-
-        def batch():
+    def test_threads_share_a_qp_and_a_cq_with_no_lock_of_their_own(self):
+        def batch(wr_id):
             self.qp.wr_start()
-            self.build(0)
+            time.sleep(0)
+            self.build(wr_id)
             self.qp.wr_complete()
 
-        def repeat(call):
-            while not done:
-                with contextlib.suppress(PyverbsUserError, PyverbsRDMAError):  # busy, or full
-                    call()
+        def poll_in_place():
+            if self.cq.start_poll(PollCqAttr()):
+                return []
+            time.sleep(0)
+            wr_id = self.cq.wr_id
+            self.cq.end_poll()
+            return [wr_id]
 
-        done = False
-        self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
-        sys.setswitchinterval(1e-6)
+        def poll():
+            return [wc.wr_id for wc in CQ.poll(self.cq)[1]]
+
+        def work(first, post, take):
+            together.wait(SECONDS)
+            for wr_id in range(first, 100, 4):
+                post(wr_id)
+                while not (taken := take()):
+                    time.sleep(0)
+                seen.extend(taken)
+
+        seen, together = [], threading.Barrier(4)
         with ThreadPoolExecutor(4) as threads:
-            jobs = [threads.submit(repeat, call)
-                    for call in (poll, batch, self.send, lambda: CQ.poll(self.cq))]
-            try:
-                for _ in range(20):
-                    self.datagram_qp().close()
-            finally:
-                done = True
-        self.assertEqual([job.result() for job in jobs], [None] * 4)
+            jobs = threads.map(work, range(4), (batch, batch, self.send, self.send),
+                               (poll_in_place, poll) * 2)
+            for _ in range(5):
+                self.datagram_qp().close()
+            list(jobs)
+        self.assertEqual(sorted(seen), list(range(100)))
 
     def test_a_forked_child_leaves_its_parents_queues_alone(self):
         def in_child():
@@ -180,13 +230,14 @@ class Locks(AnyDevice):
                     use()
                 self.assertEqual(caught.exception.error_code, errno.EACCES)
             self.cq.end_poll()
+            self.qp.wr_abort()
             with self.context, self.mr:
                 pass
 
         self.open_poll()
         self.qp.wr_start()
         self.build(2)
-        child = os.fork()
+        child = fork_when_quiet()
         if not child:
             try:
                 in_child()
