@@ -113,17 +113,19 @@ static void ten_thousand_qps_all_send_at_once(void **state)
 	}
 }
 
-/* Returns in a child that is process 1 of a new namespace. */
+/* Returns in a child that is process 1 of a new namespace. The caller ends with its last child. */
 static void enter_pid_namespace(void)
 {
-	int status;
+	int status, failures = 0;
 
 	check(!unshare(CLONE_NEWPID), "unshare: %m");
 	if (!fork()) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		return;
 	}
-	_exit(wait(&status) < 0 || status);
+	while (wait(&status) > 0)
+		failures += status != 0;
+	_exit(failures);
 }
 
 static void write_and_read_back(struct peer *other, void *options)
