@@ -78,7 +78,7 @@ static int find_placement(const char *call, struct ibv_qp *ibv, struct placement
 	if (err)
 		return err;
 	qp = MLX5_OF(qp, ibv);
-	if (!qp->dbrec.record)
+	if (!qp->dbrec.record || (has_tis(qp) && !qp->sq.max_requests))
 		return refuse(qp, call, "QP %#x only receives", ibv->qp_num);
 	err = query_bond(call, ibv->context, &bond, placement)
 		      ?: query_given_port(call, qp, &placement->given);

@@ -97,13 +97,14 @@ int mlx5dv_destroy_mkey(struct mlx5dv_mkey *dv)
 	return err;
 }
 
-/* The list travels in the entry, in the room that the QP has for inline data. */
+/* The list travels in the entry, in the room that the QP has for inline data, or in one block. */
 static int check_layout(const struct mlx5_qp *qp, const struct mlx5dv_mkey *dv, uint32_t access,
 			uint32_t entries, const char *call)
 {
 	const uint32_t known = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
 			       IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
-	const uint32_t room = (qp->sq.max_inline + MLX5_INLINE_HEADER_SIZE) / MLX5_SEGMENT_SIZE;
+	const uint32_t room = MAX(qp->sq.max_inline + MLX5_INLINE_HEADER_SIZE, MLX5_SEND_WQE_BB) /
+			      MLX5_SEGMENT_SIZE;
 	const struct mkey *mkey = (const struct mkey *)dv;
 
 	if (!mkey)

@@ -52,6 +52,26 @@ CASE(a_qp_sends_on_the_port_that_the_bond_maps_its_own_to)
 	expect_refusal(mlx5dv_modify_qp_lag_port(e->qp, 17), EINVAL, "port-range");
 }
 
+/* The kernel makes it no TIS, so a command would name TIS 0, which is not its own. */
+CASE(a_raw_packet_qp_without_a_send_queue_has_no_port_in_a_bond)
+{
+	struct ibv_qp_init_attr init = { .cap = { .max_recv_wr = 1, .max_recv_sge = 1 },
+					 .qp_type = IBV_QPT_RAW_PACKET };
+	struct endpoint *e;
+	struct ibv_qp *qp;
+	uint8_t port;
+
+	play_firmware((struct firmware){ .bond_ports = 2, 1, true });
+	e = endpoint_open(NULL);
+	if (port_attributes(e->context).link_layer != IBV_LINK_LAYER_ETHERNET)
+		skip_because("raw packets need Ethernet");
+	init.send_cq = init.recv_cq = e->recv_cq;
+	qp = own(ibv_create_qp(e->pd, &init));
+	where_rdma_core("asks the firmware all the same");
+	expect_refusal(mlx5dv_query_qp_lag_port(qp, &port, &port), EOPNOTSUPP, "mlx5-bond");
+	expect_refusal(mlx5dv_modify_qp_lag_port(qp, 2), EOPNOTSUPP, "mlx5-bond");
+}
+
 CASE(a_copy_has_scratch_memory_that_the_adapter_can_write)
 {
 	const struct mlx5_wqe_data_seg *segments;
@@ -108,4 +128,35 @@ CASE(a_layout_must_fit_its_key_and_its_fields)
 	attr.create_flags |= MLX5DV_MKEY_INIT_ATTR_FLAGS_BLOCK_SIGNATURE;
 	expect_not_created(mlx5dv_create_mkey(&attr), EOPNOTSUPP, "mlx5-mkey-flags");
 	assert_int_equal(be32toh(qp_layout(e->qp).dbrec[MLX5_SND_DBR]), 3);
+}
+
+CASE(a_qp_without_sges_or_inline_data_has_room_for_four_pieces)
+{
+	struct ibv_qp_init_attr_ex init = {
+		.cap.max_send_wr = 4,
+		.qp_type = IBV_QPT_RC,
+		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+	};
+	struct mlx5dv_qp_init_attr direct = { .comp_mask = MLX5DV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS,
+					      .send_ops_flags = MLX5DV_QP_EX_WITH_MR_LIST };
+	struct ibv_sge pieces[5] = { { .length = 1 } };
+	struct mlx5dv_mkey *mkey;
+	struct endpoint *e;
+
+	where_rdma_core("cannot create such a QP");
+	play_firmware((struct firmware){ 0 });
+	e = endpoint_open(NULL);
+	cleanup_now(e->qp);
+	init.pd = e->pd;
+	init.send_cq = init.recv_cq = e->send_cq;
+	e->qp = own(mlx5dv_create_qp(e->context, &init, &direct));
+	endpoint_enter(e, IBV_QPS_INIT);
+	mkey = own_mkey(e->pd, 0, 8);
+	expect_refusal(POST_DIRECT(e, IBV_SEND_INLINE, mlx5dv_wr_mr_list(dv, mkey, 0, 5, pieces)),
+		       ENOMEM, "mlx5-mkey-entries");
+	for (uint32_t i = 0; i < init.cap.max_send_wr; i++)
+		expect_ok(
+			POST_DIRECT(e, IBV_SEND_INLINE, mlx5dv_wr_mr_list(dv, mkey, 0, 4, pieces)));
+	assert_in_range(be32toh(qp_layout(e->qp).dbrec[MLX5_SND_DBR]), 3 * init.cap.max_send_wr,
+			qp_layout(e->qp).sq.wqe_cnt);
 }

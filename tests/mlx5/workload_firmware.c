@@ -178,6 +178,7 @@ void run_firmware_features(void)
 	run_bond((struct firmware){ .bond_ports = 2, 2, .has_affinity = true });
 	run_bond((struct firmware){ .bond_ports = 2, 0, .is_bonded = true, .moves_in_rts = true });
 	run_bond((struct firmware){ .bond_ports = 2, 1 });
+	run_bond((struct firmware){ .bond_ports = 4, 3, .is_bonded = true, .moves_in_rts = true });
 	run_copies((struct firmware){ 20, .any_qp_copies = true });
 	run_copies((struct firmware){ 0, .enabled_qp_copies = true });
 	run_copies((struct firmware){ 20 });
