@@ -39,16 +39,36 @@ static inline FAB_MOVES_DATA bool fab_copy_words(void *to, const void *from, siz
 	return true;
 }
 
+/* Up to a cache line, in four pieces that may overlap. */
+static inline FAB_MOVES_DATA bool fab_copy_line(void *to, const void *from, size_t size)
+{
+	struct piece {
+		uint64_t words[2];
+	} pieces[4];
+	size_t last = size - sizeof(*pieces), second = MIN(sizeof(*pieces), last);
+	const size_t at[] = { 0, second, last - second, last };
+
+	if (last > sizeof(pieces) - sizeof(*pieces) || !fab_inline_sizes)
+		return false;
+#pragma GCC unroll 4
+	for (size_t i = 0; i < ARRAY_SIZE(pieces); i++)
+		memcpy(&pieces[i], (const char *)from + at[i], sizeof(*pieces));
+#pragma GCC unroll 4
+	for (size_t i = 0; i < ARRAY_SIZE(pieces); i++)
+		memcpy((char *)to + at[i], &pieces[i], sizeof(*pieces));
+	return true;
+}
+
 static inline void fab_copy(void *to, const void *from, size_t size)
 {
-	if (unlikely(!fab_copy_words(to, from, size)))
+	if (unlikely(!fab_copy_words(to, from, size)) && !fab_copy_line(to, from, size))
 		fab_copy_bulk(to, from, size);
 }
 
 /* For bytes that another core will read, and this one will not. */
 static inline void fab_copy_to_link(void *to, const void *from, size_t size)
 {
-	if (unlikely(!fab_copy_words(to, from, size)))
+	if (unlikely(!fab_copy_words(to, from, size)) && !fab_copy_line(to, from, size))
 		fab_copy_bulk_to_link(to, from, size);
 }
 

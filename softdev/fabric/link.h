@@ -11,9 +11,9 @@
 #include "softdev/fabric/copy.h"
 #include "softdev/fabric/node.h"
 
-/* Far enough ahead that the consumer is not yet reading the slot. */
 enum {
-	FAB_PREFETCH_DISTANCE = 6
+	FAB_STREAM_DEPTH = 6,	   /* so many unanswered packets are a stream */
+	FAB_PREFETCH_DISTANCE = 3, /* in packets; more was slower between far CPUs */
 };
 
 /* What the producer remembers of a packet in flight. */

@@ -61,7 +61,7 @@ static inline void fab_peer_send(struct fab_peer *peer, struct fab_room *room, u
 	if (fab_link_in_flight(link) > link->mask / 2 ||
 	    link->data_used + room->data_spent > link->data_size / 8)
 		room->flags |= FAB_PACKET_WAKE;
-	if (fab_link_in_flight(link) >= FAB_PREFETCH_DISTANCE)
+	if (fab_link_in_flight(link) >= FAB_STREAM_DEPTH)
 		room->flags |= FAB_PACKET_IN_STREAM;
 	if (likely(peer->incoming)) {
 		room->flags |= FAB_PACKET_ACKNOWLEDGES;

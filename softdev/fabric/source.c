@@ -9,7 +9,7 @@
 #include "softdev/fabric/remote.h"
 #include "softdev/fabric/responder.h"
 
-#define STREAM_REST_NS 500
+#define STREAM_REST_NS 1500
 
 struct source {
 	struct fab_link link;
