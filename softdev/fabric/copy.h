@@ -8,9 +8,9 @@
 #include "common/util.h"
 #include "softdev/fabric/sanitizer.h"
 
-/* From this size a copy to a link bypasses the caches. */
+/* From this size a copy to a link bypasses the caches. Below it, near cores would lose half. */
 enum {
-	FAB_STREAM_THRESHOLD = 2048
+	FAB_STREAM_THRESHOLD = 8192
 };
 
 /* Programs spin on a message's last byte or word, so that must arrive last, and whole. */
