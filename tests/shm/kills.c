@@ -218,9 +218,11 @@ static void survivor_is_unharmed(void **state)
 	static struct point points[MAX_POINTS];
 	const struct scenario *scenario = *state;
 	struct random random = { random_seed() * scenario_count + (scenario - scenarios) };
-	int count = list_points(scenario, points);
+	int count;
 
-	assert_true(count > 0);
+	/* The target of a shared copy takes no step if the requester has finished before it wakes.
+	 */
+	wait_until((count = list_points(scenario, points)) > 0);
 	for (int i = 0; i < (sample ?: count); i++) {
 		struct point point = points[sample ? random_below(&random, count) : (uint64_t)i];
 
