@@ -7,6 +7,7 @@
 #include "softdev/transport/operations.h"
 #include "softdev/transport/requester.h"
 #include "softdev/transport/responder.h"
+#include "softdev/transport/tap.h"
 
 static const struct answer accepted;
 
@@ -107,7 +108,7 @@ struct answer packet_admit(struct peer *peer, const struct packet *packet,
 
 	/* Only a packet that needs none of the checks that follow may come without them. */
 	endpoint->expected = packet->route;
-	if (!is_one_to_one(transport) || mtu != endpoint->path_mtu)
+	if (!is_one_to_one(transport) || mtu != endpoint->path_mtu || taps)
 		endpoint->expected |= ROUTE_CLOSED;
 	/* With unequal MTUs, a long message is cut where the target does not expect. */
 	if (!is_connectionless(transport) && mtu != endpoint->path_mtu &&

@@ -6,6 +6,7 @@
 
 #include "softdev/base/checkers.h"
 #include "softdev/transport/qp.h"
+#include "softdev/transport/tap.h"
 
 int ring_init(struct fab_ring *ring, uint32_t slots, size_t entry_size, bool zeroed)
 {
@@ -65,7 +66,8 @@ static void set_arming(struct fab_cq *cq, enum cq_arming arming)
 	if (!arming != !cq->arming)
 		cq->binding.lane->lanes->armed_cqs += arming ? 1 : -1;
 	cq->arming = arming;
-	cq->is_plain = !arming && !cq->has_failed && !cq->attr.deliver && !cq->attr.timestamps;
+	cq->is_plain =
+		!arming && !cq->has_failed && !cq->attr.deliver && !cq->attr.timestamps && !taps;
 }
 
 static void send_event(struct fab_cq *cq)
@@ -166,6 +168,7 @@ void cq_publish_slowly(struct fab_cq *cq, struct fab_completion *completion)
 	bool stored;
 
 	completion->solicited |= completion->wc.status != IBV_WC_SUCCESS;
+	TAP(completed, cq, completion);
 	stored = !cq->has_failed && store(cq, completion);
 	cq->scattered = NULL;
 	if (stored)

@@ -8,6 +8,7 @@
 #include "softdev/transport/address.h"
 #include "softdev/transport/requester.h"
 #include "softdev/transport/responder.h"
+#include "softdev/transport/tap.h"
 
 #define STREAK_GAP_NS 700 /* less than a reply from the target would take */
 #define HELPER_PATIENCE_NS NS_PER_MS
@@ -467,6 +468,7 @@ HOT_PATH enum step direct_step(struct fab_qp *qp, const struct fab_request *requ
 	}
 	if (unlikely(qp->direct.copied != request->length))
 		return step;
+	TAP(request_copied, qp, request);
 	if (unlikely(operation->immediate))
 		return STEP_PROCEED;
 	qp->direct.copied = 0;

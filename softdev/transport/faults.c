@@ -7,6 +7,7 @@
 #include "softdev/subnet/faults.h"
 #include "softdev/transport/datagram.h"
 #include "softdev/transport/requester.h"
+#include "softdev/transport/tap.h"
 
 #define SRD_PATIENCE_NS (100 * NS_PER_MS) /* it has no timeout of its own */
 
@@ -51,7 +52,7 @@ static uint32_t delay_us_to(struct lane *lane, fab_port_id port)
 
 bool faults_touch(struct lane *lane, fab_port_id port)
 {
-	return obstacle_to(lane, port) || delay_us_to(lane, port);
+	return taps || obstacle_to(lane, port) || delay_us_to(lane, port);
 }
 
 bool faults_refuse(struct lane *lane, fab_port_id requester, enum refusal *why)
@@ -171,7 +172,7 @@ void lanes_take_faults(struct fab_lanes *lanes, bool was_removed)
 	uint32_t loss_changes = lanes->subnet->header->faults.loss_changes;
 
 	pthread_mutex_lock(&lanes->lock);
-	lanes->is_impaired = faults_stand(lanes->subnet);
+	lanes->is_impaired = taps || faults_stand(lanes->subnet);
 	for (uint32_t i = 0; i < lanes->count; i++) {
 		struct lane *lane = lanes->all[i];
 

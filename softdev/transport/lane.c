@@ -7,6 +7,7 @@
 
 #include "softdev/transport/peer.h"
 #include "softdev/transport/proxy.h"
+#include "softdev/transport/tap.h"
 
 enum {
 	/* Link memory is quadratic in lanes, so with more processes than this none adds one. */
@@ -53,7 +54,7 @@ static struct lane *add_lane(struct fab_lanes *lanes)
 	list_init(&lane->doorbells);
 	lane->peer_pool.size = sizeof(struct peer);
 	lane->proxy_pool.size = sizeof(struct proxy);
-	lane->is_impaired = lanes->is_impaired;
+	lane->is_impaired = lanes->is_impaired || taps;
 	lane->attention.is_parked = true;
 	lane->attention.polls_at_arming = UINT32_MAX / 2;
 

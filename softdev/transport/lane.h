@@ -47,7 +47,7 @@ struct lane {
 	struct fab_subnet *subnet;
 	struct lane_record *record;
 	lane_id id;
-	bool is_impaired;    /* a fault stands somewhere; see faults.c */
+	bool is_impaired;    /* a fault stands somewhere, or it is tapped */
 	struct lane *joined; /* the next in the ring of lanes that share one lock */
 	struct list inbound; /* the open links to it */
 	struct list busy;    /* peers that have had packets in flight since the last tick */

@@ -8,6 +8,7 @@
 #include "softdev/transport/address.h"
 #include "softdev/transport/groups.h"
 #include "softdev/transport/requester.h"
+#include "softdev/transport/tap.h"
 
 #define FIELD(bit, name)                                                                           \
 	{                                                                                          \
@@ -364,6 +365,8 @@ static void add_to_lane(struct fab_qp *qp)
 	qp->receiver.qpn = qp->number;
 	list_append(&lane->qps, &qp->in_lane);
 	lane->record->datagram_receives += datagram_receives(qp);
+	qp->is_tapped = taps;
+	TAP(qp_added, qp);
 }
 
 int fab_qp_create(struct fab_lanes *lanes, const struct fab_qp_attr *attr, struct fab_qp **result)
@@ -433,6 +436,7 @@ void fab_qp_destroy(struct fab_qp *qp)
 	catch_up(qp);
 	if (!qp->xrc_claim)
 		qp_enter(qp, IBV_QPS_RESET);
+	TAP(qp_removed, qp);
 	list_remove(&qp->in_lane);
 	lane->record->datagram_receives -= datagram_receives(qp);
 	fab_leave(&qp->binding);

@@ -20,8 +20,14 @@ struct fab_qp {
 	uint32_t sent, retired;
 	uint32_t sent_offset; /* in the request at `sent` */
 	uint32_t in_flight;   /* packets */
-	uint8_t wait;	      /* enum qp_wait */
-	bool is_draining;     /* in SQD */
+	union {
+		struct {
+			bool is_draining; /* in SQD */
+			bool is_tapped;
+		};
+		uint16_t notes_retirements; /* either, in one test */
+	};
+	uint8_t wait; /* enum qp_wait */
 	bool is_reliable;
 	uint8_t forced_flags; /* IBV_SEND_SIGNALED, if all requests are */
 

@@ -8,6 +8,7 @@
 #include "softdev/transport/address.h"
 #include "softdev/transport/datagram.h"
 #include "softdev/transport/proxy.h"
+#include "softdev/transport/tap.h"
 
 enum {
 	/* How much a QP may copy directly before the lane's other work gets a turn. */
@@ -122,13 +123,18 @@ static bool has_valid_length(const struct fab_qp *qp, const struct fab_request *
 
 enum step request_check(struct fab_qp *qp, const struct fab_request *request)
 {
+	enum step step;
+
 	if (unlikely(request->refusal))
 		return request_fail_in_turn(qp, IBV_WC_LOC_QP_OP_ERR);
 	if (unlikely(operations[request->opcode].kind == OP_LOCAL))
 		return run_locally(qp, request);
 	if (unlikely(!has_valid_length(qp, request)))
 		return request_fail_in_turn(qp, IBV_WC_LOC_LEN_ERR);
-	return unlikely(qp->binding.lane->is_impaired) ? faults_decide(qp, request) : STEP_PROCEED;
+	if (likely(!qp->binding.lane->is_impaired))
+		return STEP_PROCEED;
+	step = faults_decide(qp, request);
+	return step == STEP_PROCEED ? taps_decide(qp, request) : step;
 }
 
 /* ---- Finding the target ---- */

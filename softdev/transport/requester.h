@@ -136,6 +136,11 @@ bool faults_touch(struct lane *lane, fab_port_id port);
 bool faults_refuse(struct lane *lane, fab_port_id requester, enum refusal *why);
 bool faults_isolate(const struct fab_qp *qp);
 
+/* ---- tap.c ---- */
+
+void request_note_retired(struct fab_qp *qp, const struct fab_request *request,
+			  enum ibv_wc_status status);
+
 /* ---- The usual case ---- */
 
 static inline struct fab_request *request_at(const struct fab_qp *qp, uint32_t index)
@@ -202,8 +207,8 @@ static inline void request_retire(struct fab_qp *qp, enum ibv_wc_status status)
 				       .qp_num = qp->number };
 		cq_publish(qp->init.send_cq, wc, &qp->sq, true, index, false);
 	}
-	if (unlikely(qp->is_draining))
-		requests_check_drained(qp);
+	if (unlikely(qp->notes_retirements))
+		request_note_retired(qp, request, status);
 }
 
 /* Acts on the packets that the peer is known to have consumed. Not from within a QP's own work. */

@@ -4,6 +4,7 @@
 
 #include "softdev/transport/proxy.h"
 #include "softdev/transport/requester.h"
+#include "softdev/transport/tap.h"
 
 static const struct answer accepted = { VERDICT_ACCEPTED }, pending = { .is_pending = true };
 
@@ -306,6 +307,7 @@ respond_to_any(struct peer *peer, struct receiver *receiver, struct packet *pack
 	struct arrival in = arrival_of(&peer->in[LINK_REQUESTS].link, packet);
 	struct answer answer = receiver ? accepted : packet_admit(peer, packet, &receiver);
 
+	TAP(packet_arrived, peer, receiver, packet, in.payload);
 	return answer.verdict ? conclude(peer, receiver, in, answer) : execute(peer, receiver, in);
 }
 

@@ -3,6 +3,7 @@
 #include "softdev/transport/scatter.h"
 
 #include "softdev/transport/proxy.h"
+#include "softdev/transport/tap.h"
 
 static void explain(struct lane *lane, const struct sge_list *list, uint32_t index,
 		    enum access_error error, const struct access *access)
@@ -21,6 +22,8 @@ enum copy_result sge_list_copy(struct lane *lane, const struct sge_list *list, u
 				 .rights = op == MEMORY_WRITE ? IBV_ACCESS_LOCAL_WRITE : 0 };
 	enum access_error error = ACCESS_OK;
 
+	if (op == MEMORY_WRITE && taps_divert(lane, list, offset, bytes, size))
+		return COPY_DONE;
 	for (uint32_t i = 0; size && i < list->count && !error; i++) {
 		const struct ibv_sge *sge = &list->sge[i];
 
