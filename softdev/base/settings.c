@@ -29,6 +29,7 @@ static const struct {
 	{ "ANYVERBS_LANES", &run.lanes },
 	{ "ANYVERBS_STATS", &run.stats },
 	{ "ANYVERBS_TRACE", &run.trace },
+	{ "ANYVERBS_CAPTURE", &run.capture },
 	{ "ANYVERBS_LIMITS", &run.limits },
 	{ "ANYVERBS_REORDER", &run.reorder },
 	{ "ANYVERBS_EFA_ID_BITS", &run.efa_id_bits },

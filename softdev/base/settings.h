@@ -11,6 +11,7 @@ struct fab_settings {
 	const char *host, *addresses;
 	const char *shm_path, *lanes;
 	const char *stats, *trace, *limits, *reorder, *efa_id_bits;
+	const char *capture; /* the socket of its writer */
 	const char *bridge;
 	const char *sysfs, *sysfs_fd;
 };

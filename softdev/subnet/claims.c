@@ -102,6 +102,16 @@ void fab_claim_release(struct fab_subnet *subnet, fab_claim claim)
 
 /* ---- Multicast ---- */
 
+uint16_t group_mlid(struct fab_subnet *subnet, const union ibv_gid *mgid)
+{
+	const struct claim_entry *entry;
+
+	for (uint32_t i = 0; (entry = claim_at(subnet, i)); i++)
+		if (stands(subnet, entry, CLAIM_GROUP) && gid_equal(&entry->name, mgid))
+			return entry->value;
+	return FAB_FIRST_MLID;
+}
+
 static bool take_unused_mlid(struct subnet_header *header, uint16_t *mlid)
 {
 	for (uint32_t word = 0; word < ARRAY_SIZE(header->mlids_used); word++) {

@@ -208,6 +208,7 @@ struct process_record {
 	_Atomic uint64_t account;
 	_Atomic uint32_t lane_count;
 	char stats_path[FAB_STATS_PATH_MAX];
+	uint64_t capture; /* the same for all that write to one --capture; or 0 */
 	_Atomic uint64_t gathered[FAB_TRAFFIC_COUNTS]; /* of its lanes' traffic, by its port */
 
 	/* Of its progress thread */
@@ -253,6 +254,7 @@ struct endpoint {
 		CACHE_LINE) uint64_t expected; /* the route of the next packet; see link/packet.h */
 	void *local;			       /* the owner's struct fab_qp or struct fab_rq */
 	bool established;
+	uint64_t started_at; /* when it was given its sq_psn */
 };
 
 /* ---- Keys. A key is an index << 8 | a tag. ---- */

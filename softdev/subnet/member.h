@@ -336,6 +336,9 @@ int claim_attachment(struct fab_subnet *subnet, const union ibv_gid *mgid, lane_
  */
 uint32_t group_list_lanes(struct fab_subnet *subnet, const union ibv_gid *mgid, lane_id *lanes);
 
+/* FAB_FIRST_MLID if nobody has joined it. */
+uint16_t group_mlid(struct fab_subnet *subnet, const union ibv_gid *mgid);
+
 /* With `existing`, EINVAL unless another handle keeps the QP alive. */
 int claim_xrc_qp(struct fab_subnet *subnet, uint32_t qpn, bool existing, fab_claim *claim);
 bool xrc_qp_is_claimed(struct fab_subnet *subnet, uint32_t qpn);

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/hash.h"
 #include "softdev/subnet/member.h"
 
 enum {
@@ -90,7 +91,7 @@ static bool take_record(struct fab_subnet *subnet, uint32_t slot)
 
 static void fill_record(struct fab_subnet *subnet, struct process_record *record)
 {
-	const char *stats = subnet->settings->stats;
+	const char *stats = subnet->settings->stats, *capture = subnet->settings->capture;
 
 	counts_gather(subnet, record); /* its last owner's */
 	record->port = 0;
@@ -107,6 +108,7 @@ static void fill_record(struct fab_subnet *subnet, struct process_record *record
 	record->cm_unread = 0;
 	record->cm_messages.top = (uint64_t)subnet->self << 32;
 	snprintf(record->stats_path, sizeof(record->stats_path), "%s", stats ? stats : "");
+	record->capture = capture ? hash_bytes(HASH_START, capture, strlen(capture)) : 0;
 	if (!subnet->stats)
 		subnet->stats = stats_map(record);
 }

@@ -2,6 +2,7 @@
 /* What becomes of a request that is not simply accepted: a response, a retry, or failure. */
 #include "softdev/transport/proxy.h"
 #include "softdev/transport/requester.h"
+#include "softdev/transport/tap.h"
 
 #define ACK_TIMEOUT_UNIT_NS UINT64_C(4096)
 #define SHORTEST_RETRY_PAUSE_NS (100 * NS_PER_US)
@@ -333,6 +334,11 @@ static enum copy_result place_response(struct fab_qp *qp, const struct link *lin
 			    link_payload(link, packet), packet->size);
 }
 
+static cold_path void tap_answer(struct fab_qp *qp, const struct link *link, struct packet *packet)
+{
+	TAP(packet_answered, qp, packet, link_payload(link, packet));
+}
+
 HOT_PATH bool request_take_answer(struct link *link, uint32_t index, bool may_be_refused)
 {
 	struct link_note *note = link_note(link, index);
@@ -350,6 +356,8 @@ HOT_PATH bool request_take_answer(struct link *link, uint32_t index, bool may_be
 	}
 	if (unlikely(placed == COPY_PENDING))
 		return false;
+	if (unlikely(qp->is_tapped))
+		tap_answer(qp, link, packet);
 	note->sender = NULL;
 	qp->in_flight--;
 	if (unlikely(is_refused) && qp->is_reliable) {

@@ -7,6 +7,7 @@
 #include "softdev/transport/address.h"
 #include "softdev/transport/groups.h"
 #include "softdev/transport/requester.h"
+#include "softdev/transport/tap.h"
 
 /* ---- Sending ---- */
 
@@ -138,7 +139,8 @@ static inline uint32_t prefix_of(const struct fab_request *request)
 
 /* Each of the targets has room, and `room` is the first one's. */
 static inline enum copy_result send_to_targets(struct fab_qp *qp, const struct fab_request *request,
-					       uint32_t count, const struct link_room *room)
+					       uint32_t count, const struct link_room *room,
+					       bool is_tapped)
 {
 	struct packet_head head = { .opcode = request->opcode, .service = request->address.sl };
 	uint32_t prefix = prefix_of(request);
@@ -148,6 +150,8 @@ static inline enum copy_result send_to_targets(struct fab_qp *qp, const struct f
 
 	if (unlikely(gathered))
 		return gathered;
+	if (is_tapped)
+		TAP(datagram_leaving, qp, request, room->payload + prefix);
 	head.flags = request_packet_flags(request);
 	if (prefix) {
 		head.service = grh_write(room->payload, request, lane->subnet->identity.ethernet);
@@ -160,12 +164,15 @@ static inline enum copy_result send_to_targets(struct fab_qp *qp, const struct f
 }
 
 /* Hardware reads a datagram's data whether or not anyone will get it. */
-static cold_path enum copy_result gather_for_nobody(struct fab_qp *qp,
-						    const struct fab_request *request)
+static cold_path enum copy_result
+gather_for_nobody(struct fab_qp *qp, const struct fab_request *request, bool is_tapped)
 {
 	char scratch[FAB_JUMBO_MTU];
+	enum copy_result gathered = request_gather(qp, request, 0, scratch, request->length);
 
-	return request_gather(qp, request, 0, scratch, request->length);
+	if (!gathered && is_tapped)
+		TAP(datagram_leaving, qp, request, scratch);
+	return gathered;
 }
 
 static inline enum step conclude(struct fab_qp *qp, enum copy_result gathered)
@@ -174,9 +181,8 @@ static inline enum step conclude(struct fab_qp *qp, enum copy_result gathered)
 }
 
 /* It goes to all its targets or waits for all, so that it need not remember which have had it. */
-static HOT_PATH __attribute__((noinline)) enum step
-make_room_and_send(struct fab_qp *qp, const struct fab_request *request, uint32_t count,
-		   const char *trouble)
+static inline enum step send_to_any(struct fab_qp *qp, const struct fab_request *request,
+				    uint32_t count, const char *trouble, bool is_tapped)
 {
 	uint32_t size = prefix_of(request) + request->length, lost = 0;
 	struct peer **targets = qp->binding.lane->members;
@@ -198,13 +204,28 @@ make_room_and_send(struct fab_qp *qp, const struct fab_request *request, uint32_
 	}
 	if (unlikely(lost) && count)
 		find_room(targets[0], size, &room);
-	gathered = likely(count) ? send_to_targets(qp, request, count, &room)
-				 : gather_for_nobody(qp, request);
+	gathered = likely(count) ? send_to_targets(qp, request, count, &room, is_tapped)
+				 : gather_for_nobody(qp, request, is_tapped);
 	if (unlikely(trouble) && !gathered)
 		lose(qp, request, FAB_DROP_OTHER, trouble);
 	while (unlikely(lost--) && !gathered)
 		lose_for_room(qp, request, shortage);
 	return conclude(qp, gathered);
+}
+
+static HOT_PATH __attribute__((noinline)) enum step
+make_room_and_send(struct fab_qp *qp, const struct fab_request *request, uint32_t count,
+		   const char *trouble)
+{
+	return send_to_any(qp, request, count, trouble, false);
+}
+
+static cold_path enum step send_tapped(struct fab_qp *qp, const struct fab_request *request)
+{
+	const char *trouble = NULL;
+	uint32_t count = find_targets(qp, request, &trouble);
+
+	return send_to_any(qp, request, count, trouble, true);
 }
 
 static HOT_PATH __attribute__((noinline)) enum step send_datagram(struct fab_qp *qp,
@@ -217,7 +238,7 @@ static HOT_PATH __attribute__((noinline)) enum step send_datagram(struct fab_qp 
 
 	if (likely(count == 1 &&
 		   has_room(lane->members[0], prefix_of(request) + request->length, &room)))
-		return conclude(qp, send_to_targets(qp, request, 1, &room));
+		return conclude(qp, send_to_targets(qp, request, 1, &room, false));
 	return make_room_and_send(qp, request, count, trouble);
 }
 
@@ -229,8 +250,10 @@ static __attribute__((noinline)) enum step check_datagram(struct fab_qp *qp,
 	enum step step = request_check(qp, request);
 	char why[80];
 
-	if (step != STEP_PROCEED || request->length <= mtu || qp->init.jumbo_datagrams)
+	if (step != STEP_PROCEED)
 		return step;
+	if (request->length <= mtu || qp->init.jumbo_datagrams)
+		return qp->is_tapped ? send_tapped(qp, request) : STEP_PROCEED;
 	snprintf(why, sizeof(why), "it has %u bytes, and the port's active_mtu is %u",
 		 request->length, mtu);
 	return make_room_and_send(qp, request, 0, why);
@@ -390,7 +413,7 @@ static __attribute__((noinline)) void reap_requests(struct peer *peer)
 	peer_reap(peer);
 }
 
-HOT_PATH bool datagrams_serve(struct peer *peer, int batch)
+static inline bool serve(struct peer *peer, int batch, bool is_tapped)
 {
 	struct inbound *inbound = &peer->in[LINK_DATAGRAMS];
 	struct link *link = &inbound->link, *out = &peer->out[LINK_DATAGRAMS];
@@ -403,6 +426,8 @@ HOT_PATH bool datagrams_serve(struct peer *peer, int batch)
 	do {
 		if (unlikely(link_in_flight(&peer->out[LINK_REQUESTS])))
 			reap_requests(peer);
+		if (is_tapped && !inbound->is_blocked)
+			TAP(datagram_arrived, peer, packet, link_payload(link, packet));
 		if (!inbound_note_result(inbound, receive(inbound, packet)))
 			break;
 		link_dirty(packet, link_payload(link, packet), packet->size);
@@ -417,4 +442,14 @@ HOT_PATH bool datagrams_serve(struct peer *peer, int batch)
 		peer_notify(peer);
 	}
 	return !inbound->is_blocked;
+}
+
+HOT_PATH bool datagrams_serve(struct peer *peer, int batch)
+{
+	return serve(peer, batch, false);
+}
+
+bool datagrams_serve_tapped(struct peer *peer, int batch)
+{
+	return serve(peer, batch, true);
 }

@@ -12,6 +12,7 @@ bool datagrams_transmit(struct fab_qp *qp, uint32_t end);
 
 /* Delivers up to `batch` of a peer's datagrams, of which there is at least one. */
 bool datagrams_serve(struct peer *peer, int batch);
+bool datagrams_serve_tapped(struct peer *peer, int batch);
 
 /* ---- grh.c: the 40 bytes before a global datagram's data ---- */
 
@@ -22,6 +23,7 @@ enum {
 /* Returns the SL that the receiver is to see. */
 uint8_t grh_write(void *grh, const struct fab_request *request, bool ethernet);
 union ibv_gid grh_destination(const void *grh, uint8_t sl, bool ethernet);
+struct fab_address grh_read(const void *grh, uint8_t sl, bool ethernet); /* with no LID or SL */
 
 /* ---- backlog.c ---- */
 

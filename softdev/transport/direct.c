@@ -30,7 +30,11 @@ enum {
 static cold_path bool is_partner(const struct fab_qp *qp, const struct endpoint *target)
 {
 	struct fab_subnet *subnet = qp->binding.lane->subnet;
+	uint64_t capture = qp->peer->process->capture;
 
+	/* Its capture would not see a copy that is made outside it. */
+	if (capture && capture != subnet->record->capture)
+		return false;
 	return target->owner == qp->peer->id && target->kind == qp->init.transport &&
 	       target->peer_qpn == qp->number && target->first_psn == qp->attr.sq_psn &&
 	       target->path_mtu == qp->attr.path_mtu &&
@@ -440,6 +444,11 @@ static cold_path enum step lose_result(struct fab_qp *qp, const struct fab_reque
 	return request_fail_in_turn(qp, IBV_WC_LOC_PROT_ERR);
 }
 
+static cold_path void tap_copy(struct fab_qp *qp)
+{
+	TAP(request_copied, qp, request_at(qp, qp->sent));
+}
+
 HOT_PATH enum step direct_step(struct fab_qp *qp, const struct fab_request *request, long *budget)
 {
 	const struct operation *operation = &operations[request->opcode];
@@ -468,7 +477,8 @@ HOT_PATH enum step direct_step(struct fab_qp *qp, const struct fab_request *requ
 	}
 	if (unlikely(qp->direct.copied != request->length))
 		return step;
-	TAP(request_copied, qp, request);
+	if (unlikely(qp->is_tapped))
+		tap_copy(qp);
 	if (unlikely(operation->immediate))
 		return STEP_PROCEED;
 	qp->direct.copied = 0;

@@ -72,7 +72,7 @@ void faults_review_peer(struct peer *peer)
 {
 	bool is_beyond = peer->lane->is_impaired && obstacle_to(peer->lane, peer->port);
 
-	peer->in[LINK_DATAGRAMS].kind = is_beyond ? LINK_SCREENED : LINK_DATAGRAMS;
+	peer->in[LINK_DATAGRAMS].kind = is_beyond || taps ? LINK_SCREENED : LINK_DATAGRAMS;
 	peer_forget_address(peer);
 }
 
@@ -82,7 +82,7 @@ bool faults_screen_datagrams(struct peer *peer, int batch)
 
 	/* The sender may have heard before us that the obstacle has gone. */
 	if (!obstacle_to(peer->lane, peer->port) || inbound->is_blocked)
-		return datagrams_serve(peer, batch);
+		return datagrams_serve_tapped(peer, batch);
 	for (; batch-- && link_peek(&inbound->link); link_consume(&inbound->link))
 		subnet_count_drop(peer->lane->subnet, FAB_DROP_INJECTED);
 	inbound_end_batch(inbound);
@@ -220,6 +220,7 @@ static void count_loss(const struct fab_qp *qp, const char *why)
 static enum step lose(struct fab_qp *qp, const char *why)
 {
 	direct_cancel(qp);
+	TAP(request_lost, qp, request_at(qp, qp->sent));
 	count_loss(qp, why);
 	return request_finish_here(qp);
 }
@@ -229,6 +230,7 @@ static enum step go_unanswered(struct fab_qp *qp, enum refusal why)
 	if (qp->in_flight)
 		return qp_wait_for_answers(qp);
 	direct_cancel(qp);
+	TAP(request_lost, qp, request_at(qp, qp->sent));
 	return request_meet_silence(qp, why);
 }
 

@@ -73,3 +73,23 @@ union ibv_gid grh_destination(const void *grh, uint8_t sl, bool ethernet)
 		memcpy(gid.raw, ipv4_prefix, sizeof(ipv4_prefix));
 	return gid;
 }
+
+struct fab_address grh_read(const void *grh, uint8_t sl, bool ethernet)
+{
+	struct fab_address address = { .dgid = grh_destination(grh, sl, ethernet), .global = true };
+	const struct iphdr *ipv4 = (const void *)((const char *)grh + GRH_BYTES - sizeof(*ipv4));
+	const struct ibv_grh *header = grh;
+
+	if (ethernet && sl == ROCE_TYPE_IPV4) {
+		address.sgid = address.dgid;
+		memcpy(&address.sgid.raw[12], &ipv4->saddr, sizeof(ipv4->saddr));
+		address.hop_limit = ipv4->ttl;
+		address.traffic_class = ipv4->tos;
+	} else {
+		address.sgid = header->sgid;
+		address.hop_limit = header->hop_limit;
+		address.traffic_class = ntohl(header->version_tclass_flow) >> 20;
+		address.flow_label = ntohl(header->version_tclass_flow) & IB_GRH_FLOWLABEL_MASK;
+	}
+	return address;
+}

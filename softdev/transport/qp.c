@@ -200,6 +200,8 @@ static void publish_attributes(struct endpoint *endpoint, const struct ibv_qp_at
 		endpoint->first_psn = attr->rq_psn;
 		endpoint->expected = attr->rq_psn * ROUTE_NEXT_PSN | ROUTE_CLOSED;
 	}
+	if (mask & IBV_QP_SQ_PSN)
+		endpoint->started_at = monotonic_ns();
 	if (mask & IBV_QP_ACCESS_FLAGS)
 		endpoint->access = attr->qp_access_flags;
 	if (mask & IBV_QP_PATH_MTU)

@@ -81,6 +81,8 @@ struct fab_qp {
 		struct fab_timer stranded; /* for packets that an obstacle has left unanswered */
 	} faults;
 
+	uint32_t captured; /* the index + 1 of a request that --capture has recorded ahead */
+
 	struct endpoint *endpoint;
 	struct fab_address path;
 	struct ibv_qp_attr attr; /* its state is in the endpoint */

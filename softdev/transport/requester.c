@@ -188,6 +188,7 @@ static cold_path enum step find_nobody(struct fab_qp *qp, const struct fab_reque
 	if (qp->in_flight)
 		return qp_wait_for_answers(qp);
 	leave_peer(qp);
+	TAP(request_lost, qp, request);
 	if (!owner || owner == OWNER_SHARED)
 		why = why_missing(qp, request);
 	if (qp->is_reliable)
@@ -322,18 +323,6 @@ static cold_path enum step open_link(struct fab_qp *qp)
 	return request_meet_silence(qp, REFUSAL_NO_LINK);
 }
 
-static void describe_operands(const struct fab_request *request, struct packet *packet)
-{
-	if (request->opcode == IBV_WR_FLUSH) {
-		packet->operands[0] = request->flush.length;
-		packet->operands[1] = request->flush.selectivity;
-		packet->immediate = request->flush.placement * IBV_ACCESS_FLUSH_GLOBAL;
-	} else {
-		packet->operands[0] = request->atomic.compare_add;
-		packet->operands[1] = request->atomic.swap;
-	}
-}
-
 static inline enum note_meaning meaning_of(const struct fab_qp *qp, enum operation_kind kind,
 					   bool last)
 {
@@ -366,8 +355,16 @@ static inline enum step note_sent(struct fab_qp *qp, struct fragment fragment)
 	return STEP_NEXT;
 }
 
+static cold_path void tap_packet(struct fab_qp *qp, const struct link_room *room,
+				 struct packet_head head)
+{
+	/* So that peer_reap() passes its answer to request_take_answer(). */
+	qp->peer->suspects_end = qp->peer->out[LINK_REQUESTS].next + 1;
+	TAP(packet_leaving, qp, room->packet, head, room->payload);
+}
+
 static inline enum step send_packet(struct fab_qp *qp, const struct fab_request *request,
-				    struct fragment fragment)
+				    struct fragment fragment, bool is_tapped)
 {
 	struct peer *peer = qp->peer;
 	struct link *link = &peer->out[LINK_REQUESTS];
@@ -394,11 +391,13 @@ static inline enum step send_packet(struct fab_qp *qp, const struct fab_request 
 		room.packet->rkey = request->rkey;
 	}
 	if (fragment.kind > OP_READ)
-		describe_operands(request, room.packet);
+		request_describe_operands(request, room.packet);
 	head = (struct packet_head){ .opcode = request->opcode, .service = qp->route_srqn };
 	head.flags = request_packet_flags(request) | (fragment.offset ? 0 : PACKET_FIRST) |
 		     (fragment.is_last ? PACKET_LAST : 0) |
 		     (link_in_flight(link) >= STREAM_DEPTH ? PACKET_IN_STREAM : 0);
+	if (is_tapped)
+		tap_packet(qp, &room, head);
 	link_push(link, &room, fragment.offset, head, qp,
 		  meaning_of(qp, fragment.kind, fragment.is_last));
 	peer_note_sent(peer);
@@ -406,7 +405,8 @@ static inline enum step send_packet(struct fab_qp *qp, const struct fab_request 
 }
 
 /* Of a write that is already in place, the one packet carries only the news. */
-static inline enum step send_next_fragment(struct fab_qp *qp, const struct fab_request *request)
+static inline enum step send_next_fragment(struct fab_qp *qp, const struct fab_request *request,
+					   bool is_tapped)
 {
 	struct peer *peer = qp->peer;
 	uint32_t left = request->length - qp->sent_offset - qp->direct.copied;
@@ -414,7 +414,7 @@ static inline enum step send_next_fragment(struct fab_qp *qp, const struct fab_r
 	struct fragment fragment = { operations[request->opcode].kind, request->length,
 				     qp->sent_offset, size, size == left };
 	enum step step = likely(link_is_open(&peer->out[LINK_REQUESTS]))
-				 ? send_packet(qp, request, fragment)
+				 ? send_packet(qp, request, fragment, is_tapped)
 				 : open_link(qp);
 
 	if (qp->sent != index) {
@@ -426,33 +426,52 @@ static inline enum step send_next_fragment(struct fab_qp *qp, const struct fab_r
 	return step;
 }
 
-static HOT_PATH __attribute__((noinline)) enum step
-take_step(struct fab_qp *qp, const struct fab_request *request, long *budget)
+static inline enum step take_prepared_step(struct fab_qp *qp, const struct fab_request *request,
+					   long *budget, bool is_tapped)
 {
 	const struct operation *operation = &operations[request->opcode];
 	enum step step = STEP_PROCEED;
 	bool is_first_write;
 
-	if (unlikely(!is_prepared(qp, request) || request->length > FAB_MAX_MESSAGE))
-		step = prepare(qp, request);
-	if (step == STEP_PROCEED && operation->right && !qp->sent_offset)
+	if (operation->right && !qp->sent_offset)
 		step = direct_step(qp, request, budget);
 	if (step != STEP_PROCEED)
 		return step;
 	is_first_write = operation->right == IBV_ACCESS_REMOTE_WRITE && !operation->immediate &&
 			 !qp->in_flight;
-	step = send_next_fragment(qp, request);
+	step = send_next_fragment(qp, request, is_tapped);
 	/* A target that was polling may now be spinning on the memory instead. */
 	if (is_first_write && qp->peer)
 		process_wake(qp->peer->process);
 	return step;
 }
 
+static cold_path enum step take_tapped_step(struct fab_qp *qp, const struct fab_request *request,
+					    long *budget)
+{
+	return take_prepared_step(qp, request, budget, true);
+}
+
+static HOT_PATH __attribute__((noinline)) enum step
+take_step(struct fab_qp *qp, const struct fab_request *request, long *budget)
+{
+	if (unlikely(!is_prepared(qp, request) || request->length > FAB_MAX_MESSAGE)) {
+		enum step step = prepare(qp, request);
+
+		if (step != STEP_PROCEED)
+			return step;
+		if (unlikely(qp->is_tapped))
+			return take_tapped_step(qp, request, budget);
+	}
+	return take_prepared_step(qp, request, budget, false);
+}
+
 static inline enum step send_whole(struct fab_qp *qp, const struct fab_request *request,
 				   enum operation_kind kind)
 {
 	return send_packet(qp, request,
-			   (struct fragment){ kind, request->length, 0, request->length, true });
+			   (struct fragment){ kind, request->length, 0, request->length, true },
+			   false);
 }
 
 /*

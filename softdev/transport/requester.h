@@ -161,6 +161,19 @@ static inline uint8_t request_packet_flags(const struct fab_request *request)
 	return request->flags & IBV_SEND_SOLICITED ? PACKET_SOLICITED : 0;
 }
 
+static inline void request_describe_operands(const struct fab_request *request,
+					     struct packet *packet)
+{
+	if (request->opcode == IBV_WR_FLUSH) {
+		packet->operands[0] = request->flush.length;
+		packet->operands[1] = request->flush.selectivity;
+		packet->immediate = request->flush.placement * IBV_ACCESS_FLUSH_GLOBAL;
+	} else {
+		packet->operands[0] = request->atomic.compare_add;
+		packet->operands[1] = request->atomic.swap;
+	}
+}
+
 /* Copies part of a request's data to bytes (MEMORY_READ), or part of its response from them. */
 static inline enum copy_result request_copy(struct fab_qp *qp, const struct fab_request *request,
 					    uint32_t offset, enum memory_op op, char *bytes,

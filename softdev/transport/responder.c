@@ -300,6 +300,18 @@ static inline bool is_whole(const struct packet *packet, uint8_t opcode)
 	return packet->head.opcode == opcode && packet->size == packet->length;
 }
 
+static cold_path bool respond_tapped(struct peer *peer, struct receiver *receiver,
+				     struct packet *packet, struct answer answer)
+{
+	struct arrival in = arrival_of(&peer->in[LINK_REQUESTS].link, packet);
+
+	TAP(packet_arrived, peer, receiver, packet, in.payload);
+	if (!(answer.verdict ? conclude(peer, receiver, in, answer) : execute(peer, receiver, in)))
+		return false;
+	TAP(packet_served, peer, packet, in.payload);
+	return true;
+}
+
 /* `receiver` is NULL unless the packet has the route that its target expects. */
 static HOT_PATH __attribute__((noinline)) bool
 respond_to_any(struct peer *peer, struct receiver *receiver, struct packet *packet)
@@ -307,7 +319,8 @@ respond_to_any(struct peer *peer, struct receiver *receiver, struct packet *pack
 	struct arrival in = arrival_of(&peer->in[LINK_REQUESTS].link, packet);
 	struct answer answer = receiver ? accepted : packet_admit(peer, packet, &receiver);
 
-	TAP(packet_arrived, peer, receiver, packet, in.payload);
+	if (unlikely(taps))
+		return respond_tapped(peer, receiver, packet, answer);
 	return answer.verdict ? conclude(peer, receiver, in, answer) : execute(peer, receiver, in);
 }
 

@@ -24,13 +24,33 @@ struct tap {
 	/* The requester has itself made all of a read, a write or an atomic. */
 	void (*request_copied)(struct fab_qp *qp, const struct fab_request *request);
 
+	/* It finds nobody, or a fault stops it. Again at each retry. */
+	void (*request_lost)(struct fab_qp *qp, const struct fab_request *request);
+
 	/* Signaled or not. */
 	void (*request_retired)(struct fab_qp *qp, const struct fab_request *request,
 				enum ibv_wc_status status);
 
+	/* A fragment at qp->sent_offset, just before the link gets it and its head. */
+	void (*packet_leaving)(struct fab_qp *qp, const struct packet *packet,
+			       struct packet_head head, const char *payload);
+
+	/* It is the oldest request's, and has its verdict or its response. */
+	void (*packet_answered)(struct fab_qp *qp, const struct packet *packet,
+				const char *payload);
+
+	/* Once, however many will get it; and once for each lane that does. */
+	void (*datagram_leaving)(struct fab_qp *qp, const struct fab_request *request,
+				 const char *payload);
+	void (*datagram_arrived)(struct peer *peer, const struct packet *packet,
+				 const char *payload);
+
 	/* Any but a datagram, before it is executed. receiver is NULL if it found no QP. */
 	void (*packet_arrived)(struct peer *peer, const struct receiver *receiver,
 			       const struct packet *packet, const char *payload);
+
+	/* The same packet, with its verdict or its response. */
+	void (*packet_served)(struct peer *peer, const struct packet *packet, const char *payload);
 
 	/*
 	 * Bytes for a scatter list, unless they go to plain memory. True if the tap has taken them,
