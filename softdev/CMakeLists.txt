@@ -13,6 +13,13 @@ foreach(layer base subnet memory link transport adapter)
   add_subdirectory(${layer})
 endforeach()
 
+# The silicon and the kernel's checks, which the preload and `anyverbs pci` share.
+add_library(models STATIC adapter/port.c ${ANYVERBS_CHECK_SOURCES})
+target_link_libraries(models PRIVATE fabric diagnostics Threads::Threads)
+set_target_properties(models PROPERTIES C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+add_subdirectory(models)
+add_subdirectory(pci)
+
 # The kernel's half of every software device, which `anyverbs run` preloads.
 anyverbs_add_library(softdev NAME anyverbs-softdev SUBDIR ${ANYVERBS_PRIVATE_DIR} SOURCES
   preload/descriptors.c preload/folders.c preload/libc.c preload/links.c preload/open.c
@@ -24,10 +31,8 @@ anyverbs_add_library(softdev NAME anyverbs-softdev SUBDIR ${ANYVERBS_PRIVATE_DIR
   kernel/uverbs/method.c kernel/uverbs/mr.c kernel/uverbs/multicast.c kernel/uverbs/mw.c kernel/uverbs/object.c kernel/uverbs/odp.c kernel/uverbs/pd.c kernel/uverbs/qp.c
   kernel/uverbs/qp_state.c kernel/uverbs/resources.c kernel/uverbs/srq.c kernel/uverbs/xrcd.c
   kernel/copies.c kernel/lowered.c kernel/nodes.c kernel/registry.c
-  kernel/files/event_file.c kernel/files/user.c kernel/files/vfile.c
-  adapter/port.c
-  ${ANYVERBS_CHECK_SOURCES})
-target_link_libraries(softdev PRIVATE fabric diagnostics Threads::Threads ${CMAKE_DL_LIBS})
+  kernel/files/event_file.c kernel/files/user.c kernel/files/vfile.c)
+target_link_libraries(softdev PRIVATE models fabric diagnostics Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(softdev PROPERTIES C_VISIBILITY_PRESET hidden)
 # Fortified headers define inline functions under the names that the preload replaces. Only a
 # -Wp option undoes another, which is how Fedora sets it.
@@ -43,7 +48,6 @@ endif()
 target_link_options(softdev PRIVATE LINKER:-z,now LINKER:-z,nodelete)
 
 add_subdirectory(kernel/trace)
-add_subdirectory(models)
 add_subdirectory(kernel/drivers)
 add_subdirectory(kernel/ucma)
 add_subdirectory(kernel/sysfs)

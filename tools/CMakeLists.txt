@@ -3,8 +3,8 @@ pkg_check_modules(LIBUDEV REQUIRED IMPORTED_TARGET libudev)
 add_executable(anyverbs main.c command.c discovery.c devices.c ping.c ping_link.c ping_route.c
                mcast.c mcast_link.c fault.c live.c status.c doctor.c doctor_devices.c watch.c
                run.c run_counters.c run_environment.c run_limits.c run_process.c run_stats.c
-               run_sysfs.c)
-target_link_libraries(anyverbs PRIVATE ibverbs rdmacm fabric diagnostics PkgConfig::LIBUDEV
+               run_sysfs.c pci.c)
+target_link_libraries(anyverbs PRIVATE ibverbs rdmacm pci fabric diagnostics PkgConfig::LIBUDEV
                       ${CMAKE_DL_LIBS})
 target_compile_definitions(anyverbs PRIVATE
   ANYVERBS_VERSION="${PROJECT_VERSION}"

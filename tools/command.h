@@ -19,7 +19,7 @@ struct command {
 };
 
 extern const struct command command_run, command_devices, command_ping, command_mcast,
-	command_doctor, command_status, command_fault;
+	command_doctor, command_status, command_fault, command_pci;
 
 /* Runs command as the subject of the calls below. */
 int command_start(const struct command *command, int argc, char **argv);

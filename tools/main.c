@@ -10,7 +10,7 @@
 
 static const struct command *const commands[] = {
 	&command_run,	&command_devices, &command_doctor, &command_ping,
-	&command_mcast, &command_status,  &command_fault,
+	&command_mcast, &command_status,  &command_fault,  &command_pci,
 };
 
 static void print_help(void)

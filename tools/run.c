@@ -75,6 +75,11 @@ void run_check_fabric(const char *name)
 	check_name("--fabric", name);
 }
 
+void run_check_host(const char *name)
+{
+	check_name("--host", name);
+}
+
 static void add_address(struct run_choices *choices, const char *text)
 {
 	static struct fab_given_ips given;
@@ -117,7 +122,7 @@ static struct run_choices parse_options(int argc, char **argv)
 			choices.fabric = optarg;
 			break;
 		case 'H':
-			check_name("--host", optarg);
+			run_check_host(optarg);
 			choices.host = optarg;
 			break;
 		case 'a':

@@ -40,6 +40,7 @@ struct run_choices {
 struct run_device run_find_device(const char *option);
 void run_check_link(const char *link);
 void run_check_fabric(const char *name);
+void run_check_host(const char *name);
 
 /* run_limits.c: takes one --limit. */
 void run_add_limit(struct run_choices *choices, const char *setting);

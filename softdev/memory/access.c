@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "softdev/memory/extent.h"
+#include "softdev/memory/keys.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
@@ -13,30 +14,25 @@
 #endif
 
 struct pin_access {
-	enum {
-		READ,
-		WRITE,
-		ADD,
-		SWAP
-	} kind;
+	enum memory_op kind;
 	void *bytes; /* or the operands */
 	size_t size;
 };
 
 static int protection_for(const struct pin_access *access)
 {
-	return access->kind == READ ? PROT_READ : PROT_READ | PROT_WRITE;
+	return access->kind == MEMORY_READ ? PROT_READ : PROT_READ | PROT_WRITE;
 }
 
 static bool by_cpu(const struct pin_access *access, uint64_t address)
 {
 	void *memory = u64_to_pointer(address);
 
-	if (access->kind == READ)
+	if (access->kind == MEMORY_READ)
 		return fab_copy(access->bytes, memory, access->size);
-	if (access->kind == WRITE)
+	if (access->kind == MEMORY_WRITE)
 		return fab_place(memory, access->bytes, access->size);
-	return fab_apply_atomic(memory, access->kind == SWAP, access->bytes);
+	return fab_apply_atomic(memory, access->kind == MEMORY_SWAP, access->bytes);
 }
 
 static bool transfer(long number, long fd, void *bytes, size_t size, uint64_t address)
@@ -54,17 +50,17 @@ static bool by_file(const struct pin_access *access, uint64_t address, long fd)
 	size_t body = access->size - fab_tail_size(address, access->size);
 	uint64_t *operands = access->bytes, old, new;
 
-	if (access->kind == READ)
+	if (access->kind == MEMORY_READ)
 		return transfer(SYS_pread64, fd, access->bytes, access->size, address);
-	if (access->kind == WRITE)
+	if (access->kind == MEMORY_WRITE)
 		return transfer(SYS_pwrite64, fd, access->bytes, body, address) &&
 		       transfer(SYS_pwrite64, fd, (char *)access->bytes + body, access->size - body,
 				address + body);
 	/* This is atomic, since the CPU cannot write the page and other lanes wait for the lock. */
 	if (!transfer(SYS_pread64, fd, &old, sizeof(old), address))
 		return false;
-	new = access->kind == ADD ? old + operands[0] : operands[1];
-	if ((access->kind == ADD || old == operands[0]) &&
+	new = access->kind == MEMORY_ADD ? old + operands[0] : operands[1];
+	if ((access->kind == MEMORY_ADD || old == operands[0]) &&
 	    !transfer(SYS_pwrite64, fd, &new, sizeof(new), address))
 		return false;
 	operands[0] = old;
@@ -131,7 +127,7 @@ static bool is_present(const struct pin_access *access, uint64_t address)
 	if (!can_populate())
 		return !fab_own_syscall(SYS_msync, (long)start, (long)size, MS_ASYNC, 0, 0, 0);
 	return !fab_madvise(u64_to_pointer(start), size,
-			    access->kind == READ ? MADV_POPULATE_READ : MADV_POPULATE_WRITE);
+			    access->kind == MEMORY_READ ? MADV_POPULATE_READ : MADV_POPULATE_WRITE);
 }
 
 static bool in_extent(const struct pin_access *access, uint64_t address,
@@ -154,7 +150,7 @@ static bool in_extent(const struct pin_access *access, uint64_t address,
 
 bool fab_extent_read(const struct fab_extent *extent, uint64_t address, void *to, size_t size)
 {
-	return in_extent(&(struct pin_access){ READ, to, size }, address, extent);
+	return in_extent(&(struct pin_access){ MEMORY_READ, to, size }, address, extent);
 }
 
 static bool in_pin(const struct fab_pin *pin, uint64_t offset, struct pin_access access)
@@ -164,10 +160,13 @@ static bool in_pin(const struct fab_pin *pin, uint64_t offset, struct pin_access
 
 	if (pin->plain)
 		return by_cpu(&access, (uintptr_t)pin->plain + offset);
+	if (pin->is_guest)
+		return page_list_apply(container_of(pin, struct fab_page_list, pin), offset,
+				       access.kind, access.bytes, access.size);
 	for (offset += pin->skew; left; left -= access.size, offset += access.size) {
 		const struct fab_extent *extent = fab_extent_at(pin, offset);
 
-		if (!extent || (access.kind >= ADD && extent->offsets.end - offset < left))
+		if (!extent || (access.kind >= MEMORY_ADD && extent->offsets.end - offset < left))
 			break;
 		access.size = MIN(left, extent->offsets.end - offset);
 		if (!in_extent(&access, extent->pages.start + (offset - extent->offsets.start),
@@ -181,16 +180,17 @@ static bool in_pin(const struct fab_pin *pin, uint64_t offset, struct pin_access
 
 bool fab_pin_read(struct fab_pin *pin, uint64_t offset, void *to, size_t size)
 {
-	return in_pin(pin, offset, (struct pin_access){ READ, to, size });
+	return in_pin(pin, offset, (struct pin_access){ MEMORY_READ, to, size });
 }
 
 bool fab_pin_write(struct fab_pin *pin, uint64_t offset, const void *from, size_t size)
 {
-	return in_pin(pin, offset, (struct pin_access){ WRITE, (void *)from, size });
+	return in_pin(pin, offset, (struct pin_access){ MEMORY_WRITE, (void *)from, size });
 }
 
 bool fab_pin_atomic(struct fab_pin *pin, uint64_t offset, bool swap, uint64_t operands[2])
 {
-	return in_pin(pin, offset,
-		      (struct pin_access){ swap ? SWAP : ADD, operands, sizeof(uint64_t) });
+	return in_pin(
+		pin, offset,
+		(struct pin_access){ swap ? MEMORY_SWAP : MEMORY_ADD, operands, sizeof(uint64_t) });
 }

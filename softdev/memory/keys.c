@@ -71,6 +71,8 @@ struct access_error_text access_describe(struct fab_subnet *subnet, enum access_
 					"has lost its pages, to a system call that bypassed libc "
 					"or to "
 					"the truncation of their file" },
+		[ACCESS_NOT_RAM] = { { RULE_PCI_DMA_FAULT, RULE_PCI_DMA_FAULT },
+				     "leads outside its guest's RAM" },
 	};
 	const struct key_entry *entry = key_find(subnet, access->key);
 	struct access_error_text result = { .rule = errors[error].rules[remote] };

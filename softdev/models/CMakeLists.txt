@@ -1,4 +1,4 @@
-target_sources(softdev PRIVATE
+target_sources(models PRIVATE
   cq.c model.c qp.c rq.c
   trace/doorbell.c trace/line.c trace/names.c trace/store.c
   efa/adapter.c efa/cq.c efa/describe.c efa/qp.c efa/rq.c efa/wqe.c

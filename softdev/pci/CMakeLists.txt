@@ -1,0 +1,5 @@
+# The models as PCI functions, for `anyverbs pci`.
+add_library(pci STATIC
+  config.c function.c vfio_user.c
+)
+target_link_libraries(pci PUBLIC models fabric diagnostics Threads::Threads)
