@@ -6,8 +6,11 @@ uint64_t mlx5_clock_advance(const struct mlx5_adapter *adapter)
 {
 	_Atomic __be64 *word = adapter->clock;
 	uint64_t now = monotonic_ns();
-	__be64 shown = *word;
+	__be64 shown;
 
+	if (!word)
+		return now;
+	shown = *word;
 	/* Other processes advance it too, and it must never run backwards. */
 	while (be64toh(shown) < now && !atomic_compare_exchange_weak(word, &shown, htobe64(now)))
 		;
@@ -30,7 +33,7 @@ int mlx5_adapter_open(struct mlx5_adapter *adapter, const struct fab_port *port,
 	adapter->clock = clock;
 	mlx5_clock_advance(adapter);
 	adapter->ticking.look = tick;
-	err = model_watch(&adapter->model, &adapter->ticking);
+	err = clock ? model_watch(&adapter->model, &adapter->ticking) : 0;
 	if (err)
 		model_close(&adapter->model);
 	return err;

@@ -17,7 +17,7 @@ static uint32_t count_after(const struct mlx5_cq *cq, uint32_t index)
 }
 
 /* A request covers the entries that the program had not consumed when it asked. */
-static void take_request(struct mlx5_cq *cq, uint32_t request)
+void mlx5_cq_take_request(struct mlx5_cq *cq, uint32_t request)
 {
 	bool solicited_only = request & MLX5_ARM_SOLICITED;
 	uint32_t unread = count_after(cq, request);
@@ -41,28 +41,15 @@ static void read_record(struct model_cq *base)
 		return;
 	cq->last_request = request;
 	if (!(request & MLX5_ARM_RESERVED))
-		take_request(cq, request);
+		mlx5_cq_take_request(cq, request);
 }
 
-void mlx5_cq_ring(struct mlx5_adapter *adapter, uint32_t number, uint32_t request)
+struct mlx5_cq *mlx5_cq_find(struct mlx5_adapter *adapter, uint32_t number)
 {
-	struct trace_line line;
-	struct mlx5_cq *found = NULL;
-
 	list_for_each(struct mlx5_cq, cq, &adapter->cqs, entry)
 		if (cq->number == number)
-			found = cq;
-	trace_begin(&line, "doorbell cq%u %#010x consumed=%u events=%u arm=%s",
-		    found ? found->trace_name : 0, request, request & MLX5_NUMBER_MASK,
-		    MLX5_ARM_SEQUENCE(request), request & MLX5_ARM_SOLICITED ? "solicited" : "any");
-	trace_end(&line);
-	if (!found || request != mlx5_record_read(&found->record, MLX5_RECORD_ARM))
-		vb_explain(found, RULE_MLX5_CQ_DOORBELL,
-			   "a CQ doorbell has %#x for CQ %#x; the CQ must exist, and its record "
-			   "must already hold the same",
-			   request, number);
-	if (found)
-		take_request(found, request);
+			return cq;
+	return NULL;
 }
 
 static uint32_t count_unread(const struct mlx5_cq *cq)
@@ -167,7 +154,7 @@ int mlx5_cq_start(struct mlx5_adapter *adapter, struct mlx5_cq *cq)
 	cq->last_request = MLX5_ARM_RESERVED;
 	/* A first request can be all zeros. A record that we cannot change may seem to hold one. */
 	model_lock(&adapter->model);
-	if (cq->record.writable)
+	if (cq->record.writable && !adapter->is_rung)
 		model_store(&cq->base.watch.doorbells[0], 0, htobe32(MLX5_ARM_RESERVED));
 	model_unlock(&adapter->model);
 	err = model_cq_start(&cq->base, cq->depth);

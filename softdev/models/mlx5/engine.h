@@ -40,8 +40,9 @@ static inline struct mlx5_qp *mlx5_qp_find(const struct mlx5_adapter *adapter, u
 
 /* ---- cq.c and cqe.c ---- */
 
-/* A request for an event, as a trap saw it in a UAR. The model is locked. */
-void mlx5_cq_ring(struct mlx5_adapter *adapter, uint32_t number, uint32_t request);
+/* These need the model locked. The request for an event is one that came through a UAR. */
+struct mlx5_cq *mlx5_cq_find(struct mlx5_adapter *adapter, uint32_t number);
+void mlx5_cq_take_request(struct mlx5_cq *cq, uint32_t request);
 
 void mlx5_cqe_encode(const struct mlx5_adapter *adapter, const struct fab_completion *completion,
 		     struct mlx5_cqe *cqe);

@@ -28,7 +28,8 @@ enum {
 
 struct mlx5_adapter {
 	struct model model;
-	void *clock; /* the 8 bytes in which programs read the time */
+	void *clock;  /* the 8 bytes in which programs read the time; NULL if their reads trap */
+	bool is_rung; /* its user reports every doorbell, so no queue acts on its record alone */
 	struct model_watch ticking;
 	struct list cqs;
 	unsigned int cqs_made;
@@ -36,7 +37,7 @@ struct mlx5_adapter {
 	struct mlx5_qp *_Atomic qps[1 << MLX5_LOG_MAX_QP]; /* by number */
 };
 
-/* adapter is zeroed. */
+/* adapter is zeroed, but for is_rung. */
 int mlx5_adapter_open(struct mlx5_adapter *adapter, const struct fab_port *port, void *clock);
 void mlx5_adapter_close(struct mlx5_adapter *adapter);
 
@@ -50,6 +51,10 @@ static inline uint32_t mlx5_uars_per_page(void)
 /* The program has mapped a page of UARs. Does nothing unless a trace is on. */
 int mlx5_uars_watch(struct mlx5_adapter *adapter, void *page, size_t size);
 
+/* With is_rung, and the model locked: a doorbell in that UAR. A wrong one is explained and lost. */
+void mlx5_ring_send(struct mlx5_adapter *adapter, uint32_t uar, uint32_t qpn);
+void mlx5_ring_cq(struct mlx5_adapter *adapter, uint32_t uar, uint32_t cqn, uint32_t request);
+
 /* ---- cq.c ---- */
 
 struct mlx5_cq {
@@ -60,6 +65,7 @@ struct mlx5_cq {
 	uint32_t entry_size;	    /* 64 or 128 */
 	bool ignore_overrun;
 	bool collapsed; /* every CQE goes to the first entry */
+	uint32_t uar;
 
 	struct mlx5_adapter *adapter;
 	uint32_t number;
@@ -141,6 +147,7 @@ struct mlx5_qp {
 	bool block_self_multicast;
 	uint64_t dc_key; /* of MLX5_DCT */
 	uint32_t ece;
+	uint32_t uar;
 
 	struct mlx5_adapter *adapter;
 	bool refusing;

@@ -2,6 +2,7 @@
 /*
  * UAR pages. The engine finds its work in doorbell records, so a UAR is ordinary memory that nobody
  * reads. In a trace each store is trapped, and a queue then moves only when its doorbell rings.
+ * So it is on PCI, where the bus reports each doorbell.
  */
 #include <stdlib.h>
 
@@ -22,7 +23,8 @@ struct trap {
 /* None is trapped outside a trace, or in a program whose mmap() goes past the preload. */
 bool mlx5_uars_are_trapped(const struct mlx5_adapter *adapter)
 {
-	return !list_is_empty(&adapter->traps) && trace_doorbells_are_complete();
+	return adapter->is_rung ||
+	       (!list_is_empty(&adapter->traps) && trace_doorbells_are_complete());
 }
 
 /* A buffer begins with the first half of a control segment. */
@@ -71,6 +73,24 @@ static void ring_send_doorbell(const struct trap *trap, size_t offset)
 	model_expect(qp->base.model, &qp->base.watch);
 }
 
+static void ring_cq_doorbell(struct mlx5_adapter *adapter, uint32_t number, uint32_t request)
+{
+	struct mlx5_cq *found = mlx5_cq_find(adapter, number);
+	struct trace_line line;
+
+	trace_begin(&line, "doorbell cq%u %#010x consumed=%u events=%u arm=%s",
+		    found ? found->trace_name : 0, request, request & MLX5_NUMBER_MASK,
+		    MLX5_ARM_SEQUENCE(request), request & MLX5_ARM_SOLICITED ? "solicited" : "any");
+	trace_end(&line);
+	if (!found || request != mlx5_record_read(&found->record, MLX5_RECORD_ARM))
+		vb_explain(found, RULE_MLX5_CQ_DOORBELL,
+			   "a CQ doorbell has %#x for CQ %#x; the CQ must exist, and its record "
+			   "must already hold the same",
+			   request, number);
+	if (found)
+		mlx5_cq_take_request(found, request);
+}
+
 /* An adapter may execute the copy in the UAR or the WQE in the queue, so they must agree. */
 static void check_blueflame(const struct trap *trap, size_t offset)
 {
@@ -115,14 +135,50 @@ static void stored(struct trace_doorbell *doorbell, const struct trace_store *st
 	memcpy(trap->page + offset, store->bytes, MIN(store->size, doorbell->size - offset));
 	if (completes(store, offset, uar + MLX5_UAR_CQ_DOORBELL + sizeof(words))) {
 		memcpy(words, trap->page + uar + MLX5_UAR_CQ_DOORBELL, sizeof(words));
-		mlx5_cq_ring(trap->adapter, be32toh(words[1]) & MLX5_NUMBER_MASK,
-			     be32toh(words[0]));
+		ring_cq_doorbell(trap->adapter, be32toh(words[1]) & MLX5_NUMBER_MASK,
+				 be32toh(words[0]));
 	}
 	if (blueflame && completes(store, offset, buffer + sizeof(words)))
 		ring_send_doorbell(trap, buffer);
 	if (blueflame && completes(store, offset, block + MLX5_BLOCK))
 		check_blueflame(trap, block);
 	model_unlock(&trap->adapter->model);
+}
+
+static bool is_right_uar(const void *queue, const char *kind, uint32_t number, uint32_t own,
+			 uint32_t rung)
+{
+	return own == rung || vb_reject(queue, false, RULE_MLX5_UAR_WRONG,
+					"%s %#x: a doorbell rang in UAR %u; the queue's is %u",
+					kind, number, rung, own);
+}
+
+void mlx5_ring_send(struct mlx5_adapter *adapter, uint32_t uar, uint32_t qpn)
+{
+	struct mlx5_qp *qp = mlx5_qp_find(adapter, qpn);
+
+	if (!qp || !qp->base.sq.depth) {
+		vb_explain(adapter, RULE_MLX5_SQ_DOORBELL,
+			   "a doorbell names QP %#x; the adapter has no such send queue", qpn);
+		return;
+	}
+	if (!is_right_uar(qp, "QP", qpn, qp->uar, uar))
+		return;
+	qp->rung = mlx5_record_read(&qp->record, MLX5_RECORD_SEND);
+	/* What fits starts at once. The progress thread does the rest. */
+	qp->base.watch.look(&qp->base.watch, monotonic_ns());
+	model_expect(&adapter->model, &qp->base.watch);
+}
+
+void mlx5_ring_cq(struct mlx5_adapter *adapter, uint32_t uar, uint32_t cqn, uint32_t request)
+{
+	struct mlx5_cq *cq = mlx5_cq_find(adapter, cqn);
+
+	if (!cq)
+		vb_explain(adapter, RULE_MLX5_CQ_DOORBELL,
+			   "a doorbell names CQ %#x; the adapter has no such queue", cqn);
+	else if (is_right_uar(cq, "CQ", cqn, cq->uar, uar))
+		mlx5_cq_take_request(cq, request);
 }
 
 int mlx5_uars_watch(struct mlx5_adapter *adapter, void *page, size_t size)

@@ -67,6 +67,7 @@ static void describe_features(uint8_t *page, const struct fw_command *command)
 {
 	const struct capability capabilities[] = {
 		{ FIELD(0x020, 1), 1 },				 /* hca_cap_2 */
+		{ FIELD(0x0a3, 1), 1 },				 /* ece_support */
 		{ FIELD(0x108, 1), 1 },				 /* fixed_buffer_size: KSM keys */
 		{ FIELD(0x1b6, 2), fw_port(command)->ethernet }, /* port_type */
 		{ FIELD(0x1fc, 4), 1 },				 /* cqe_version */
@@ -89,6 +90,7 @@ static void describe_features(uint8_t *page, const struct fw_command *command)
 		{ FIELD(0x260, 1), 1 },					    /* bf */
 		{ FIELD(0x380, 1), 1 }, /* basic_cyclic_rcv_wqe */
 		{ FIELD(0x413, 1), 1 }, /* general_obj_types: reserved QP numbers */
+		{ FIELD(0x5bd, 1), 1 }, /* cqe_128_always */
 	};
 
 	fill(page, capabilities, ARRAY_SIZE(capabilities));

@@ -7,40 +7,63 @@ enum {
 	STATUS_OVERRUN = 9
 };
 
-static int check_context(struct fw_command *command, const uint8_t *cqc)
+static const struct fw_bus_fields bus_fields = {
+	.has_ring_umem = CQ_IN_HAS_UMEM,
+	.has_record_umem = FIELD_AT(CQC_AT, CQC_HAS_RECORD_UMEM),
+	.log_page_size = FIELD_AT(CQC_AT, CQC_LOG_PAGE_SIZE),
+	.page_offset = FIELD_AT(CQC_AT, CQC_PAGE_OFFSET),
+};
+
+static int check_shape(struct fw_command *command, const uint8_t *cqc)
 {
-	uint32_t vectors = command->device->eqs;
-	const struct fw_rule rules[] = {
-		{ "cqe_sz", CQC_ENTRY_SIZE, 0, 1 },
+	static const struct fw_rule rules[] = {
+		{ "cqe_sz", CQC_ENTRY_SIZE, 0, 2 },
 		{ "log_cq_size", CQC_LOG_SIZE, 0, MLX5_LOG_MAX_CQ_DEPTH },
-		{ "c_eqn", CQC_EQ, FW_FIRST_EQ, FW_FIRST_EQ + vectors - 1 },
 		{ "cqe_comp_en", CQC_COMPRESSION, 0, 0 },
 		{ 0 },
 	};
 
-	return fw_check_fields(command, cqc, rules)
-		       ?: fw_check_uar(command, field_get(cqc, CQC_UAR));
+	return fw_check_fields(command, cqc, rules);
+}
+
+static int use_ring(struct fw_command *command, struct mlx5_cq *cq)
+{
+	const uint8_t *in = command->in, *cqc = in + CQC_AT;
+
+	cq->depth = UINT32_C(1) << field_get(cqc, CQC_LOG_SIZE);
+	cq->entry_size = field_get(cqc, CQC_ENTRY_SIZE) ? 2 * SMALL_ENTRY : SMALL_ENTRY;
+	return fw_use_ring(command, &bus_fields,
+			   FW_RING("cq_umem_id", field_get(in, CQ_IN_UMEM),
+				   field_get(in, CQ_IN_UMEM_OFFSET),
+				   (uint64_t)cq->depth * cq->entry_size, true),
+			   &cq->entries);
+}
+
+static int use_eq(struct fw_command *command, uint32_t number)
+{
+	const uint32_t count = command->device->eqs;
+	struct fw_object eq;
+
+	return count ? fw_check_range(command, "c_eqn", number, FW_FIRST_EQ,
+				      FW_FIRST_EQ + count - 1)
+		     : command->host->use(command, "c_eqn", OP_CREATE_EQ, number, &eq);
 }
 
 int fw_create_cq(struct fw_command *command)
 {
-	const uint8_t *in = command->in, *cqc = in + CQC_AT;
-	uint32_t depth = UINT32_C(1) << field_get(cqc, CQC_LOG_SIZE);
-	uint32_t entry_size = SMALL_ENTRY << field_get(cqc, CQC_ENTRY_SIZE);
-	const struct fw_span *ring_span =
-		FW_RING("cq_umem_id", field_get(in, CQ_IN_UMEM), field_get(in, CQ_IN_UMEM_OFFSET),
-			(uint64_t)depth * entry_size, true);
+	const uint8_t *cqc = command->in + CQC_AT;
 	const struct fw_span *record_span =
 		FW_RECORD(field_get(cqc, CQC_RECORD_UMEM), field_get(cqc, CQC_RECORD_OFFSET));
-	union fw_queue queue = { .cq = { .depth = depth,
-					 .entry_size = entry_size,
+	union fw_queue queue = { .cq = { .uar = field_get(cqc, CQC_UAR),
 					 .ignore_overrun = field_get(cqc, CQC_IGNORE_OVERRUN),
 					 .collapsed = field_get(cqc, CQC_COLLAPSED) } };
 	struct mlx5_cq *cq = &queue.cq;
-	int err = check_context(command, cqc) ?: fw_object_create(command, cqc, CQC_SIZE);
+	int err = check_shape(command, cqc) ?: fw_check_uar(command, cq->uar);
 
-	err = err ?: fw_use_umem(command, ring_span, &cq->entries);
-	err = err ?: fw_use_umem(command, record_span, &cq->record);
+	err = err ?: fw_object_create(command, cqc, CQC_SIZE);
+	err = err ?: use_eq(command, field_get(cqc, CQC_EQ));
+	err = err ?: use_ring(command, cq);
+	err = err ?: fw_use_record(command, &bus_fields, record_span, &cq->record);
 	if (err)
 		return err;
 	if (!model_memory_exists(&cq->entries) || !model_memory_exists(&cq->record))
@@ -79,7 +102,17 @@ int fw_query_cq(struct fw_command *command)
 	return 0;
 }
 
-int fw_modify_cq(struct fw_command *command)
+static int resize(struct fw_command *command)
+{
+	struct mlx5_cq wanted;
+	int err = check_shape(command, command->in + CQC_AT) ?: use_ring(command, &wanted);
+
+	return err
+		       ?: mlx5_cq_resize(&command->object.queue->cq, wanted.entries, wanted.depth,
+					 wanted.entry_size);
+}
+
+static int moderate(struct fw_command *command)
 {
 	struct mlx5_cq *cq = (void *)command->object.queue;
 	uint32_t select = field_get(command->in, CQ_IN_SELECT);
@@ -101,4 +134,15 @@ int fw_modify_cq(struct fw_command *command)
 		mlx5_cq_moderate(cq, field_get(cqc, CQC_MAX_COUNT), field_get(cqc, CQC_PERIOD));
 	fw_write_context(command, cqc, CQC_SIZE);
 	return 0;
+}
+
+/* A new ring comes only as a list of pages. */
+int fw_modify_cq(struct fw_command *command)
+{
+	const uint8_t *in = command->in;
+
+	if (command->host->use_pages && field_get(in, IN_MODIFIER) == CQ_RESIZE &&
+	    !field_get(in, CQ_IN_HAS_UMEM))
+		return resize(command);
+	return moderate(command);
 }

@@ -69,7 +69,9 @@ int fw_create_dct(struct fw_command *command)
 		.recv_cq = cq,
 		.scatter_receives = field_get(dctc, DCTC_SCATTER_RESPONSES) * SCATTER_STEP,
 		.dc_key = field_get(dctc, DCTC_KEY),
+		.ece = field_get(dctc, DCTC_ECE) & MLX5_ECE_OFFER,
 	};
+	field_set(command->out, QP_OUT_ECE, queue.qp.ece);
 	return fw_queue_start(command, &queue) ?: activate(&command->object.queue->qp, dctc);
 }
 

@@ -22,6 +22,7 @@ enum {
 	FW_LOG_MAX_KLM_LIST = 11,
 	FW_LOG_QPN_BLOCK = 2, /* of reserved QP numbers */
 	FW_FIRST_EQ = 4,
+	FW_LOG_PAGE = 12, /* from which the page sizes of queues and UMEMs count */
 };
 
 /* ---- What the host supplies ---- */
@@ -50,6 +51,14 @@ struct fw_umem {
 	bool writable;
 };
 
+/* A buffer, as a kernel's driver gives it: by its pages' addresses on the bus. */
+struct fw_pages {
+	const uint8_t *list; /* 8 bytes for each */
+	uint64_t count;
+	unsigned int shift;
+	uint64_t offset, length;
+};
+
 /* An MR that an MKEY's list names. */
 struct fw_region {
 	uint64_t iova, length;
@@ -72,13 +81,20 @@ struct fw_host {
 	bool (*use_umem)(struct fw_command *command, uint32_t number, struct fw_umem *umem);
 	int (*use_region)(struct fw_command *command, uint32_t key, struct fw_region *region);
 
+	/* These are NULL unless the host is a bus. The pages last as a UMEM would. */
+	int (*use_pages)(struct fw_command *command, const struct fw_pages *pages,
+			 struct model_memory *memory);
+	int (*use_record)(struct fw_command *command, uint64_t address,
+			  struct model_memory *memory);
+
 	bool (*has_uar)(struct fw_command *command, uint32_t number);
 	uint64_t (*end_of_counters)(struct fw_command *command); /* above every id in use */
 };
 
 /* What the firmware says of the device. */
 struct fw_device {
-	uint32_t max_pd, max_cq, max_srq, max_mr, eqs;
+	uint32_t max_pd, max_cq, max_srq, max_mr;
+	uint32_t eqs; /* for completions; 0 if they are objects of the host's */
 	struct ibv_odp_caps paging;
 	uint32_t xrc_paging;
 	struct ibv_port_attr port;
@@ -106,6 +122,7 @@ struct fw_command {
 	const struct fw_device *device;
 	const void *subject; /* of its diagnostics, which start with caller and name */
 	const char *caller, *name;
+	bool is_privileged;	 /* a kernel has sent it on its own account */
 	struct fw_object object; /* that it works on, or has made even if it then failed */
 };
 

@@ -66,6 +66,18 @@ struct fw_span {
 int fw_use_umem(struct fw_command *command, const struct fw_span *span,
 		struct model_memory *memory);
 
+/* The fields by which a command on a bus may give a queue's memory without UMEMs. */
+struct fw_bus_fields {
+	unsigned int has_ring_umem, has_record_umem;
+	unsigned int log_page_size, page_offset; /* the list is at CREATE_SIZE */
+};
+
+/* As fw_use_umem(), or by the list of pages and by the record's address. */
+int fw_use_ring(struct fw_command *command, const struct fw_bus_fields *fields,
+		const struct fw_span *span, struct model_memory *memory);
+int fw_use_record(struct fw_command *command, const struct fw_bus_fields *fields,
+		  const struct fw_span *span, struct model_memory *memory);
+
 /* ---- The commands ---- */
 
 fw_handler fw_query_capabilities;
@@ -76,6 +88,7 @@ fw_handler fw_create_mkey, fw_query_mkey;
 fw_handler fw_create_cq, fw_query_cq, fw_modify_cq;
 fw_handler fw_create_qp, fw_query_qp, fw_modify_qp;
 fw_handler fw_create_rmp, fw_query_rmp, fw_modify_rmp;
+fw_handler fw_create_xrc_srq, fw_query_xrc_srq, fw_arm_xrc_srq;
 fw_handler fw_create_dct, fw_query_dct;
 
 void fw_describe_qp(const struct mlx5_qp *qp, uint8_t *qpc);

@@ -54,6 +54,7 @@ int fw_queue_start(struct fw_command *command, const union fw_queue *wanted)
 		object->number = queue->cq.number;
 		break;
 	case OP_CREATE_RMP:
+	case OP_CREATE_XRC_SRQ:
 		queue->srq.base.events = events;
 		err = mlx5_srq_start(command->adapter, &queue->srq);
 		object->number = queue->srq.number;
@@ -73,7 +74,7 @@ void fw_queue_stop(uint16_t creator, union fw_queue *queue)
 {
 	if (creator == OP_CREATE_CQ)
 		mlx5_cq_stop(&queue->cq);
-	else if (creator == OP_CREATE_RMP)
+	else if (creator == OP_CREATE_RMP || creator == OP_CREATE_XRC_SRQ)
 		mlx5_srq_stop(&queue->srq);
 	else
 		mlx5_qp_stop(&queue->qp);
@@ -147,4 +148,31 @@ int fw_use_umem(struct fw_command *command, const struct fw_span *span, struct m
 	*memory = model_memory_exists(&umem.memory) ? model_memory_at(umem.memory, span->offset)
 						    : umem.memory;
 	return 0;
+}
+
+int fw_use_ring(struct fw_command *command, const struct fw_bus_fields *fields,
+		const struct fw_span *span, struct model_memory *memory)
+{
+	const unsigned int shift = FW_LOG_PAGE + field_get(command->in, fields->log_page_size);
+	const uint64_t offset = field_get(command->in, fields->page_offset)
+				<< (shift - LOG_PAGE_PARTS);
+	const struct fw_pages pages = {
+		.list = command->in + CREATE_SIZE,
+		.count = (MAX(command->in_length, CREATE_SIZE) - CREATE_SIZE) / sizeof(uint64_t),
+		.shift = shift,
+		.offset = offset,
+		.length = span->length,
+	};
+
+	if (!command->host->use_pages || field_get(command->in, fields->has_ring_umem))
+		return fw_use_umem(command, span, memory);
+	return command->host->use_pages(command, &pages, memory);
+}
+
+int fw_use_record(struct fw_command *command, const struct fw_bus_fields *fields,
+		  const struct fw_span *span, struct model_memory *memory)
+{
+	if (!command->host->use_record || field_get(command->in, fields->has_record_umem))
+		return fw_use_umem(command, span, memory);
+	return command->host->use_record(command, span->offset, memory);
 }

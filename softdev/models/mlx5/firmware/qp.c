@@ -8,8 +8,25 @@ static const enum fw_service services[] = {
 	[MLX5_XRC_SEND] = SERVICE_XRC, [MLX5_XRC_RECV] = SERVICE_XRC, [MLX5_DCI] = SERVICE_DCI,
 };
 
-static int decode_service(struct fw_command *command, unsigned int st, enum mlx5_service *service)
+static const struct fw_bus_fields bus_fields = {
+	.has_ring_umem = QP_IN_HAS_UMEM,
+	.has_record_umem = FIELD_AT(QPC_AT, QPC_HAS_RECORD_UMEM),
+	.log_page_size = FIELD_AT(QPC_AT, QPC_LOG_PAGE_SIZE),
+	.page_offset = FIELD_AT(QPC_AT, QPC_PAGE_OFFSET),
+};
+
+/* A kernel's own QPs, for management and for keys, are UD with privileges. */
+static int decode_service(struct fw_command *command, const uint8_t *qpc,
+			  enum mlx5_service *service)
 {
+	unsigned int st = field_get(qpc, QPC_SERVICE);
+
+	if (command->is_privileged && st == SERVICE_XRC) {
+		*service = field_get(qpc, QPC_NO_SQ) ? MLX5_XRC_RECV : MLX5_XRC_SEND;
+		return 0;
+	}
+	if (command->is_privileged && (st == SERVICE_QP0 || st == SERVICE_QP1 || st == SERVICE_UMR))
+		st = SERVICE_UD;
 	for (*service = 0; *service < ARRAY_SIZE(services); ++*service)
 		if (services[*service] == st && st != SERVICE_XRC)
 			return 0;
@@ -17,7 +34,7 @@ static int decode_service(struct fw_command *command, unsigned int st, enum mlx5
 		       "st is %#x; the model makes RC (0), UC (1), UD (2) and DCI (5)", st);
 }
 
-static int check_context(struct fw_command *command, const uint8_t *qpc)
+static int check_context(struct fw_command *command, const uint8_t *qpc, enum mlx5_service service)
 {
 	const struct fw_rule rules[] = {
 		{ "rq_type", QPC_RQ_TYPE, 0, RQ_NONE },
@@ -32,12 +49,15 @@ static int check_context(struct fw_command *command, const uint8_t *qpc)
 	if (!err && field_get(qpc, QPC_RQ_TYPE) == RQ_OF_OTHER_QP)
 		err = fw_fail(command, STATUS_BAD_PARAMETER, RULE_DEVX_FIELD_UNSUPPORTED,
 			      "rq_type is 2; the model has its own (0), an RMP (1) or none (3)");
-	return err ?: fw_check_uar(command, field_get(qpc, QPC_UAR));
+	return err || service == MLX5_XRC_RECV ? err
+					       : fw_check_uar(command, field_get(qpc, QPC_UAR));
 }
 
 static enum fw_rq_type rq_type_of(const uint8_t *qpc, enum mlx5_service service)
 {
-	return service == MLX5_DCI ? RQ_NONE : field_get(qpc, QPC_RQ_TYPE);
+	if (service == MLX5_DCI || service == MLX5_XRC_SEND || service == MLX5_XRC_RECV)
+		return RQ_NONE;
+	return field_get(qpc, QPC_RQ_TYPE);
 }
 
 void fw_decode_qp(const uint8_t *qpc, bool user_indexes, struct mlx5_qp *qp)
@@ -79,8 +99,8 @@ static int find_memory(struct fw_command *command, const uint8_t *qpc, struct ml
 		FW_RING("wq_umem_id", field_get(command->in, QP_IN_UMEM),
 			field_get(command->in, QP_IN_UMEM_OFFSET), fw_qp_ring_size(qp), false);
 	struct model_memory ring, record;
-	int err = fw_use_umem(command, ring_span, &ring)
-			  ?: fw_use_umem(command, record_span, &record);
+	int err = fw_use_ring(command, &bus_fields, ring_span, &ring)
+			  ?: fw_use_record(command, &bus_fields, record_span, &record);
 
 	if (err || !model_memory_exists(&ring))
 		return err;
@@ -116,18 +136,37 @@ static int find_queues(struct fw_command *command, const uint8_t *qpc, struct ml
 	return err;
 }
 
+/* It has no memory, and takes its PD and its CQ from the SRQ that each message names. */
+static int start_xrc_target(struct fw_command *command, const uint8_t *qpc, union fw_queue *queue)
+{
+	struct fw_object xrcd;
+
+	queue->qp.xrcd = field_get(qpc, QPC_XRCD);
+	return command->host->use(command, "xrcd", OP_ALLOC_XRCD, queue->qp.xrcd, &xrcd)
+		       ?: fw_queue_start(command, queue);
+}
+
 int fw_create_qp(struct fw_command *command)
 {
 	const uint8_t *qpc = command->in + QPC_AT;
-	union fw_queue queue = { .qp.pd = field_get(qpc, QPC_PD) };
+	union fw_queue queue = { .qp = { .pd = field_get(qpc, QPC_PD),
+					 .uar = field_get(qpc, QPC_UAR),
+					 .ece = field_get(command->in, QP_IN_ECE) ? MLX5_ECE_OFFER
+										  : 0 } };
 	struct mlx5_qp *qp = &queue.qp;
-	int err = decode_service(command, field_get(qpc, QPC_SERVICE), &qp->service)
-			  ?: check_context(command, qpc);
+	int err = decode_service(command, qpc, &qp->service)
+			  ?: check_context(command, qpc, qp->service);
 
 	if (err)
 		return err;
 	fw_decode_qp(qpc, command->device->user_indexes, qp);
-	err = fw_object_create(command, qpc, QPC_SIZE) ?: fw_use_pd(command, qp->pd);
+	field_set(command->out, QP_OUT_ECE, qp->ece);
+	err = fw_object_create(command, qpc, QPC_SIZE);
+	if (!err && qp->service == MLX5_XRC_RECV)
+		return start_xrc_target(command, qpc, &queue);
+	if (!err &&
+	    field_get(qpc, QPC_SERVICE) != SERVICE_UMR) /* which gets its PD with RST2INIT */
+		err = fw_use_pd(command, qp->pd);
 	err = err ?: find_memory(command, qpc, qp) ?: find_queues(command, qpc, qp);
 	if (err)
 		return err;

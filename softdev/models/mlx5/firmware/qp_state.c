@@ -164,6 +164,8 @@ static void read_context(struct fw_command *command, uint8_t *qpc)
 int fw_query_qp(struct fw_command *command)
 {
 	read_context(command, command->out + QPC_AT);
+	if (command->object.queue)
+		field_set(command->out, QP_IN_ECE, command->object.queue->qp.ece);
 	return 0;
 }
 
@@ -229,6 +231,15 @@ static int carry_out(struct fw_command *command, const struct ibv_qp_attr *attr,
 	return 0;
 }
 
+static void negotiate(struct fw_command *command, struct mlx5_qp *qp)
+{
+	uint32_t wanted = field_get(command->in, QP_IN_ECE);
+
+	if (wanted)
+		qp->ece = wanted & MLX5_ECE_OFFER;
+	field_set(command->out, QP_OUT_ECE, qp->ece);
+}
+
 int fw_modify_qp(struct fw_command *command)
 {
 	const struct transition *step = transitions;
@@ -258,6 +269,8 @@ int fw_modify_qp(struct fw_command *command)
 	err = check_values(command, wanted, mask) ?: carry_out(command, &attr, mask);
 	if (err)
 		return err;
+	if (command->object.queue)
+		negotiate(command, &command->object.queue->qp);
 	encode(qpc, fw_port(command)->ethernet, &attr, mask);
 	fw_write_context(command, qpc, QPC_SIZE);
 	return 0;
