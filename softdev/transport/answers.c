@@ -4,7 +4,6 @@
 #include "softdev/transport/requester.h"
 #include "softdev/transport/tap.h"
 
-#define ACK_TIMEOUT_UNIT_NS UINT64_C(4096)
 #define SHORTEST_RETRY_PAUSE_NS (100 * NS_PER_US)
 #define LONGEST_RETRY_PAUSE_NS (50 * NS_PER_MS)
 /* Long enough for the program to hear of the death by other means first, as on hardware. */

@@ -93,9 +93,10 @@ static inline enum room_result find_room(struct peer *peer, uint32_t size, struc
 }
 
 static inline void push(const struct fab_qp *qp, const struct fab_request *request,
-			struct peer *peer, const struct link_room *room, struct packet_head head)
+			struct peer *peer, const struct link_room *room, struct packet_head head,
+			uint32_t serial)
 {
-	room->packet->route = route_make(request->remote_number, qp->number, FAB_UD, 0, 0);
+	room->packet->route = route_make(request->remote_number, qp->number, FAB_UD, 0, serial);
 	room->packet->length = request->length;
 	room->packet->size = request->length + (head.flags & PACKET_GLOBAL ? GRH_BYTES : 0);
 	room->packet->immediate = request->imm_data;
@@ -116,25 +117,28 @@ static cold_path void lose_for_room(const struct fab_qp *qp, const struct fab_re
 		     "a receiving process is stopped, and its backlog is full");
 }
 
-/* The first target's payload has been written, and is not yet published. */
-static __attribute__((noinline)) void copy_to_others(const struct fab_qp *qp,
-						     const struct fab_request *request,
-						     uint32_t count, struct packet_head head,
-						     const char *payload, uint32_t size)
-{
-	for (uint32_t i = 1; i < count; i++) {
-		struct peer *peer = qp->binding.lane->members[i];
-		struct link_room room;
-
-		link_find_room(&peer->out[LINK_DATAGRAMS], 0, size, &room);
-		fab_copy(room.payload, payload, size);
-		push(qp, request, peer, &room, head);
-	}
-}
-
 static inline uint32_t prefix_of(const struct fab_request *request)
 {
 	return request->address.global ? GRH_BYTES : 0;
+}
+
+/* `first` has the payload. The copies share a PSN, by which a capture knows them for one. */
+static __attribute__((noinline)) void push_copies(const struct fab_qp *qp,
+						  const struct fab_request *request, uint32_t count,
+						  struct packet_head head, struct link_room first)
+{
+	uint32_t size = prefix_of(request) + request->length;
+	struct lane *lane = qp->binding.lane;
+	uint32_t serial = lane->multicasts | 1 << 23; /* never 0 */
+
+	for (uint32_t i = 1; i < count; i++) {
+		struct link_room room;
+
+		link_find_room(&lane->members[i]->out[LINK_DATAGRAMS], 0, size, &room);
+		fab_copy(room.payload, first.payload, size);
+		push(qp, request, lane->members[i], &room, head, serial);
+	}
+	push(qp, request, lane->members[0], &first, head, serial);
 }
 
 /* Each of the targets has room, and `room` is the first one's. */
@@ -158,8 +162,9 @@ static inline enum copy_result send_to_targets(struct fab_qp *qp, const struct f
 		head.flags |= PACKET_GLOBAL | (request->address.multicast ? PACKET_MULTICAST : 0);
 	}
 	if (count > 1)
-		copy_to_others(qp, request, count, head, room->payload, prefix + request->length);
-	push(qp, request, lane->members[0], room, head);
+		push_copies(qp, request, count, head, *room);
+	else
+		push(qp, request, lane->members[0], room, head, 0);
 	return COPY_DONE;
 }
 

@@ -81,7 +81,10 @@ struct fab_qp {
 		struct fab_timer stranded; /* for packets that an obstacle has left unanswered */
 	} faults;
 
-	uint32_t captured; /* the index + 1 of a request that --capture has recorded ahead */
+	struct {
+		uint32_t index, offset; /* --capture has recorded the requests up to here */
+		uint32_t repeats;	/* of the oldest, for want of an answer */
+	} captured;
 
 	struct endpoint *endpoint;
 	struct fab_address path;

@@ -7,6 +7,8 @@
 #include "softdev/transport/peer.h"
 #include "softdev/transport/qp.h"
 
+#define ACK_TIMEOUT_UNIT_NS UINT64_C(4096)
+
 /* What the acceptance of a packet means to its sender. */
 enum note_meaning {
 	NOTE_COMPLETES, /* its request is done */
