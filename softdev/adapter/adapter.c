@@ -62,9 +62,18 @@ static int equip(struct fab_adapter *adapter)
 
 	if (err)
 		return err;
+	err = steering_create(&adapter->steering);
+	if (err)
+		goto destroy_memory;
 	err = lanes_create(adapter->memory, &adapter->lanes);
 	if (err)
-		memory_destroy(adapter->memory);
+		goto destroy_steering;
+	return 0;
+
+destroy_steering:
+	steering_destroy(adapter->steering);
+destroy_memory:
+	memory_destroy(adapter->memory);
 	return err;
 }
 
@@ -108,6 +117,7 @@ static void leave(struct fab_adapter *adapter)
 	progress_end(adapter);
 	memory_destroy(adapter->memory);
 	lanes_free(lanes);
+	steering_destroy(adapter->steering);
 	close_subnet(adapter);
 }
 

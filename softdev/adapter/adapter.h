@@ -10,6 +10,7 @@
 
 #include "common/list.h"
 #include "softdev/adapter/port.h"
+#include "softdev/steering/steering.h"
 #include "softdev/transport/transport.h"
 
 /* It lasts as long as the process, and not on the heap, for a forked child must reach it. */
@@ -23,6 +24,7 @@ struct fab_adapter {
 	struct fab_subnet *subnet;
 	struct fab_memory *memory;
 	struct fab_lanes *lanes;
+	struct fab_steering *steering;
 
 	/* The rest is this folder's. */
 	pthread_mutex_t lock; /* for attaching and detaching */

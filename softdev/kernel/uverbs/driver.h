@@ -48,6 +48,7 @@ struct uverbs_qp {
 	struct uverbs_srq *srq;
 	void *table;  /* an RSS QP's: the local memory of the driver's indirection table */
 	void *groups; /* a search tree */
+	struct fab_flow_sink *sink; /* the hook sets it if flow rules may lead to the QP */
 	uint32_t counted_ops;
 };
 
