@@ -94,7 +94,8 @@ def measure(row: Row, machine: Machine, args: argparse.Namespace) -> results.Res
 
 def measure_in_guest(rows: list[Row], args: argparse.Namespace, saved: Path) -> None:
     """This program runs again in there, where it finds rxe0, and saves to the same file."""
-    subprocess.call([SOURCE / "tests/kernel/vm", "--share", saved.parent, "--timeout", "900", "--",
+    subprocess.call([SOURCE / "scripts/vm/run", "--bare", "--share", saved.parent,
+                     "--timeout", "900", "--",
                      sys.executable, "-B", Path(__file__).resolve(), "--build", args.build,
                      "--ucx", args.ucx, "--reference", args.reference,
                      "--hardware", f"an emulated guest (QEMU without KVM) in {args.hardware}",

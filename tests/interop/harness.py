@@ -61,7 +61,7 @@ class Target:
         """The kernel's own count, for one of its devices."""
         counter = Path("/sys/class/infiniband", self.device, "ports/1/hw_counters/sent_pkts")
         if not counter.exists():
-            raise Skip(f"there is no {self.device}; run this in tests/kernel/vm")
+            raise Skip(f"there is no {self.device}; run this in ./dev vm --bare")
         return int(counter.read_text())
 
 

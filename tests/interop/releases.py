@@ -132,10 +132,9 @@ def open_mpi_on_efa(build: Path, *arguments: str, **settings: str) -> int:
 
 
 def in_guest(build: Path, *parts: str) -> int:
-    kernel = SOURCE / "tests/kernel"
     reference = fetch("conda-prefix", "rdma-core=65")
-    if subprocess.call([kernel / "vm", "--timeout", "900", "--", "env", f"REFERENCE={reference}",
-                        kernel / "job", *parts], cwd=build):
+    if subprocess.call([SOURCE / "scripts/vm/run", "--bare", "--timeout", "900", "--", "env",
+                        f"REFERENCE={reference}", SOURCE / "tests/kernel/job", *parts], cwd=build):
         raise Failure("the guest's output is above")
     return 0
 

@@ -23,7 +23,7 @@ def run_column(column: str, build: Path, patterns: list[str]) -> list[Result]:
     """A run that breaks down gives a result of its own, so that it cannot pass for an empty one."""
     with tempfile.TemporaryDirectory() as folder:
         record = Path(folder, "record.json")
-        guest = [f"{HERE}/../kernel/vm", "--share", folder, "--timeout", "1800"]
+        guest = [f"{HERE}/../../scripts/vm/run", "--bare", "--share", folder, "--timeout", "1800"]
         options = ["--build", str(build), "--record", str(record)]
         if column == PAIR:
             command = [*guest, "--pair", "python3", "-B", f"{HERE}/../kernel/machines.py", *options]

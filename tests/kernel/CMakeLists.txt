@@ -13,12 +13,27 @@ function(add_guest_test kernel name)
     set(pair --pair)
   endif()
   add_test(NAME kernel/${kernel}/${name}
-           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/vm --kernel ${kernel} ${pair} --timeout 600 --
+           COMMAND ${PROJECT_SOURCE_DIR}/scripts/vm/run --bare --kernel ${kernel} ${pair} --timeout 600 --
                    env REFERENCE=${ANYVERBS_REFERENCE} ${CMAKE_CURRENT_SOURCE_DIR}/job ${ARGN}
            WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
   # The limit leaves time to download the kernel.
   set_tests_properties(kernel/${kernel}/${name} PROPERTIES
                        LABELS kernel SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+
+# add_pci_guest_test(NAME [LONG] VM OPTION... COMMAND WORD...): a guest with a ConnectX or an EFA. CI
+# runs it, once, unless it is LONG.
+function(add_pci_guest_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test LONG "" "VM;COMMAND")
+  add_test(NAME kernel/${name}
+           COMMAND ${PROJECT_SOURCE_DIR}/scripts/vm/run --build ${PROJECT_BINARY_DIR} --timeout 900
+                   ${test_VM} -- env REFERENCE=${ANYVERBS_REFERENCE} ${test_COMMAND}
+           WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+  set(label kernel-pci)
+  if(test_LONG)
+    set(label kernel-long)
+  endif()
+  set_tests_properties(kernel/${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 1200)
 endfunction()
 
 add_guest_test(6.1 rxe0 conformance cm)

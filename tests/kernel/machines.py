@@ -99,7 +99,7 @@ def main() -> int:
     parser.add_argument("--record", type=Path, help="write the results to this file, as JSON")
     args = parser.parse_args()
     if os.uname().nodename != "guest1" or not Path("/sys/class/net/rdma0/device").exists():
-        parser.error("run this under tests/kernel/vm --pair")
+        parser.error("run this under ./dev vm --bare --pair")
 
     build = args.build.resolve()
     results = [report("mcast", lambda: run_multicast(build), DATAGRAMS)]

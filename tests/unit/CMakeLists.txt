@@ -48,6 +48,6 @@ endif()
 add_executable(unit-neighbours neighbours.c)
 target_link_libraries(unit-neighbours PRIVATE test_support ibverbs)
 add_dependencies(unit-neighbours rxe-provider)
-add_test(NAME kernel/6.12/unit COMMAND ${PROJECT_SOURCE_DIR}/tests/kernel/vm --timeout 150
+add_test(NAME kernel/6.12/unit COMMAND ${PROJECT_SOURCE_DIR}/scripts/vm/run --bare --timeout 150
   ${CMAKE_CURRENT_SOURCE_DIR}/in-guest $<TARGET_FILE:unit> $<TARGET_FILE:unit-neighbours>)
 set_tests_properties(kernel/6.12/unit PROPERTIES LABELS kernel SKIP_RETURN_CODE 77 TIMEOUT 900)

@@ -2,11 +2,13 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """A remote shell for the private link between two guests, in place of ssh. It trusts any caller.
 
-usage: remote ADDRESS WORD...    runs the words there as a line of shell, with no input
+usage: remote ADDRESS WORD...    runs the words there as a line of shell, with no input, in the
+                                 caller's folder and with its choice of libraries
        remote --serve ADDRESS
 """
 
 import os
+import shlex
 import socket
 import sys
 import time
@@ -47,6 +49,9 @@ def connect(address: str) -> socket.socket:
 
 
 def call(address: str, line: str) -> int:
+    settings = [f"{name}={value}" for name, value in os.environ.items()
+                if name in ("PATH", "PYTHONPATH") or name.startswith(("LD_", "ANYVERBS_"))]
+    line = shlex.join(["env", "-C", os.getcwd(), *settings, "bash", "-c", line])
     with connect(address) as connection:
         connection.sendall(os.fsencode(line))
         connection.shutdown(socket.SHUT_WR)
