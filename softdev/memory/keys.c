@@ -73,13 +73,22 @@ struct access_error_text access_describe(struct fab_subnet *subnet, enum access_
 					"the truncation of their file" },
 		[ACCESS_NOT_RAM] = { { RULE_PCI_DMA_FAULT, RULE_PCI_DMA_FAULT },
 				     "leads outside its guest's RAM" },
+		[ACCESS_BAD_PIECE] = { { RULE_MKEY_LIST_KEY, RULE_MKEY_LIST_KEY },
+				       "is indirect, and its list does not lead to usable memory" },
+		[ACCESS_TOO_DEEP] = { { RULE_MKEY_LIST_DEEP, RULE_MKEY_LIST_DEEP },
+				      "lies within more indirect keys than the adapter follows" },
+		[ACCESS_NEEDS_OWNER] = { { RULE_MKEY_LIST_KEY, RULE_MKEY_LIST_KEY },
+					 "is another process's, and out of this one's reach" },
 	};
 	const struct key_entry *entry = key_find(subnet, access->key);
 	struct access_error_text result = { .rule = errors[error].rules[remote] };
 	size_t used = snprintf(result.text, sizeof(result.text), "%ckey %#x %s", remote ? 'r' : 'l',
 			       access->key, errors[error].text);
 
-	if (error == ACCESS_NO_RIGHTS)
+	if (error == ACCESS_OUT_OF_RANGE && entry && entry->kind == KEY_INDIRECT && !entry->length)
+		snprintf(result.text + used, sizeof(result.text) - used,
+			 ": it is an indirect key that has no layout yet, or has been invalidated");
+	else if (error == ACCESS_NO_RIGHTS)
 		snprintf(result.text + used, sizeof(result.text) - used, " %s",
 			 right_name(access->rights & ~(entry ? key_rights(entry) : 0)));
 	else if (error == ACCESS_OUT_OF_RANGE && entry)

@@ -9,7 +9,7 @@
 
 #include "common/list.h"
 #include "softdev/memory/guest.h"
-#include "softdev/memory/memory.h"
+#include "softdev/memory/indirect.h"
 #include "softdev/memory/pin.h"
 #include "softdev/subnet/member.h"
 
@@ -23,6 +23,7 @@ struct region {
 	struct fab_memory *memory;
 	struct key_entry *entry; /* NULL until it is published */
 	struct buffer *buffer;
+	struct fab_indirect *indirect;
 	bool has_moved, reuses_key;
 	struct list in_memory;
 };
@@ -42,6 +43,7 @@ struct accessor {
 	struct fab_memory *memory;
 	struct hold *hold;
 	bool has_mappings;
+	uint8_t indirection; /* how many indirect keys the present access has passed */
 	struct buffer_mapping mappings[MAPPED_BUFFERS]; /* by inode, which come in sequence */
 };
 
@@ -73,6 +75,8 @@ enum access_error {
 	ACCESS_NOT_MAPPED,
 	ACCESS_PAGES_LOST,
 	ACCESS_NOT_RAM,
+	ACCESS_BAD_PIECE,
+	ACCESS_TOO_DEEP,
 	ACCESS_NEEDS_OWNER, /* no error: only the region's own process can do this */
 };
 
@@ -172,14 +176,6 @@ static inline char *access_plain(struct fab_subnet *subnet, struct access access
 
 /* ---- backing.c: reaching a region's bytes, wherever they are ---- */
 
-/* An atomic's bytes are its two operands, and the first becomes the old value. */
-enum memory_op {
-	MEMORY_READ,
-	MEMORY_WRITE,
-	MEMORY_ADD,
-	MEMORY_SWAP
-};
-
 /* On memory that the CPU reaches. False if it faults. */
 static inline bool memory_op_run(enum memory_op op, void *address, void *bytes, size_t size)
 {
@@ -203,6 +199,13 @@ enum access_error guest_key_apply(struct accessor *accessor, const struct key_en
 
 /* Returns NULL, or why it refuses. */
 const char *guest_key_invalidate(struct fab_guest_key *key, uint32_t value, uint32_t pd);
+
+/* ---- indirect.c. With a lane's lock held. ---- */
+
+enum access_error indirect_apply(struct accessor *accessor, const struct key_entry *region,
+				 const struct access *access, enum memory_op op, void *bytes);
+const char *indirect_invalidate(struct fab_indirect *indirect, struct fab_subnet *subnet,
+				uint32_t key, uint32_t pd);
 
 /* ---- window.c. All with a lane's lock held. ---- */
 

@@ -14,6 +14,14 @@ struct fab_memory;
 /* With this key, in any PD, reads give zeros and writes vanish. No region ever gets it. */
 #define FAB_NULL_KEY UINT32_C(0xfffffe00)
 
+/* An atomic's bytes are its two operands, and the first becomes the old value. */
+enum memory_op {
+	MEMORY_READ,
+	MEMORY_WRITE,
+	MEMORY_ADD,
+	MEMORY_SWAP
+};
+
 struct fab_region_attr {
 	uint32_t pd;
 	unsigned int access; /* IBV_ACCESS_*; with ON_DEMAND the memory need not be mapped */
@@ -39,9 +47,6 @@ int fab_region_deregister(struct fab_memory *memory, uint32_t key);
 
 /* Changes a region of this process, and keeps its key. A failure changes nothing. */
 int fab_region_replace(struct fab_memory *memory, uint32_t key, const struct fab_region_attr *attr);
-
-/* Where the pages of a region of this process are now, or NULL unless they are in one plain run. */
-void *fab_region_address(struct fab_memory *memory, uint32_t key);
 
 int fab_window_alloc(struct fab_memory *memory, uint32_t pd, enum ibv_mw_type type, uint32_t *key);
 void fab_window_free(struct fab_memory *memory, uint32_t key); /* as fab_window_alloc() gave it */

@@ -31,6 +31,7 @@ static void free_region(struct region *region)
 {
 	fab_unpin(&region->pin);
 	buffer_put(region->buffer);
+	free(region->indirect);
 	free(region);
 }
 
@@ -70,6 +71,8 @@ static void publish(struct region *region, uint32_t key, const struct fab_region
 	entry->length = attr->length;
 	entry->memory = (uintptr_t)attr->memory;
 	entry->region = region;
+	if (region->indirect)
+		entry->kind = KEY_INDIRECT;
 	if (region->buffer) {
 		entry->kind = KEY_BUFFER;
 		entry->buffer = buffer_describe(region->buffer, attr->memory);
@@ -97,7 +100,7 @@ static uint32_t take_reusable_key(struct fab_memory *memory)
 }
 
 static int register_region(struct fab_memory *memory, const struct fab_region_attr *attr,
-			   const uint8_t *tag, uint32_t *key)
+			   const uint8_t *tag, struct fab_indirect *indirect, uint32_t *key)
 {
 	struct region *region;
 	int err = make_region(memory, attr, &region);
@@ -114,6 +117,7 @@ static int register_region(struct fab_memory *memory, const struct fab_region_at
 		key_entry(memory->subnet, *key >> 8)->tag = *tag;
 		*key = (*key & ~0xffU) | *tag;
 	}
+	region->indirect = indirect;
 	publish(region, *key, attr);
 	return 0;
 }
@@ -121,13 +125,20 @@ static int register_region(struct fab_memory *memory, const struct fab_region_at
 int fab_region_register(struct fab_memory *memory, const struct fab_region_attr *attr,
 			uint32_t *key)
 {
-	return register_region(memory, attr, NULL, key);
+	return register_region(memory, attr, NULL, NULL, key);
 }
 
 int fab_region_register_tagged(struct fab_memory *memory, const struct fab_region_attr *attr,
 			       uint8_t tag, uint32_t *key)
 {
-	return register_region(memory, attr, &tag, key);
+	return register_region(memory, attr, &tag, NULL, key);
+}
+
+int fab_indirect_register(struct fab_memory *memory, struct fab_indirect *indirect, uint32_t pd,
+			  uint8_t tag)
+{
+	return register_region(memory, &(struct fab_region_attr){ .pd = pd, .null = true }, &tag,
+			       indirect, &indirect->key);
 }
 
 /* Gives the owner, or 0 if the region had already gone. One whose owner has died has. */
@@ -234,16 +245,6 @@ int fab_region_replace(struct fab_memory *memory, uint32_t key, const struct fab
 	retire(memory, key_entry(memory->subnet, key >> 8), 0);
 	publish(region, key, attr);
 	return 0;
-}
-
-void *fab_region_address(struct fab_memory *memory, uint32_t key)
-{
-	const struct key_entry *entry = key_find(memory->subnet, key);
-
-	if (!entry || entry->owner != memory->subnet->self)
-		return NULL;
-	return key_rights(entry) & IBV_ACCESS_ON_DEMAND ? u64_to_pointer(entry->memory)
-							: entry->region->pin.plain;
 }
 
 int memory_create(struct fab_subnet *subnet, struct fab_memory **result)

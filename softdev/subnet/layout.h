@@ -265,6 +265,7 @@ enum key_kind {
 	KEY_BUFFER,
 	KEY_NULL,
 	KEY_GUEST,
+	KEY_INDIRECT,
 	KEY_WINDOW_1,
 	KEY_WINDOW_2
 };

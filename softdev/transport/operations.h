@@ -48,6 +48,7 @@ static const struct operation operations[IBV_WR_ATOMIC_WRITE + 1] = {
 	[IBV_WR_FLUSH] = { "flush", OP_FLUSH, IBV_WC_FLUSH, UNCOUNTED },
 	[IBV_WR_BIND_MW] = { "bind", OP_LOCAL, IBV_WC_BIND_MW, UNCOUNTED },
 	[FAB_WR_NOTHING] = { "no-op", OP_LOCAL, IBV_WC_DRIVER1, UNCOUNTED },
+	[FAB_WR_MODELS] = { "local operation", OP_LOCAL, IBV_WC_DRIVER1, UNCOUNTED },
 	[IBV_WR_LOCAL_INV] = { "local invalidate", OP_LOCAL, IBV_WC_LOCAL_INV, UNCOUNTED },
 };
 

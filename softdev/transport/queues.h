@@ -74,6 +74,9 @@ enum {
 /* For a model: an opcode that does nothing, and completes in its turn. */
 #define FAB_WR_NOTHING IBV_WR_DRIVER1
 
+/* And one that goes to the QP's `execute` in its turn. What follows the struct is the model's. */
+#define FAB_WR_MODELS (FAB_WR_NOTHING + 1)
+
 struct fab_request {
 	uint64_t wr_id;
 	uint8_t opcode; /* enum ibv_wr_opcode */

@@ -88,6 +88,15 @@ static const char *change_window(const struct fab_qp *qp, const struct fab_reque
 	return window_invalidate(memory, request->invalidate_key, qp->init.pd, qp->number);
 }
 
+static enum step run_in_model(struct fab_qp *qp, const struct fab_request *request)
+{
+	const struct fab_reach reach = { &qp->binding.lane->accessor, qp->init.pd, qp->endpoint,
+					 "QP", qp->number };
+	enum ibv_wc_status status = qp->init.execute(qp->init.events.cookie, request, &reach);
+
+	return status ? request_fail_in_turn(qp, status) : request_finish_here(qp);
+}
+
 static cold_path enum step run_locally(struct fab_qp *qp, const struct fab_request *request)
 {
 	bool bind = request->opcode == IBV_WR_BIND_MW;
@@ -95,6 +104,8 @@ static cold_path enum step run_locally(struct fab_qp *qp, const struct fab_reque
 
 	if (qp->in_flight)
 		return qp_wait_for_answers(qp);
+	if (request->opcode == FAB_WR_MODELS)
+		return run_in_model(qp, request);
 	refusal = request->opcode == FAB_WR_NOTHING ? NULL : change_window(qp, request);
 	if (!refusal)
 		return request_finish_here(qp);

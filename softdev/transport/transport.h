@@ -26,7 +26,9 @@ struct fab_completion;
 struct fab_counter;
 struct fab_cq;
 struct fab_qp;
+struct fab_reach;
 struct fab_receive;
+struct fab_request;
 struct fab_rq;
 
 struct fab_address {
@@ -118,6 +120,9 @@ struct fab_qp_attr {
 	uint8_t scatter_limit;
 	struct fab_events events;
 	fab_fetch *fetch; /* gets events.cookie */
+	/* For FAB_WR_MODELS. Gets events.cookie, and explains a failure. */
+	enum ibv_wc_status (*execute)(void *cookie, const struct fab_request *request,
+				      const struct fab_reach *reach);
 };
 
 int fab_qp_create(struct fab_lanes *lanes, const struct fab_qp_attr *attr, struct fab_qp **qp);

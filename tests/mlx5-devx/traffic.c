@@ -174,7 +174,6 @@ static void an_indirect_mkey_reaches_only_its_mr(void **state)
 	in = list_command(&server, mr->lkey, server.data);
 	remote = (struct ibv_sge){ IOVA + 64, 1000,
 				   create(&server.adapter, in).number << 8 | KEY_TAG };
-	expect_error(ibv_dereg_mr(mr), EBUSY);
 
 	fill_pattern(client.data, SIZE, 4);
 	rdma(&client, MLX5_OPCODE_RDMA_WRITE, remote, MLX5_CQE_REQ);

@@ -2,7 +2,7 @@ add_library(mlx5_fixture STATIC fixture.c pair.c)
 target_link_libraries(mlx5_fixture PUBLIC test_verbs mlx5)
 
 add_executable(mlx5-tests main.c blobs.c buffers.c device.c devx.c flows.c kernel.c refusals.c
-  completions.c features.c newer.c offloads.c pacing.c played.c posting.c queues.c traffic.c
+  completions.c features.c layouts.c newer.c offloads.c pacing.c played.c posting.c queues.c traffic.c
   work_queues.c)
 target_link_libraries(mlx5-tests PRIVATE mlx5_fixture)
 

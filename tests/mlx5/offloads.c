@@ -26,18 +26,13 @@ CASE(a_reserved_qp_number_is_unique_and_is_given_back_once)
 	}
 }
 
-CASE(the_model_has_no_bond_no_copies_and_no_indirect_keys)
+CASE(the_model_has_no_bond)
 {
 	struct endpoint *e = loopback(own(ibv_alloc_pd(device_open())));
-	struct mlx5dv_mkey_init_attr attr = { e->pd, MLX5DV_MKEY_INIT_ATTR_FLAGS_INDIRECT, 4 };
 	uint8_t port;
 
 	expect_refusal(mlx5dv_query_qp_lag_port(e->qp, &port, &port), EOPNOTSUPP, "mlx5-bond");
 	expect_refusal(mlx5dv_modify_qp_lag_port(e->qp, 1), EOPNOTSUPP, "mlx5-bond");
-	expect_not_created(try_direct_qp(e->pd, IBV_QPT_RC, MLX5DV_QP_EX_WITH_MEMCPY, 0),
-			   EOPNOTSUPP, "qp-send-ops");
-	if (!getenv("TEST_KERNEL_IS_SILENT"))
-		expect_not_created(mlx5dv_create_mkey(&attr), EOPNOTSUPP, "mkey-free-unsupported");
 }
 
 /* SPDK asks for it on every QP, and configures no key unless it has signatures or crypto. */

@@ -244,6 +244,36 @@ struct endpoint *try_direct_qp(struct ibv_pd *pd, enum ibv_qp_type type, uint64_
 	return e;
 }
 
+struct pair direct_pair(struct ibv_pd *pd, uint64_t operations, uint32_t flags)
+{
+	const struct endpoint_options options = { .pd = pd };
+	struct endpoint *a = endpoint_open(&options);
+	struct ibv_qp_init_attr_ex init = {
+		.send_cq = a->send_cq,
+		.recv_cq = a->recv_cq,
+		.cap = { DEFAULT_DEPTH, DEFAULT_DEPTH, 1, 1, 512 },
+		.qp_type = IBV_QPT_RC,
+		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+		.pd = pd,
+		.send_ops_flags = SEND_OPS | WRITE_OPS | FETCH_OPS | KEY_OPS,
+	};
+	/* Scatter to CQE would take an offset in an indirect key for an address. */
+	struct mlx5dv_qp_init_attr dv = {
+		.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS |
+			     MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS,
+		.create_flags = MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE | flags,
+		.send_ops_flags = operations,
+	};
+	struct pair pair = { a, endpoint_open(&options) };
+
+	cleanup_now(a->qp);
+	a->qp = own(mlx5dv_create_qp(a->context, &init, &dv));
+	a->cap = init.cap;
+	a->local.qp_num = a->qp->qp_num;
+	endpoint_connect(a, pair.b);
+	return pair;
+}
+
 static int destroy_mkey(void *mkey)
 {
 	return mlx5dv_destroy_mkey(mkey);
@@ -258,8 +288,7 @@ struct mlx5dv_mkey *own_mkey(struct ibv_pd *pd, uint32_t flags, uint16_t entries
 	check(mkey, "mlx5dv_create_mkey failed: %m");
 	cleanup_add(mkey, destroy_mkey, "an indirect key");
 	assert_int_equal(attr.max_entries, align_up(entries, 4));
-	assert_int_equal(mkey->lkey, PLAYED_KEY);
-	assert_int_equal(mkey->rkey, PLAYED_KEY);
+	assert_int_equal(mkey->rkey, mkey->lkey);
 	return mkey;
 }
 

@@ -48,6 +48,11 @@ void endpoint_step(struct endpoint *e, enum ibv_qp_state state);
 struct endpoint *try_direct_qp(struct ibv_pd *pd, enum ibv_qp_type type, uint64_t operations,
 			       uint32_t inline_size);
 
+/* Two RC endpoints, of which the first has these operations and creation flags. */
+struct pair direct_pair(struct ibv_pd *pd, uint64_t operations, uint32_t flags);
+
+#define SIGNALED_INLINE (IBV_SEND_SIGNALED | IBV_SEND_INLINE)
+
 /* Posts one request, which the call builds on `dv`, and gives the batch's result. */
 #define POST_DIRECT(e, flags, call)                                                                \
 	({                                                                                         \

@@ -34,7 +34,7 @@ DIFFERENCES = [
     Difference(r" (register|bfreg_index)=\w+", "",
                "A destroyed QP's register goes to our next QP; rdma-core takes others first.",
                FIRMWARE),
-    Difference(r"^(invoke reg_mr|ioctl reg_mr|ioctl dereg_mr) .*\n|(?<=target=key)\d+", "",
+    Difference(r"^(invoke reg_mr|ioctl reg_mr|ioctl dereg_mr) .*\n|(?<==key)\d+", "",
                "A copy's scratch memory is its QP's, and rdma-core's is its PD's. That shifts the "
                "names of later keys.", FIRMWARE),
     Difference(r"^(completion \d+ opcode=128 flags=)0x3( length=32 )", r"\g<1>0x2\2",
@@ -83,8 +83,6 @@ class Mlx5(comparison.Comparison):
     def settle(self, lines):
         # The model lacks TSO, and dumps its entries with their addresses. `frame` lines have them.
         lines = [re.sub(r"( malformed=\w{6}0e)\w+", r"\1", line) for line in lines]
-        # Likewise copies, which `entry` lines have.
-        lines = [re.sub(r"( malformed=\w{6}2f)\w+", r"\1", line) for line in lines]
         return sorted(name_handles(lines), key=stream)
 
     def wanted(self, variant):

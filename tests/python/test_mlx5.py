@@ -19,7 +19,6 @@ from pyverbs.providers.mlx5 import mlx5_enums as dve
 from pyverbs.providers.mlx5 import mlx5dv as dv
 from pyverbs.providers.mlx5.mlx5dv_crypto import Mlx5CryptoLoginAttr, Mlx5DEK, Mlx5DEKInitAttr
 from pyverbs.providers.mlx5.mlx5dv_event import EventChannel, EventFD
-from pyverbs.providers.mlx5.mlx5dv_mkey import Mlx5Mkey
 from pyverbs.providers.mlx5.mlx5dv_objects import Mlx5DvObj
 from pyverbs.providers.mlx5.mlx5dv_sched import Mlx5dvSchedAttr, Mlx5dvSchedLeaf, Mlx5dvSchedNode
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
@@ -218,7 +217,6 @@ class Commands(Case):
     def test_what_libmlx5_lacks_is_unsupported(self):
         context, pd = self.owner, PD(self.owner)
         for call, *arguments in (
-                (Mlx5Mkey, pd, dve.MLX5DV_MKEY_INIT_ATTR_FLAGS_INDIRECT, 1),
                 (Mlx5DEK, context, Mlx5DEKInitAttr(pd, dve.MLX5DV_CRYPTO_KEY_SIZE_128)),
                 (context.crypto_login, context, Mlx5CryptoLoginAttr(bytes(48))),
                 (context.query_login_state, context), (context.crypto_logout, context),

@@ -12,6 +12,13 @@ static void add_buffer(struct trace_line *line, const char *label, const struct 
 		trace_add_memory(line, label, sge->lkey, sge->addr, sge->length);
 }
 
+static void add_data(struct trace_line *line, const char *label, const struct mlx5_data *data)
+{
+	add_buffer(line, label,
+		   &(struct ibv_sge){ be64toh(data->address), be32toh(data->length),
+				      be32toh(data->key) });
+}
+
 static void add_address(struct trace_line *line, const struct mlx5_qp *qp,
 			const struct mlx5_address *address)
 {
@@ -43,20 +50,27 @@ static void add_address(struct trace_line *line, const struct mlx5_qp *qp,
 static void add_umr(struct trace_line *line, struct mlx5_wqe *wqe)
 {
 	const struct mlx5_umr *umr = &wqe->umr;
-	uint32_t key = be32toh(wqe->control.operand), qp_and_tag = be32toh(umr->qp_and_tag);
-	struct mlx5_piece target;
+	uint32_t key = be32toh(wqe->control.operand), qp_and_tag = be32toh(umr->key.qp_and_tag);
+	struct mlx5_data entry;
 
 	trace_add_window(line, NULL, key);
 	trace_add(line, " umr=%#x list=%u+%u mask=%#" PRIx64 " state=%#x", umr->flags,
 		  be16toh(umr->list_offset), be16toh(umr->list_segments),
-		  (uint64_t)be64toh(umr->changes), umr->state);
+		  (uint64_t)be64toh(umr->changes), umr->key.state);
 	if (qp_and_tag >> 8 != MLX5_NUMBER_MASK)
 		trace_add_qp(line, "owner", qp_and_tag >> 8);
-	if (umr->state & MLX5_UMR_STATE_FREE || !mlx5_wqe_take_piece(wqe, &target))
+	if (umr->key.state & MLX5_KEY_FREE)
 		return;
 	trace_add(line, " tag=+%u rights=%#x length=%" PRIu64 "%s", (uint8_t)(qp_and_tag - key),
-		  umr->rights, (uint64_t)be64toh(umr->length), umr->start ? "" : " zero_based");
-	add_buffer(line, "target", &target.sge);
+		  umr->key.rights, (uint64_t)be64toh(umr->key.length),
+		  umr->key.start ? "" : " zero_based");
+	for (uint32_t left = be16toh(umr->list_segments);
+	     left && mlx5_wqe_take(wqe, &entry, sizeof(entry)); left--) {
+		if (be32toh(entry.key) == MLX5_ROUNDS_MARK)
+			trace_add_bytes(line, "rounds", &entry, sizeof(entry));
+		else if (entry.key)
+			add_data(line, "target", &entry);
+	}
 }
 
 static void add_segments(struct trace_line *line, const struct mlx5_qp *qp, struct mlx5_wqe *wqe)
@@ -71,6 +85,10 @@ static void add_segments(struct trace_line *line, const struct mlx5_qp *qp, stru
 		trace_add(line, " imm=%#x", be32toh(wqe->control.operand));
 	if (wqe->has_address)
 		add_address(line, qp, &wqe->address);
+	if (op == MLX5_OP_COPY) {
+		add_data(line, "from", &wqe->copy.from);
+		add_data(line, "to", &wqe->copy.to);
+	}
 	if (wqe->has_xrc)
 		trace_add_srq(line, "to", be32toh(wqe->xrc.srq));
 	if (wqe->ethernet)

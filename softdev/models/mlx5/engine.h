@@ -52,6 +52,10 @@ void mlx5_cqe_encode(const struct mlx5_adapter *adapter, const struct fab_comple
 extern const struct model_qp_format mlx5_qp_format;
 extern const struct model_rq_format mlx5_rq_format;
 
+/* Executes a WQE that never leaves the adapter, when its turn has come. */
+enum ibv_wc_status mlx5_qp_execute(void *cookie, const struct fab_request *request,
+				   const struct fab_reach *reach);
+
 /* Copies the WQE that starts in a block, or as much as is announced. Returns that size. */
 size_t mlx5_qp_read_wqe(const struct mlx5_qp *qp, uint16_t index, unsigned int announced,
 			uint8_t bytes[MLX5_MAX_SEND_WQE_SIZE]);

@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <endian.h>
+#include <infiniband/verbs.h>
 #include <linux/types.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -49,6 +50,7 @@ enum mlx5_op {
 	MLX5_OP_COMPARE_SWAP = 0x11,
 	MLX5_OP_FETCH_ADD = 0x12,
 	MLX5_OP_UMR = 0x25,
+	MLX5_OP_COPY = 0x2f,
 };
 
 struct mlx5_control {
@@ -117,30 +119,84 @@ struct mlx5_ethernet {
 	uint8_t headers[2];
 };
 
+/* MLX5_OP_COPY has this modifier, and these after its control segment. */
+#define MLX5_COPY_MODIFIER 1
+
+struct mlx5_copy {
+	struct mlx5_data scratch, from, to;
+};
+
+/* An MKEY's context, as CREATE_MKEY and a UMR both carry it. */
+struct mlx5_key_context {
+	uint8_t state, ordering, rights;
+	uint8_t reserved_3;
+	__be32 qp_and_tag;
+	uint8_t reserved_8[4];
+	uint8_t options, pd[3];
+	__be64 start, length;
+	__be32 format_segments; /* the room for block signatures and encryption */
+	uint8_t reserved_36[16];
+	__be32 table_segments;
+	uint8_t reserved_56[3];
+	uint8_t log_entry_size;
+	uint8_t reserved_60[4];
+};
+
+enum {
+	/* state */
+	MLX5_KEY_FREE = 0x40,
+	MLX5_KEY_MODE_HIGH = 0x1c,
+	/* ordering */
+	MLX5_KEY_RELAXED_WRITES = 0x04,
+	MLX5_KEY_SMALL_FENCE = 0x01,
+	/* rights */
+	MLX5_KEY_TAKES_UMR = 0x80,
+	MLX5_KEY_REMOTE_ATOMIC = 0x40,
+	MLX5_KEY_REMOTE_WRITE = 0x20,
+	MLX5_KEY_REMOTE_READ = 0x10,
+	MLX5_KEY_LOCAL_WRITE = 0x08,
+	MLX5_KEY_LOCAL_READ = 0x04,
+	MLX5_KEY_MODE_LOW = 0x03,
+	/* options */
+	MLX5_KEY_REMOTE_INVALIDATION = 0x01,
+	/* log_entry_size */
+	MLX5_KEY_RELAXED_READS = 0x40,
+	MLX5_KEY_LOG_SIZE = 0x3f,
+};
+
+enum mlx5_key_mode {
+	MLX5_KEY_OF_PAGES = 1,	  /* MTT. Through DevX, those of a UMEM */
+	MLX5_KEY_OF_LIST = 2,	  /* KLM: each entry is a struct mlx5_data */
+	MLX5_KEY_OF_EVEN_LIST = 3 /* KSM: the same, but the context has their one length */
+};
+
+/*
+ * In place of a list's first entry: the strands after it are taken in turn, `count` times. A
+ * strand's length field has its stride, and then its length.
+ */
+struct mlx5_rounds {
+	__be32 length, mark, count;
+	uint8_t reserved[2];
+	__be16 strands;
+};
+
+#define MLX5_ROUNDS_MARK 0x400
+
 struct mlx5_umr {
 	uint8_t flags;
 	uint8_t reserved_1[3];
 	__be16 list_segments, list_offset;
 	__be64 changes;
-	uint8_t reserved_16[32];
-
-	/* The key's new context. */
-	uint8_t state;
-	uint8_t reserved_49;
-	uint8_t rights;
-	uint8_t reserved_51;
-	__be32 qp_and_tag;
-	uint8_t reserved_56[8];
-	__be64 start, length;
-	uint8_t reserved_80[32];
+	__be32 list_offset_high;
+	uint8_t reserved_20[28];
+	struct mlx5_key_context key;
 };
 
 enum {
 	MLX5_UMR_INLINE = 0x80,
-	MLX5_UMR_STATE_FREE = 0x40,
-	MLX5_UMR_REMOTE_READ = 0x10,
-	MLX5_UMR_REMOTE_WRITE = 0x20,
-	MLX5_UMR_REMOTE_ATOMIC = 0x40,
+	MLX5_UMR_FAILS_IF_FREE = 0x40,
+	MLX5_UMR_FAILS_IF_VALID = 0x20,
+	MLX5_UMR_HAS_OFFSET = 0x10,
 	MLX5_UMR_CHANGES_TAG = 1 << 13,
 	MLX5_UMR_CHANGES_QP = 1 << 14,
 	MLX5_UMR_CHANGES_STATE = 1 << 29,
@@ -229,6 +285,52 @@ static inline unsigned int mlx5_control_size(const struct mlx5_control *control)
 static inline uint32_t mlx5_data_length(const struct mlx5_data *data)
 {
 	return be32toh(data->length) & ~MLX5_DATA_INLINE ?: UINT32_C(1) << 31;
+}
+
+static inline uint32_t mlx5_strand_stride(const struct mlx5_data *strand)
+{
+	return be32toh(strand->length) >> 16;
+}
+
+static inline uint32_t mlx5_strand_length(const struct mlx5_data *strand)
+{
+	return be32toh(strand->length) & UINT16_MAX;
+}
+
+static inline enum mlx5_key_mode mlx5_key_mode(const struct mlx5_key_context *key)
+{
+	return (key->state & MLX5_KEY_MODE_HIGH) | (key->rights & MLX5_KEY_MODE_LOW);
+}
+
+static inline uint32_t mlx5_key_pd(const struct mlx5_key_context *key)
+{
+	return key->pd[0] << 16 | key->pd[1] << 8 | key->pd[2];
+}
+
+static inline uint32_t mlx5_key_qp(const struct mlx5_key_context *key)
+{
+	return be32toh(key->qp_and_tag) >> 8;
+}
+
+static inline uint8_t mlx5_key_tag(const struct mlx5_key_context *key)
+{
+	return be32toh(key->qp_and_tag);
+}
+
+static inline unsigned int mlx5_key_access(const struct mlx5_key_context *key)
+{
+	return (key->rights & MLX5_KEY_LOCAL_WRITE ? IBV_ACCESS_LOCAL_WRITE : 0) |
+	       (key->rights & MLX5_KEY_REMOTE_READ ? IBV_ACCESS_REMOTE_READ : 0) |
+	       (key->rights & MLX5_KEY_REMOTE_WRITE ? IBV_ACCESS_REMOTE_WRITE : 0) |
+	       (key->rights & MLX5_KEY_REMOTE_ATOMIC ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+}
+
+/* In segments. */
+static inline uint64_t mlx5_umr_list_offset(const struct mlx5_umr *umr)
+{
+	if (!(umr->flags & MLX5_UMR_HAS_OFFSET))
+		return 0;
+	return (uint64_t)be32toh(umr->list_offset_high) << 16 | be16toh(umr->list_offset);
 }
 
 #endif

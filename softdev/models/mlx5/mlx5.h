@@ -18,6 +18,7 @@ enum {
 	MLX5_MAX_SEND_WQE_SIZE = 1024,
 	MLX5_MAX_RECEIVE_WQE_SIZE = 512,
 	MLX5_MAX_READS = 16,
+	MLX5_LOG_MAX_COPY = 21, /* bytes, which are copied without a pause */
 	MLX5_UAR_SIZE = 4096,
 	MLX5_BLUEFLAME_SIZE = 512, /* a register's two buffers together */
 	MLX5_CLOCK_KHZ = 1000000,  /* the clock is CLOCK_MONOTONIC, in nanoseconds */

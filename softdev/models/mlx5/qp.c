@@ -37,6 +37,7 @@ static struct fab_qp_attr describe(const struct mlx5_qp *qp)
 			 .max_recv_sge = FAB_MAX_SGE },
 		.block_self_multicast = qp->block_self_multicast,
 		.scatter_limit = qp->service == MLX5_UD ? 0 : qp->scatter_receives,
+		.execute = mlx5_qp_execute,
 	};
 }
 

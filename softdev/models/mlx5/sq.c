@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A send queue's format. */
 #include "softdev/models/mlx5/engine.h"
+#include "softdev/models/mlx5/mkey.h"
 
 static void read_block(const struct mlx5_qp *qp, uint32_t index, uint8_t *bytes)
 {
@@ -51,6 +52,8 @@ static bool translate(const struct mlx5_qp *qp, const uint8_t *bytes, size_t siz
 			   qp->base.number);
 		request->opcode = FAB_WR_NOTHING;
 	}
+	if (request->opcode == FAB_WR_MODELS)
+		return mlx5_umr_to_window(qp, request);
 	return !path.port_num || find_route(qp, &path, request);
 }
 
@@ -69,6 +72,16 @@ static void fetch(struct model_qp *base, unsigned int announced, struct fab_requ
 	request->wr_id = base->sq.fetched | bytes[offsetof(struct mlx5_control, op)]
 						    << MLX5_ID_OP_SHIFT;
 	base->sq.fetched += size / MLX5_BLOCK;
+}
+
+enum ibv_wc_status mlx5_qp_execute(void *cookie, const struct fab_request *request,
+				   const struct fab_reach *reach)
+{
+	const struct mlx5_qp *qp = mlx5_qp_from(cookie);
+	struct mlx5_wqe wqe;
+
+	mlx5_wqe_of_request(qp, request, &wqe);
+	return wqe.has_umr ? mlx5_umr_execute(qp, &wqe, reach) : mlx5_copy_execute(qp, &wqe, reach);
 }
 
 static uint16_t read_record(const struct model_qp *base)

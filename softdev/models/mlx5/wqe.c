@@ -23,6 +23,7 @@ static const struct operation {
 	const char *name;
 	uint8_t opcode; /* enum ibv_wr_opcode */
 	uint8_t services;
+	uint8_t modifier;
 	bool local, remote, atomic;
 	bool responds; /* its data segments receive */
 } operations[] = {
@@ -38,7 +39,9 @@ static const struct operation {
 				   .remote = true, .atomic = true, .responds = true },
 	[MLX5_OP_FETCH_ADD] = { "fetch_add", IBV_WR_ATOMIC_FETCH_AND_ADD, RELIABLE, .remote = true,
 				.atomic = true, .responds = true },
-	[MLX5_OP_UMR] = { "umr", IBV_WR_BIND_MW, WRITERS, .local = true },
+	[MLX5_OP_UMR] = { "umr", FAB_WR_MODELS, WRITERS, .local = true },
+	[MLX5_OP_COPY] = { "copy", FAB_WR_MODELS, SERVICE(RC) | SERVICE(DCI), MLX5_COPY_MODIFIER,
+			   .local = true },
 };
 
 const char *mlx5_op_name(uint8_t op)
@@ -46,7 +49,7 @@ const char *mlx5_op_name(uint8_t op)
 	return op < ARRAY_SIZE(operations) ? operations[op].name : NULL;
 }
 
-static bool take(struct mlx5_wqe *wqe, void *segment, size_t size)
+bool mlx5_wqe_take(struct mlx5_wqe *wqe, void *segment, size_t size)
 {
 	if ((size_t)(wqe->end - wqe->data) < size)
 		return false;
@@ -57,10 +60,11 @@ static bool take(struct mlx5_wqe *wqe, void *segment, size_t size)
 
 static bool take_address(struct mlx5_wqe *wqe)
 {
-	if (!take(wqe, &wqe->address, MLX5_SEGMENT))
+	if (!mlx5_wqe_take(wqe, &wqe->address, MLX5_SEGMENT))
 		return false;
 	return !(be32toh(wqe->address.target) & MLX5_ADDRESS_LONG) ||
-	       take(wqe, (char *)&wqe->address + MLX5_SEGMENT, sizeof(wqe->address) - MLX5_SEGMENT);
+	       mlx5_wqe_take(wqe, (char *)&wqe->address + MLX5_SEGMENT,
+			     sizeof(wqe->address) - MLX5_SEGMENT);
 }
 
 static bool take_ethernet(struct mlx5_wqe *wqe)
@@ -69,7 +73,7 @@ static bool take_ethernet(struct mlx5_wqe *wqe)
 	struct mlx5_ethernet segment;
 	size_t size;
 
-	if (!take(wqe, &segment, sizeof(segment)))
+	if (!mlx5_wqe_take(wqe, &segment, sizeof(segment)))
 		return false;
 	size = offsetof(struct mlx5_ethernet, headers) + be16toh(segment.header_size);
 	if (size > (size_t)(wqe->end - start))
@@ -86,11 +90,14 @@ bool mlx5_wqe_split(enum mlx5_service service, const uint8_t *bytes, size_t size
 	const struct operation *operation;
 
 	*wqe = (struct mlx5_wqe){ .data = bytes, .end = bytes + align_down(size, MLX5_SEGMENT) };
-	if (!take(wqe, &wqe->control, sizeof(wqe->control)) || !mlx5_op_name(wqe->control.op))
+	if (!mlx5_wqe_take(wqe, &wqe->control, sizeof(wqe->control)) ||
+	    !mlx5_op_name(wqe->control.op))
 		return false;
 	operation = &operations[wqe->control.op];
 	if (wqe->control.op == MLX5_OP_UMR)
-		return wqe->has_umr = take(wqe, &wqe->umr, sizeof(wqe->umr));
+		return wqe->has_umr = mlx5_wqe_take(wqe, &wqe->umr, sizeof(wqe->umr));
+	if (wqe->control.op == MLX5_OP_COPY)
+		return mlx5_wqe_take(wqe, &wqe->copy, sizeof(wqe->copy));
 	if (operation->local)
 		return true;
 	if (service == MLX5_RAW_PACKET)
@@ -100,9 +107,9 @@ bool mlx5_wqe_split(enum mlx5_service service, const uint8_t *bytes, size_t size
 	wqe->has_remote = operation->remote;
 	wqe->has_atomic = operation->atomic;
 	return (!wqe->has_address || take_address(wqe)) &&
-	       (!wqe->has_xrc || take(wqe, &wqe->xrc, sizeof(wqe->xrc))) &&
-	       (!wqe->has_remote || take(wqe, &wqe->remote, sizeof(wqe->remote))) &&
-	       (!wqe->has_atomic || take(wqe, &wqe->atomic, sizeof(wqe->atomic)));
+	       (!wqe->has_xrc || mlx5_wqe_take(wqe, &wqe->xrc, sizeof(wqe->xrc))) &&
+	       (!wqe->has_remote || mlx5_wqe_take(wqe, &wqe->remote, sizeof(wqe->remote))) &&
+	       (!wqe->has_atomic || mlx5_wqe_take(wqe, &wqe->atomic, sizeof(wqe->atomic)));
 }
 
 bool mlx5_wqe_take_piece(struct mlx5_wqe *wqe, struct mlx5_piece *piece)
@@ -156,7 +163,7 @@ static bool check_control(const struct decoding *d, const struct mlx5_control *c
 		return refuse(d, RULE_MLX5_WQE_SIZE,
 			      "ds is %u; it must be 1 to the %zu that the doorbell announced",
 			      size / MLX5_SEGMENT, announced / MLX5_SEGMENT);
-	if (!mlx5_op_name(control->op) || control->modifier)
+	if (!mlx5_op_name(control->op) || control->modifier != operations[control->op].modifier)
 		return refuse(d, RULE_MLX5_WQE_OPCODE,
 			      "opcode is %#x and opmod is %#x; the model does not execute that",
 			      control->op, control->modifier);
@@ -208,71 +215,6 @@ static bool decode_data(struct decoding *d)
 		request->flags |= FAB_SEND_PARTLY_INLINE;
 	}
 	return true;
-}
-
-static unsigned int window_access(uint8_t rights)
-{
-	return (rights & MLX5_UMR_REMOTE_READ ? IBV_ACCESS_REMOTE_READ : 0) |
-	       (rights & MLX5_UMR_REMOTE_WRITE ? IBV_ACCESS_REMOTE_WRITE : 0) |
-	       (rights & MLX5_UMR_REMOTE_ATOMIC ? IBV_ACCESS_REMOTE_ATOMIC : 0);
-}
-
-static bool decode_binding(struct decoding *d)
-{
-	const struct mlx5_umr *umr = &d->wqe.umr;
-	uint32_t owner = be32toh(umr->qp_and_tag) >> 8;
-	uint64_t start = be64toh(umr->start), length = be64toh(umr->length);
-	struct fab_request *request = d->request;
-	struct mlx5_data target;
-
-	if (!(umr->flags & MLX5_UMR_INLINE) || !umr->list_segments || umr->list_offset ||
-	    !take(&d->wqe, &target, sizeof(target)))
-		return refuse(d, RULE_MLX5_UMR_LIST, "a bind needs its list inline, at offset 0");
-	if (length != be32toh(target.length) || (start && start != be64toh(target.address)))
-		return refuse(d, RULE_MLX5_UMR_LIST,
-			      "the window has %" PRIu64 " bytes at %#" PRIx64
-			      "; the model needs it "
-			      "to be the list's first entry, at its address or at 0",
-			      length, start);
-	if (request->bind.type == IBV_MW_TYPE_2 && owner != d->qp->base.number)
-		return refuse(d, RULE_MLX5_UMR_QP, "it binds a type 2 window to QP %#x", owner);
-	request->remote_addr = be64toh(target.address);
-	request->bind.length = length;
-	request->bind.region_key = be32toh(target.key);
-	request->bind.access = window_access(umr->rights) |
-			       (start == request->remote_addr ? 0 : IBV_ACCESS_ZERO_BASED);
-	return true;
-}
-
-/* Only a type 2 window belongs to a QP, so a UMR that changes the QP is for one. */
-static bool decode_umr(struct decoding *d)
-{
-	const struct mlx5_umr *umr = &d->wqe.umr;
-	const uint64_t optional = MLX5_UMR_CHANGES_QP | MLX5_UMR_CHANGES_LOCAL_RIGHTS;
-	uint64_t changes = be64toh(umr->changes);
-	uint64_t needed = MLX5_UMR_CHANGES_STATE | MLX5_UMR_CHANGES_TAG;
-	bool frees = umr->state & MLX5_UMR_STATE_FREE;
-	uint32_t key = be32toh(d->wqe.control.operand);
-	uint8_t tag = be32toh(umr->qp_and_tag);
-	struct fab_request *request = d->request;
-
-	if (!frees)
-		needed |= MLX5_UMR_CHANGES_RANGE | MLX5_UMR_CHANGES_RIGHTS;
-	if ((changes & ~optional) != needed)
-		return refuse(d, RULE_MLX5_UMR_MASK,
-			      "mkey_mask is %#" PRIx64 "; the model only binds and invalidates "
-			      "windows, and this needs %#" PRIx64,
-			      changes, needed);
-	/* A bind of no bytes differs from an invalidation only in bringing a new tag. */
-	if (frees && changes & MLX5_UMR_CHANGES_QP && (!tag || tag == (uint8_t)key)) {
-		request->opcode = IBV_WR_LOCAL_INV;
-		request->invalidate_key = key;
-		return true;
-	}
-	request->bind.type = changes & MLX5_UMR_CHANGES_QP ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1;
-	request->bind.window_key = key;
-	request->rkey = (key & ~0xffU) | tag;
-	return frees || decode_binding(d);
 }
 
 static void decode_address(const struct decoding *d, bool ethernet, struct ibv_ah_attr *path)
@@ -331,8 +273,10 @@ bool mlx5_wqe_decode(const struct mlx5_qp *qp, uint16_t index, const uint8_t *by
 	request->flags = (control.flags & MLX5_CONTROL_SIGNALED ? IBV_SEND_SIGNALED : 0) |
 			 (control.flags & MLX5_CONTROL_SOLICITED ? IBV_SEND_SOLICITED : 0) |
 			 (control.flags & MLX5_CONTROL_FENCE ? IBV_SEND_FENCE : 0);
+	if (operation->opcode == FAB_WR_MODELS)
+		memcpy(request->sge, bytes, mlx5_control_size(&control));
 	if (operation->local)
-		return !d.wqe.has_umr || decode_umr(&d);
+		return true;
 	decode_operands(&d.wqe, request);
 	if (d.wqe.has_address)
 		decode_address(&d, ethernet, path);
@@ -342,4 +286,14 @@ bool mlx5_wqe_decode(const struct mlx5_qp *qp, uint16_t index, const uint8_t *by
 	    request->length <= qp->scatter_responses)
 		request->flags |= FAB_SEND_SCATTER_TO_CQ;
 	return true;
+}
+
+void mlx5_wqe_of_request(const struct mlx5_qp *qp, const struct fab_request *request,
+			 struct mlx5_wqe *wqe)
+{
+	struct mlx5_control control;
+
+	memcpy(&control, request->sge, sizeof(control));
+	mlx5_wqe_split(qp->service, (const uint8_t *)request->sge, mlx5_control_size(&control),
+		       wqe);
 }

@@ -14,6 +14,7 @@ struct mlx5_wqe {
 	struct mlx5_remote remote;
 	struct mlx5_atomic atomic;
 	struct mlx5_umr umr;
+	struct mlx5_copy copy;
 	const uint8_t *ethernet; /* the segment with its headers */
 	size_t ethernet_size;
 	bool has_address, has_xrc, has_remote, has_atomic, has_umr;
@@ -33,6 +34,9 @@ const char *mlx5_op_name(uint8_t op); /* NULL unless the model executes it */
 bool mlx5_wqe_split(enum mlx5_service service, const uint8_t *bytes, size_t size,
 		    struct mlx5_wqe *wqe);
 
+/* Takes the next bytes. False if the WQE ends before. */
+bool mlx5_wqe_take(struct mlx5_wqe *wqe, void *segment, size_t size);
+
 /* Takes the next data segment. False at the end, or if inline data runs past it. */
 bool mlx5_wqe_take_piece(struct mlx5_wqe *wqe, struct mlx5_piece *piece);
 
@@ -48,5 +52,14 @@ enum {
  */
 bool mlx5_wqe_decode(const struct mlx5_qp *qp, uint16_t index, const uint8_t *bytes, size_t size,
 		     bool ethernet, struct fab_request *request, struct ibv_ah_attr *path);
+
+/* A request with FAB_WR_MODELS holds its WQE. */
+void mlx5_wqe_of_request(const struct mlx5_qp *qp, const struct fab_request *request,
+			 struct mlx5_wqe *wqe);
+
+/* For one that has been decoded. Explains, and gives the result. */
+#define mlx5_wqe_refuse(qp, wqe, result, rule, format, ...)                                        \
+	vb_reject(qp, result, rule, "QP %#x: the WQE in block %u: " format, (qp)->base.number,     \
+		  be16toh((wqe)->control.index), ##__VA_ARGS__)
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* QUERY_HCA_CAP. It claims only what the model executes; any other page reads as zeros. */
+#include "softdev/memory/indirect.h"
 #include "softdev/models/mlx5/firmware/handlers.h"
 
 enum page {
@@ -25,6 +26,7 @@ static void fill(uint8_t *page, const struct capability *capabilities, size_t co
 static void describe_limits(uint8_t *page, const struct fw_device *limits)
 {
 	const struct capability capabilities[] = {
+		{ FIELD(0x06b, 5), MLX5_LOG_MAX_COPY },		      /* log_dma_mmo_max_size */
 		{ FIELD(0x080, 8), MLX5_LOG_MAX_SRQ_DEPTH },	      /* log_max_srq_sz */
 		{ FIELD(0x088, 8), MLX5_LOG_MAX_QP_DEPTH },	      /* log_max_qp_sz */
 		{ FIELD(0x09b, 5), MLX5_LOG_MAX_QP },		      /* log_max_qp */
@@ -32,7 +34,7 @@ static void describe_limits(uint8_t *page, const struct fw_device *limits)
 		{ FIELD(0x0c8, 8), MLX5_LOG_MAX_CQ_DEPTH },	      /* log_max_cq_sz */
 		{ FIELD(0x0db, 5), log2_of(limits->max_cq) },	      /* log_max_cq */
 		{ FIELD(0x0ea, 6), log2_of(limits->max_mr) },	      /* log_max_mkey */
-		{ FIELD(0x100, 8), 1 },				      /* max_indirection */
+		{ FIELD(0x100, 8), FAB_MAX_INDIRECTION },	      /* max_indirection */
 		{ FIELD(0x109, 7), 64 },			      /* log_max_mrw_sz */
 		{ FIELD(0x11a, 6), FW_LOG_MAX_KLM_LIST },	      /* log_max_klm_list_size */
 		{ FIELD(0x12a, 6), log2_of(MLX5_MAX_READS) },	      /* log_max_ra_req_dc */
@@ -69,15 +71,13 @@ static void describe_features(uint8_t *page, const struct fw_command *command)
 		{ FIELD(0x020, 1), 1 },				 /* hca_cap_2 */
 		{ FIELD(0x0a3, 1), 1 },				 /* ece_support */
 		{ FIELD(0x108, 1), 1 },				 /* fixed_buffer_size: KSM keys */
+		{ FIELD(0x153, 1), 1 },				 /* dma_mmo_sq */
 		{ FIELD(0x1b6, 2), fw_port(command)->ethernet }, /* port_type */
 		{ FIELD(0x1fc, 4), 1 },				 /* cqe_version */
 		{ FIELD(0x200, 1), 1 },				 /* compact_address_vector */
-		{ FIELD(0x206, 1), 1 },				 /* repeated_block_disabled */
-		{ FIELD(0x207, 1), 1 }, /* umr_modify_entity_size_disabled */
-		{ FIELD(0x209, 1), 1 }, /* umr_indirect_mkey_disabled */
-		{ FIELD(0x20c, 1), 1 }, /* dc_req_scat_data_cqe */
-		{ FIELD(0x215, 1), 1 }, /* sctr_data_cqe */
-		{ FIELD(0x21a, 1), 1 }, /* dct */
+		{ FIELD(0x20c, 1), 1 },				 /* dc_req_scat_data_cqe */
+		{ FIELD(0x215, 1), 1 },				 /* sctr_data_cqe */
+		{ FIELD(0x21a, 1), 1 },				 /* dct */
 		{ FIELD(0x21d, 1), fw_port(command)->ethernet }, /* roce */
 		{ FIELD(0x21e, 1), 1 },				 /* atomic */
 		{ FIELD(0x220, 1), 1 },				 /* cq_oi */

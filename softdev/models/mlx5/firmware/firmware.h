@@ -19,7 +19,7 @@ enum {
 	FW_MAX_CONTEXT = RMPC_SIZE, /* of any object */
 	FW_LOG_MAX_OBJECTS = 20,
 	FW_LOG_MAX_COUNTER_BULK = 14,
-	FW_LOG_MAX_KLM_LIST = 11,
+	FW_LOG_MAX_KLM_LIST = 16,
 	FW_LOG_QPN_BLOCK = 2, /* of reserved QP numbers */
 	FW_FIRST_EQ = 4,
 	FW_LOG_PAGE = 12, /* from which the page sizes of queues and UMEMs count */
@@ -59,13 +59,6 @@ struct fw_pages {
 	uint64_t offset, length;
 };
 
-/* An MR that an MKEY's list names. */
-struct fw_region {
-	uint64_t iova, length;
-	char *memory;
-	unsigned int access;
-};
-
 /* Those that give an int fail through fw_fail(), or with an errno that they have explained. */
 struct fw_host {
 	/* Makes room for command->object, and sets its context. */
@@ -79,7 +72,6 @@ struct fw_host {
 	int (*use)(struct fw_command *command, const char *field, uint16_t creator, uint32_t number,
 		   struct fw_object *object);
 	bool (*use_umem)(struct fw_command *command, uint32_t number, struct fw_umem *umem);
-	int (*use_region)(struct fw_command *command, uint32_t key, struct fw_region *region);
 
 	/* These are NULL unless the host is a bus. The pages last as a UMEM would. */
 	int (*use_pages)(struct fw_command *command, const struct fw_pages *pages,

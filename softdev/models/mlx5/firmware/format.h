@@ -102,35 +102,12 @@ enum {
 enum {
 	MKC_AT = 16,
 	MKC_SIZE = 64,
-	MKC_FREE = FIELD(0x01, 1),
-	MKC_MODE_HIGH = FIELD(0x03, 3),
-	MKC_ATOMIC = FIELD(0x11, 1),
-	MKC_REMOTE_WRITE = FIELD(0x12, 1),
-	MKC_REMOTE_READ = FIELD(0x13, 1),
-	MKC_LOCAL_WRITE = FIELD(0x14, 1),
-	MKC_MODE_LOW = FIELD(0x16, 2),
-	MKC_TAG = FIELD(0x38, 8),
 	MKC_WHOLE_SPACE = FIELD(0x60, 1),
 	MKC_SIGNATURE = FIELD(0x61, 1),
-	MKC_PD = FIELD(0x68, 24),
-	MKC_START = FIELD(0x80, 64),
-	MKC_LENGTH = FIELD(0xc0, 64),
-	MKC_LOG_ENTRY_SIZE = FIELD(0x1da, 6),
 
 	MKEY_IN_ENTRIES = FIELD(0x300, 32),
 	MKEY_IN_UMEM = FIELD(0x320, 32),
 	MKEY_IN_UMEM_OFFSET = FIELD(0x340, 64),
-
-	KLM_SIZE = 16,
-	KLM_LENGTH = FIELD(0x00, 32),
-	KLM_KEY = FIELD(0x20, 32),
-	KLM_ADDRESS = FIELD(0x40, 64),
-};
-
-enum fw_mkey_mode {
-	MKEY_OF_UMEM = 1,
-	MKEY_OF_LIST = 2,     /* KLM: each entry has a length */
-	MKEY_OF_EVEN_LIST = 3 /* KSM: all entries have one length */
 };
 
 /* ---- Completion queues ---- */

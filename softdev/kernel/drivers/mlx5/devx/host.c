@@ -74,44 +74,6 @@ static bool use_umem(struct fw_command *fw, uint32_t number, struct fw_umem *fou
 	return true;
 }
 
-static int use_mr(struct fw_command *fw, uint32_t key, struct uverbs_object **mr)
-{
-	struct uverbs_context *context = context_of(fw);
-	struct uverbs_object *mkey = command_of(fw)->object;
-
-	*mr = uverbs_object_parent(context, mkey, mkey->parent_count - 1);
-	if ((*mr)->type == UVERBS_OBJECT_MR && (*mr)->id == key)
-		return 0;
-	*mr = mlx5_object_by_number(context, UVERBS_OBJECT_MR, key);
-	if (!*mr || (*mr)->owner != context->process || (*mr)->mr.backing == UVERBS_MR_NULL ||
-	    uverbs_object_parent(context, *mr, 0) != uverbs_object_parent(context, mkey, 0))
-		return fw_fail(fw, STATUS_BAD_RESOURCE, RULE_MKEY_LIST_KEY,
-			       "the list has key %#x; the model takes only the lkeys of memory "
-			       "that this process registered in the same PD",
-			       key);
-	if (mkey->parent_count == UVERBS_MAX_PARENTS)
-		return fw_fail(fw, STATUS_LIMIT_EXCEEDED, RULE_MKEY_LIST_LONG,
-			       "the list spans more MRs than the model's %d",
-			       UVERBS_MAX_PARENTS - 1);
-	uverbs_object_use(mkey, *mr);
-	return 0;
-}
-
-static int use_region(struct fw_command *fw, uint32_t key, struct fw_region *region)
-{
-	struct uverbs_object *mr;
-	int err = use_mr(fw, key, &mr);
-
-	if (!err)
-		*region = (struct fw_region){
-			.iova = mr->mr.access & IBV_ACCESS_ZERO_BASED ? 0 : mr->mr.iova,
-			.length = mr->mr.length,
-			.memory = fab_region_address(fw->adapter->model.adapter->memory, key),
-			.access = mr->mr.access,
-		};
-	return err;
-}
-
 static bool has_uar(struct fw_command *fw, uint32_t number)
 {
 	return mlx5_uar_exists(context_of(fw), number);
@@ -137,7 +99,6 @@ const struct fw_host devx_firmware_host = {
 	.create_queue = create_queue,
 	.use = use,
 	.use_umem = use_umem,
-	.use_region = use_region,
 	.has_uar = has_uar,
 	.end_of_counters = end_of_counters,
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The life of a DevX object, and finding one by its number. */
 #include "softdev/kernel/drivers/mlx5/devx/devx.h"
+#include "softdev/memory/indirect.h"
 
 static void stop_queue(struct uverbs_object *object)
 {
@@ -17,10 +18,11 @@ static void stop_queue(struct uverbs_object *object)
 static void revoke_mkey(struct uverbs_context *context, struct uverbs_object *mkey)
 {
 	struct devx_object *state = devx_object_of(mkey);
+	struct fab_memory *memory = context->adapter->memory;
 
 	/* A dead process's key may since have been given to another. */
 	if (state->key && fab_process_is_alive(context->adapter->subnet, mkey->owner))
-		fab_region_deregister(context->adapter->memory, state->key);
+		fab_region_deregister(memory, fab_key_current(memory, state->key));
 	state->key = 0;
 }
 
@@ -107,6 +109,7 @@ struct fw_object devx_describe_object(struct uverbs_context *context, struct uve
 
 	if (object->type == MLX5_IB_OBJECT_DEVX_OBJ) {
 		described.count = devx_object_of(object)->count;
+		described.key = object->owner == context->process ? devx_object_of(object)->key : 0;
 		described.context = devx_record(context, object);
 	}
 	return described;

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* An indirect MKEY: its table leads each of its bytes to a place in another key. */
+#include "softdev/models/mlx5/mkey.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "softdev/models/mlx5/engine.h"
+
+/* Bytes that lie together. */
+struct run {
+	uint32_t key;
+	uint64_t address, length;
+};
+
+static struct mlx5_mkey *mkey_of(struct fab_indirect *base)
+{
+	return base ? container_of(base, struct mlx5_mkey, base) : NULL;
+}
+
+struct mlx5_mkey *mlx5_mkey_find(const struct mlx5_adapter *adapter, uint32_t key)
+{
+	return mkey_of(fab_indirect_find(adapter->model.adapter->memory, key));
+}
+
+static struct run rest_of(const struct mlx5_data *entry, uint64_t length, uint64_t offset)
+{
+	return (struct run){ be32toh(entry->key), be64toh(entry->address) + offset,
+			     length - offset };
+}
+
+/* Each of these gives the run from an offset on. It is empty if the table ends before. */
+
+static struct run find_in_list(const struct mlx5_mkey *mkey, uint64_t offset)
+{
+	for (uint32_t i = 0; i < mkey->room; i++) {
+		const uint32_t length = be32toh(mkey->table[i].length);
+
+		if (offset < length)
+			return rest_of(&mkey->table[i], length, offset);
+		offset -= length;
+	}
+	return (struct run){ 0 };
+}
+
+static struct run find_in_even_list(const struct mlx5_mkey *mkey, uint64_t offset)
+{
+	const uint64_t size = UINT64_C(1) << (mkey->context.log_entry_size & MLX5_KEY_LOG_SIZE);
+
+	if (offset / size >= mkey->room)
+		return (struct run){ 0 };
+	return rest_of(&mkey->table[offset / size], size, offset % size);
+}
+
+static struct mlx5_rounds rounds_of(const struct mlx5_mkey *mkey)
+{
+	struct mlx5_rounds rounds;
+
+	memcpy(&rounds, mkey->table, sizeof(rounds));
+	return rounds;
+}
+
+static struct run find_in_rounds(const struct mlx5_mkey *mkey, uint64_t offset)
+{
+	const struct mlx5_rounds rounds = rounds_of(mkey);
+	const uint64_t round = offset / be32toh(rounds.length);
+	const struct mlx5_data *strand = mkey->table + 1;
+	struct run run;
+
+	if (round >= be32toh(rounds.count))
+		return (struct run){ 0 };
+	for (offset %= be32toh(rounds.length); offset >= mlx5_strand_length(strand); strand++)
+		offset -= mlx5_strand_length(strand);
+	run = rest_of(strand, mlx5_strand_length(strand), offset);
+	run.address += round * mlx5_strand_stride(strand);
+	return run;
+}
+
+/* An adapter has no key with the mark's value. The fabric may, so the lengths must agree too. */
+static bool is_interleaved(const struct mlx5_mkey *mkey)
+{
+	struct mlx5_rounds rounds;
+	uint64_t length = 0;
+
+	if (!mkey->room || mlx5_key_mode(&mkey->context) != MLX5_KEY_OF_LIST)
+		return false;
+	rounds = rounds_of(mkey);
+	if (be32toh(rounds.mark) != MLX5_ROUNDS_MARK || be16toh(rounds.strands) >= mkey->room)
+		return false;
+	for (uint32_t i = 1; i <= be16toh(rounds.strands); i++)
+		length += mlx5_strand_length(&mkey->table[i]);
+	return length && length == be32toh(rounds.length);
+}
+
+static struct run find_run(const struct mlx5_mkey *mkey, uint64_t offset)
+{
+	if (mkey->is_interleaved)
+		return find_in_rounds(mkey, offset);
+	return mlx5_key_mode(&mkey->context) == MLX5_KEY_OF_LIST ? find_in_list(mkey, offset)
+								 : find_in_even_list(mkey, offset);
+}
+
+static bool touch(struct fab_indirect *base, const struct fab_reach *reach, enum memory_op op,
+		  uint64_t offset, void *bytes, size_t size)
+{
+	const struct mlx5_mkey *mkey = mkey_of(base);
+
+	for (struct run run; size; size -= run.length, offset += run.length) {
+		run = find_run(mkey, offset);
+		if (!run.length)
+			return vb_reject(reach->subject, false, RULE_MKEY_LIST_SHORT,
+					 "indirect key %#x: its list ends before byte %" PRIu64,
+					 base->key, offset);
+		if (op > MEMORY_WRITE && (run.length < size || run.address % size))
+			return vb_reject(reach->subject, false, RULE_MKEY_LIST_ATOMIC,
+					 "indirect key %#x: byte %" PRIu64 " does not lead to one "
+					 "aligned word",
+					 base->key, offset);
+		run.length = MIN(run.length, size);
+		if (!fab_touch(reach, op, run.key, run.address, bytes, run.length))
+			return false;
+		bytes = (char *)bytes + run.length;
+	}
+	return true;
+}
+
+static const char *invalidate(struct fab_indirect *base)
+{
+	struct mlx5_mkey *mkey = mkey_of(base);
+
+	if (!(mkey->context.options & MLX5_KEY_REMOTE_INVALIDATION))
+		return "the key does not allow remote invalidation";
+	mkey->context.state |= MLX5_KEY_FREE;
+	mlx5_mkey_publish(mkey);
+	return NULL;
+}
+
+void mlx5_mkey_publish(struct mlx5_mkey *mkey)
+{
+	const struct mlx5_key_context *context = &mkey->context;
+	const struct fab_region_attr attr = {
+		.pd = mlx5_key_pd(context),
+		.access = mlx5_key_access(context) | IBV_ACCESS_MW_BIND,
+		.iova = be64toh(context->start),
+		.length = context->state & MLX5_KEY_FREE ? 0 : be64toh(context->length),
+	};
+
+	mkey->is_interleaved = is_interleaved(mkey);
+	fab_indirect_update(mkey->adapter->model.adapter->memory, &mkey->base, &attr,
+			    mlx5_key_tag(context));
+}
+
+int mlx5_mkey_create(struct mlx5_adapter *adapter, const struct mlx5_key_context *context,
+		     uint32_t room, const void *entries, uint32_t count, uint32_t *key)
+{
+	struct mlx5_mkey *mkey = calloc(1, sizeof(*mkey) + room * sizeof(*mkey->table));
+	int err;
+
+	if (!mkey)
+		return ENOMEM;
+	*mkey = (struct mlx5_mkey){
+		.base = { touch, invalidate }, .adapter = adapter, .context = *context, .room = room
+	};
+	memcpy(mkey->table, entries, count * sizeof(*mkey->table));
+	err = fab_indirect_register(adapter->model.adapter->memory, &mkey->base,
+				    mlx5_key_pd(context), mlx5_key_tag(context));
+	if (err) {
+		free(mkey);
+		return err;
+	}
+	model_lock(&adapter->model);
+	mlx5_mkey_publish(mkey);
+	*key = mkey->base.key;
+	model_unlock(&adapter->model);
+	return 0;
+}
