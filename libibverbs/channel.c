@@ -45,6 +45,7 @@ int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void 
 	const struct vb_provider_ops *ops = ops_of(channel->context);
 	struct ib_uverbs_comp_event_desc event;
 
+	observe(VB_CHANNEL_WAITING, channel);
 	if (events_read("ibv_get_cq_event", channel->context, channel->fd, &event, sizeof(event)))
 		return -1;
 	*cq = u64_to_pointer(event.cq_handle);

@@ -97,8 +97,10 @@ static struct ibv_context *attach(struct ibv_device *device, int cmd_fd, bool im
 	err = start_provider(context, driver_attr);
 	if (!err) {
 		err = uverbs_alloc_async_fd(context);
-		if (!err)
+		if (!err) {
+			observe(VB_CONTEXT_OPENED, context);
 			return context;
+		}
 		stop_provider(context);
 	}
 	if (!imported && (err == EPROTONOSUPPORT || err == ENOTTY))
@@ -187,6 +189,7 @@ int ibv_close_device(struct ibv_context *context)
 {
 	BRIDGE_ANSWER(context, -1, ibv_close_device, context);
 
+	observe(VB_CONTEXT_CLOSING, context);
 	data_path_remove(verbs_get_ctx(context));
 	stop_provider(context);
 	close(context->async_fd);

@@ -63,6 +63,7 @@ static void count_in_channel(struct ibv_cq *cq, int change)
 
 static void cq_free(struct ibv_cq *cq)
 {
+	observe(VB_CQ_DESTROYED, cq);
 	count_in_channel(cq, -1);
 	domain_count_queue(cq_of(cq)->parent_domain, -1);
 	OBJECT_FREE(cq_of(cq), cq);
@@ -94,8 +95,10 @@ static struct ibv_cq *create_cq(const char *name, struct ibv_context *context,
 	domain_count_queue(new->parent_domain, 1);
 
 	err = ops->create_cq(cq, &attr, driver_attr);
-	if (!err)
+	if (!err) {
+		observe(VB_CQ_CREATED, cq);
 		return cq;
+	}
 	cq_free(cq);
 	call_explain_by(&call, err, rules_cq_vector, in->comp_vector, context->num_comp_vectors);
 	explain_size(&call, in->cqe, err);

@@ -113,6 +113,7 @@ static struct ibv_qp *qp_new(struct ibv_context *context, const struct ibv_qp_in
 
 static void qp_free(struct ibv_qp *qp)
 {
+	observe(VB_QP_DESTROYED, qp);
 	count_as_user(qp, -1);
 	OBJECT_FREE(qp, qp);
 }
@@ -141,6 +142,7 @@ struct ibv_qp *vb_create_qp(struct ibv_context *context, struct ibv_qp_init_attr
 		return call_fail(&call, err);
 	}
 	in->cap = attr.cap;
+	observe(VB_QP_CREATED, qp);
 	return qp;
 }
 
@@ -202,6 +204,7 @@ static int modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
 	const struct vb_provider_ops *ops = ops_of(qp->context);
 
+	observe(VB_QP_CHANGING, qp);
 	return ops->modify_qp ? ops->modify_qp(qp, attr, mask)
 			      : vb_cmd_modify_qp(qp, attr, mask, NULL);
 }
@@ -217,6 +220,8 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 		explain_modify_qp(&call, qp, attr, attr_mask, err);
 	else if (attr_mask & IBV_QP_STATE)
 		qp->state = attr->qp_state;
+	if (!err && attr_mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET)
+		observe(VB_QP_RESET, qp);
 	return call_end(&call, err);
 }
 
@@ -242,8 +247,10 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 
 	struct call call = call_begin("ibv_destroy_qp", qp->context, qp);
 	const struct vb_provider_ops *ops = ops_of(qp->context);
-	int err = ops->destroy_qp ? ops->destroy_qp(qp) : vb_cmd_destroy_qp(qp);
+	int err;
 
+	observe(VB_QP_CHANGING, qp);
+	err = ops->destroy_qp ? ops->destroy_qp(qp) : vb_cmd_destroy_qp(qp);
 	if (err == EBUSY)
 		call_explain(&call, RULE_OBJECT_BUSY,
 			     "QP %#x is still attached to a multicast group or has a flow rule",

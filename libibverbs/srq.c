@@ -50,6 +50,7 @@ static void explain_size(const struct call *call, uint32_t max_wr, uint32_t max_
 
 static void srq_free(struct ibv_srq *srq)
 {
+	observe(VB_SRQ_DESTROYED, srq);
 	domain_count_queue(srq->pd, -1);
 	OBJECT_FREE(srq_of(srq), srq);
 }
@@ -86,6 +87,8 @@ static struct ibv_srq *create_srq(struct ibv_context *context, struct ibv_srq_in
 		return call_fail(&call, err);
 	}
 	in->attr = attr.attr;
+	if (attr.srq_type == IBV_SRQT_BASIC)
+		observe(VB_SRQ_CREATED, srq);
 	return srq;
 }
 

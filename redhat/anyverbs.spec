@@ -23,6 +23,7 @@ BuildRequires:  gcc
 BuildRequires:  kernel-headers
 BuildRequires:  lowdown
 BuildRequires:  ninja-build
+BuildRequires:  pkgconfig(libdw)
 BuildRequires:  pkgconfig(libudev)
 BuildRequires:  python3-devel
 

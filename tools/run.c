@@ -103,6 +103,8 @@ static struct run_choices parse_options(int argc, char **argv)
 		{ "system-libs", no_argument, NULL, 'L' },
 		{ "system-python", no_argument, NULL, 'P' },
 		{ "stats", no_argument, NULL, 's' },
+		{ "check", no_argument, NULL, 'k' },
+		{ "ignore", required_argument, NULL, 'i' },
 		{ "trace", required_argument, NULL, 't' },
 		{ "reorder", required_argument, NULL, 'r' },
 		{ "limit", required_argument, NULL, 'm' },
@@ -136,6 +138,12 @@ static struct run_choices parse_options(int argc, char **argv)
 			break;
 		case 's':
 			choices.stats = true;
+			break;
+		case 'k':
+			choices.check = true;
+			break;
+		case 'i':
+			run_check_ignore(&choices, optarg);
 			break;
 		case 't':
 			choices.trace = optarg;
@@ -178,8 +186,13 @@ static void check_choices(const struct run_choices *choices)
 		die_of_usage("--address needs --host");
 	if (choices->trace && !device->name)
 		die_of_usage("--trace does not apply to --device %s", device->option);
-	if (choices->reorder_seed && !device->can_reorder)
-		die_of_usage("--reorder does not apply to --device %s", device->option);
+	if (choices->check && !device->name)
+		die_of_usage("--check does not apply to --device %s", device->option);
+	if (choices->ignored_rules && !choices->check)
+		die_of_usage("--ignore needs --check");
+	if (choices->reorder_seed && !device->can_reorder && !choices->check)
+		die_of_usage("--reorder does not apply to --device %s%s", device->option,
+			     device->name ? " without --check" : "");
 	if (choices->system_libs && !device->has_rdma_core_provider)
 		die(EXIT_USAGE,
 		    "rdma-core has no provider for shm0, so with --system-libs the program "
@@ -205,16 +218,21 @@ static int run_main(int argc, char **argv)
 		run_stats_sweep();
 		if (choices.stats)
 			run_stats_start();
+		if (choices.check)
+			run_check_start(&choices);
 		run_sysfs_start();
 	} else {
 		run_sysfs_unset();
 	}
-	if (!choices.stats)
+	if (!choices.check && !choices.stats)
 		run_exec(command);
 
 	if (software_device) {
 		status = run_supervise(command);
-		run_stats_report(software_device);
+		if (choices.check)
+			status = run_check_end(status);
+		if (choices.stats)
+			run_stats_report(software_device);
 		run_sysfs_end();
 	} else {
 		status = run_supervise(command);
@@ -243,13 +261,18 @@ const struct command command_run = {
 		"  --system-python  keep the program's own pyverbs, on anyverbs' libraries\n"
 		"  --stats          end with a line on stderr that counts the traffic\n"
 		"  --trace FILE     record the commands, queue entries and doorbells in FILE\n"
-		"  --reorder SEED   with efa, execute SRD requests in an order drawn from SEED\n"
+		"  --check          report misuse of buffers, keys and queues, with call stacks\n"
+		"  --ignore RULE    with --check, do not report that rule; repeatable\n"
+		"  --reorder SEED   execute SRD requests, and with --check those of different "
+		"QPs,\n"
+		"                   in an order drawn from SEED\n"
 		"  --limit NAME=N   lower one of the device's limits, such as max_qp_wr=64, or\n"
 		"                   enforce a limit on pinned memory, such as memlock=64K\n"
 		"\n"
 		"The exit status is COMMAND's; or 2 for a bad option, 125 if set-up failed, 126 "
 		"if\n"
-		"COMMAND cannot be executed and 127 if it was not found.\n",
-	.repeatable = "ma",
+		"COMMAND cannot be executed and 127 if it was not found. If --check found\n"
+		"anything, 99 takes the place of 0.\n",
+	.repeatable = "ima",
 	.main = run_main,
 };

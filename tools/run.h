@@ -7,6 +7,7 @@
 
 /* As env(1) has them, so that they stand apart from the command's own statuses. */
 enum {
+	EXIT_FINDINGS = 99,
 	EXIT_RUN_FAILED = 125,
 	EXIT_CANNOT_EXECUTE = 126,
 	EXIT_NOT_FOUND = 127
@@ -34,6 +35,8 @@ struct run_choices {
 	bool system_libs;
 	bool system_python;
 	bool stats;
+	bool check;
+	char *ignored_rules;
 };
 
 /* run.c: each dies of a bad value. */
@@ -60,7 +63,13 @@ _Noreturn void run_exec(char **command);
 int run_supervise(char **command);
 _Noreturn void run_exit_like(int wait_status);
 
+/* run_check.c */
+void run_check_ignore(struct run_choices *choices, const char *id); /* dies of a bad one */
+void run_check_start(const struct run_choices *choices);
+int run_check_end(int wait_status); /* gives the status to end with */
+
 /* run_stats.c: counts a software device's traffic. */
+const char *run_runtime_folder(void);
 void run_stats_sweep(void); /* removes the files of runs that were killed */
 void run_stats_start(void);
 void run_stats_report(const char *device_name);

@@ -24,6 +24,7 @@
 
 enum purpose {
 	FOR_DEVICE,
+	FOR_CHECKER,
 	FOR_LIBRARIES,
 	FOR_PYTHON
 };
@@ -39,6 +40,7 @@ static const struct addition {
 	{ "LD_PRELOAD", "libmlx5.so.1", FOR_LIBRARIES },
 	{ "LD_PRELOAD", "librdmacm.so.1", FOR_LIBRARIES },
 	{ "LD_PRELOAD", "libibverbs.so.1", FOR_LIBRARIES },
+	{ "LD_PRELOAD", PRIVATE("libanyverbs-check.so"), FOR_CHECKER },
 	{ "LD_PRELOAD", SOFTDEV, FOR_DEVICE },
 	/* For dlopen("libibverbs.so"). The library folder itself may hold much that is not ours. */
 	{ "LD_LIBRARY_PATH", PRIVATE("aliases"), FOR_LIBRARIES },
@@ -153,6 +155,9 @@ static void add_paths(const struct run_choices *choices, const char *folder)
 {
 	const bool wanted[] = {
 		[FOR_DEVICE] = choices->device.name,
+		/* A run inside a checked one is checked too. */
+		[FOR_CHECKER] =
+			choices->device.name && (choices->check || getenv("ANYVERBS_CHECK")),
 		[FOR_LIBRARIES] = !choices->system_libs,
 		[FOR_PYTHON] = !choices->system_libs && !choices->system_python,
 	};

@@ -44,7 +44,7 @@ static void remove_file(void)
 	path = NULL;
 }
 
-static const char *runtime_folder(void)
+const char *run_runtime_folder(void)
 {
 	const char *wanted = getenv("ANYVERBS_RUNTIME_DIR");
 
@@ -67,7 +67,7 @@ static void remove_if_abandoned(int folder, const char *name)
 
 void run_stats_sweep(void)
 {
-	DIR *folder = opendir(runtime_folder());
+	DIR *folder = opendir(run_runtime_folder());
 	const struct dirent *entry;
 
 	if (!folder)
@@ -81,7 +81,7 @@ void run_stats_sweep(void)
 void run_stats_start(void)
 {
 	const char *outer_path = getenv("ANYVERBS_STATS");
-	const char *wanted = runtime_folder();
+	const char *wanted = run_runtime_folder();
 	char *folder;
 	int fd;
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/observer.h"
 #include "providers/efa/efa.h"
 
 static size_t entry_count(const struct efa_cq *cq)
@@ -214,6 +215,7 @@ int efadv_query_cq(struct ibv_cq *ibv, struct efadv_cq_attr *attr, uint32_t inle
 
 	if (err)
 		return err;
+	observe(VB_CQ_EXPOSED, ibv);
 	answer.buffer = EFA_OF(cq, ibv)->ring.start;
 	answer.num_entries = EFA_OF(cq, ibv)->depth;
 	answer.doorbell = EFA_OF(cq, ibv)->doorbell.start;

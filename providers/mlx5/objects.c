@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* mlx5dv_init_obj(): all that a program needs to drive the adapter's objects itself. */
+#include "common/observer.h"
 #include "providers/mlx5/queues.h"
 
 #define CREATED(name) MLX5_IB_CREATE_QP_RESP_MASK_##name
@@ -44,6 +45,7 @@ static void describe_cq(struct ibv_cq *ibv, struct mlx5dv_cq *out)
 	struct mlx5_cq *cq = MLX5_OF(cq, ibv);
 
 	cq->is_users = true;
+	observe(VB_CQ_EXPOSED, ibv);
 	*out = (struct mlx5dv_cq){ .buf = cq->memory.vb.addr,
 				   .dbrec = cq->dbrec.record,
 				   .cqe_cnt = cq->ring.depth,
@@ -56,6 +58,7 @@ static void describe_srq(struct ibv_srq *ibv, struct mlx5dv_srq *out)
 {
 	const struct mlx5_srq *srq = MLX5_OF(srq, ibv);
 
+	observe(VB_SRQ_EXPOSED, ibv);
 	out->buf = srq->ring;
 	out->dbrec = srq->dbrec.record;
 	out->stride = 1U << srq->stride_shift;

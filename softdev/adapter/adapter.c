@@ -6,6 +6,7 @@
 
 #include "softdev/adapter/progress.h"
 #include "softdev/base/fork.h"
+#include "softdev/check/check.h"
 #include "softdev/transport/peer.h"
 
 #define LINGER_NS (50 * NS_PER_US) /* about the two wake-ups that it saves, at each end */
@@ -58,8 +59,10 @@ static int take_port(struct fab_adapter *adapter)
 
 static int equip(struct fab_adapter *adapter)
 {
-	int err = memory_create(adapter->subnet, &adapter->memory);
+	int err;
 
+	check_start(adapter->settings);
+	err = memory_create(adapter->subnet, &adapter->memory);
 	if (err)
 		return err;
 	err = steering_create(&adapter->steering);

@@ -18,6 +18,10 @@
 #else
 #define RUNNING_ON_VALGRIND 0
 #define VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(memory, size) 0
+#define VALGRIND_MAKE_MEM_DEFINED(memory, size) 0
+#define VALGRIND_MAKE_MEM_NOACCESS(memory, size) 0
+#define VALGRIND_CREATE_BLOCK(memory, size, text) 0
+#define VALGRIND_DISCARD(block) 0
 #define VALGRIND_GET_VBITS(memory, bits, size) ((void)(memory), (void)(bits), 0)
 #define VALGRIND_DISCARD_TRANSLATIONS(code, size)
 #endif
@@ -39,6 +43,38 @@ static inline bool fab_under_memcheck(void)
 static inline void fab_mark_defined(void *memory, size_t size)
 {
 	(void)VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(memory, size);
+}
+
+__attribute__((weak, visibility("default"))) void
+address_checker_forbid(const void *memory, size_t size) __asm__("__asan_poison_memory_region");
+__attribute__((weak, visibility("default"))) void
+address_checker_allow(const void *memory, size_t size) __asm__("__asan_unpoison_memory_region");
+
+/* Has AddressSanitizer or Memcheck report any use of the memory, and ends that. */
+static inline void fab_forbid_access(void *memory, size_t size)
+{
+	if (address_checker_forbid)
+		address_checker_forbid(memory, size);
+	(void)VALGRIND_MAKE_MEM_NOACCESS(memory, size);
+}
+
+static inline void fab_allow_access(void *memory, size_t size)
+{
+	if (address_checker_allow)
+		address_checker_allow(memory, size);
+	(void)VALGRIND_MAKE_MEM_DEFINED(memory, size);
+}
+
+/* Memcheck's reports on the memory give this text and the caller's stack, until it is unlabelled.
+ */
+static inline unsigned long fab_label_memory(void *memory, size_t size, const char *text)
+{
+	return VALGRIND_CREATE_BLOCK(memory, size, text);
+}
+
+static inline void fab_unlabel_memory(unsigned long label)
+{
+	(void)VALGRIND_DISCARD(label);
 }
 
 /* After code has been changed. */

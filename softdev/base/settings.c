@@ -33,6 +33,8 @@ static const struct {
 	{ "ANYVERBS_LIMITS", &run.limits },
 	{ "ANYVERBS_REORDER", &run.reorder },
 	{ "ANYVERBS_EFA_ID_BITS", &run.efa_id_bits },
+	{ "ANYVERBS_CHECK", &run.check },
+	{ "ANYVERBS_IGNORE", &run.ignored },
 	{ "ANYVERBS_BRIDGE", &run.bridge },
 	{ "ANYVERBS_SYSFS", &run.sysfs },
 	{ "ANYVERBS_SYSFS_FD", &run.sysfs_fd },

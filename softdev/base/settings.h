@@ -12,6 +12,8 @@ struct fab_settings {
 	const char *shm_path, *lanes;
 	const char *stats, *trace, *limits, *reorder, *efa_id_bits;
 	const char *capture; /* the socket of its writer */
+	const char *check;   /* the FIFO for findings */
+	const char *ignored; /* rules */
 	const char *bridge;
 	const char *sysfs, *sysfs_fd;
 };

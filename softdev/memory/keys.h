@@ -26,7 +26,15 @@ struct region {
 	struct fab_indirect *indirect;
 	bool has_moved, reuses_key;
 	struct list in_memory;
+	void *watched; /* the watcher's */
 };
+
+/* It hears of each region of the process. While there is one, no key is plain. */
+extern const struct region_watcher {
+	void (*added)(struct region *region, uint32_t key);
+	void (*moving)(struct region *region); /* as a pin's */
+	void (*removed)(struct region *region);
+} * region_watcher __attribute__((visibility("hidden")));
 
 /* Another process's buffer. */
 struct buffer_mapping {

@@ -13,12 +13,16 @@ enum {
 
 _Static_assert((int)REGION_RIGHTS < (int)KEY_PLAIN, "they share a word");
 
+const struct region_watcher *region_watcher;
+
 /* From now on peers leave the region to us, and we go through its pin. */
 static void notice_move(struct fab_pin *pin)
 {
 	struct region *region = container_of(pin, struct region, pin);
 
 	region->has_moved = true;
+	if (region_watcher)
+		region_watcher->moving(region);
 	if (!region->entry)
 		return;
 	/* Pairs with key_rights() after hold_begin(). */
@@ -29,6 +33,8 @@ static void notice_move(struct fab_pin *pin)
 
 static void free_region(struct region *region)
 {
+	if (region_watcher)
+		region_watcher->removed(region);
 	fab_unpin(&region->pin);
 	buffer_put(region->buffer);
 	free(region->indirect);
@@ -80,7 +86,9 @@ static void publish(struct region *region, uint32_t key, const struct fab_region
 	fab_lock_acquire(&memory->regions_lock);
 	region->entry = entry;
 	entry->access = attr->access & REGION_RIGHTS;
-	if (region->pin.plain && !region->has_moved)
+	if (region_watcher && !region->has_moved)
+		region_watcher->added(region, key);
+	else if (region->pin.plain && !region->has_moved)
 		entry->access |= KEY_PLAIN;
 	list_append(&memory->regions, &region->in_memory);
 	fab_lock_release(&memory->regions_lock);
@@ -262,7 +270,7 @@ int memory_create(struct fab_subnet *subnet, struct fab_memory **result)
 			"opening the device: ANYVERBS_SHM_PATH is \"%s\", not auto or responder; "
 			"using auto",
 			path);
-	memory->is_isolated |= fab_under_valgrind();
+	memory->is_isolated |= fab_under_valgrind() || region_watcher;
 	list_init(&memory->regions);
 	fab_pins_add_lock(&memory->regions_lock);
 	*result = memory;

@@ -157,12 +157,12 @@ class Machine:
         with started(argv) as process:
             return figure_in(output_of(process, self.seconds), r"^(\d+\.\d+) ns$")
 
-    def mpi(self, size: int, steps: int, on_shm0: bool) -> float:
+    def mpi(self, size: int, steps: int, on_shm0: bool, *run_options: str) -> float:
         """halo.c over UCX, in a network of its own. On shm0, the device must count every step."""
         transports = "rc_verbs,ud_verbs" if on_shm0 else "sm,self"
         output = self.output(
             [str(ISOLATE), "env", f"UCX_TLS={transports}",
-             *(self._on("shm0", "--stats") if on_shm0 else []), *MPIRUN.split(),
+             *(self._on("shm0", "--stats", *run_options) if on_shm0 else []), *MPIRUN.split(),
              self.need("halo", "Open MPI"), str(size), str(steps)], device=None)
         if on_shm0 and figure_in(output, r"shm0: (\d+) messages") < 4 * steps:
             raise MeasurementError(f"MPI's messages did not cross shm0:\n{output}")

@@ -104,6 +104,12 @@ def mpi(size: int) -> Row:
                lambda m: m.mpi(size, steps, on_shm0=False), spins=True)
 
 
+def checked_mpi(size: int) -> Row:
+    steps = iterations(size, 500) // 4
+    return Row(f"check-mpi-{size_name(size)}", "ns", lambda m: m.mpi(size, steps, True, "--check"),
+               mpi(size).ours, at_most=5, spins=True)
+
+
 def instructions(device: str, interface: str, batch: int) -> Row:
     def count(on_reference: bool) -> Measure:
         return lambda m: callgrind(m, device, on_reference)[f"{interface}-{batch}"] / batch
@@ -155,6 +161,8 @@ SHM0 = [
         at_most=100, crosses_cpus=False),
     Row("model-latency-efa", "ns", latency("ib_send_lat -s 8 -n 1000 -c SRD -x 0", "efa_0"),
         send_latency(8), at_most=100, crosses_cpus=False),
+    checked_mpi(8),
+    checked_mpi(256 << 10),
     Row("python-post", "ns", python("post_send"), python("post_send", "--system-python"),
         at_most=1.5, crosses_cpus=False),
     Row("python-builder", "ns", python("wr_start"), python("wr_start", "--system-python"),

@@ -159,6 +159,8 @@ class Program(contextlib.AbstractContextManager["Program"]):
             fabric = ["--fabric", FABRIC, "--stats"]
             if stack is not Stack.OURS:
                 fabric.append("--system-libs")
+            if "INTEROP_CHECK" in os.environ:
+                fabric.append("--check")
             argv = [str(workspace.build / "bin/anyverbs"), "run", *target.run_options,
                     *([] if target.in_kernel else fabric), *run_options, "--", *argv]
         if stack is Stack.REFERENCE:
@@ -172,6 +174,8 @@ class Program(contextlib.AbstractContextManager["Program"]):
 
     def __exit__(self, *exception: object) -> None:
         self.stop()
+        if not exception[0] and (finding := re.search(r"anyverbs: \[check-.*", self.output)):
+            raise Failure(f"{self.name} had a finding: {finding[0]}")
 
     def _new_file(self) -> Path:
         descriptor, name = tempfile.mkstemp(dir=self._workspace.scratch)

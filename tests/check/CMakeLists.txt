@@ -1,0 +1,37 @@
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
+# The tests look for each program's own lines in the stacks.
+add_compile_options(-g -fno-optimize-sibling-calls)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+add_library(check-pair OBJECT pair.c)
+target_link_libraries(check-pair PUBLIC ibverbs efa)
+file(GLOB programs CONFIGURE_DEPENDS gallery/*.c)
+foreach(source IN LISTS programs)
+  cmake_path(GET source STEM name)
+  add_executable(gallery-${name} ${source})
+  target_link_libraries(gallery-${name} PRIVATE check-pair)
+  list(APPEND targets gallery-${name})
+endforeach()
+
+set(subjects Shm Mlx5 Efa Command)
+# A sanitizer's runtime must come first in a program, or not at all.
+if(NOT ANYVERBS_SANITIZE)
+  foreach(name early_use cleared_receive)
+    add_executable(gallery-${name}-address gallery/${name}.c pair.c)
+    target_link_libraries(gallery-${name}-address PRIVATE ibverbs efa)
+    target_compile_options(gallery-${name}-address PRIVATE -fsanitize=address)
+    target_link_options(gallery-${name}-address PRIVATE -fsanitize=address)
+    list(APPEND targets gallery-${name}-address)
+  endforeach()
+  list(APPEND subjects Tools)
+endif()
+add_custom_target(gallery DEPENDS ${targets})
+
+foreach(subject IN LISTS subjects)
+  string(TOLOWER check/${subject} name)
+  add_test(NAME ${name}
+           COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_gallery.py -v ${subject})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
+                       "COMMAND=$<TARGET_FILE:anyverbs>;PROGRAMS=${CMAKE_CURRENT_BINARY_DIR}")
+endforeach()
