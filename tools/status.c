@@ -28,6 +28,7 @@ static const char *const transports[] = {
 	[FAB_SRD] = "SRD",
 	[FAB_DC_INITIATOR] = "DCI",
 	[FAB_DC_TARGET] = "DCT",
+	[FAB_RAW_PACKET] = "RAW",
 };
 
 static const char *const states[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };

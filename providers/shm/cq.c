@@ -3,7 +3,7 @@
 #include "providers/shm/shm.h"
 
 #define SUPPORTED_FIELDS                                                                           \
-	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |                             \
+	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_FLOW_TAG | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |   \
 	 IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
 
 int shm_poll_cq(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc)
@@ -68,6 +68,7 @@ DEFINE_READER(unsigned int, wc_flags, wc.wc_flags)
 DEFINE_READER(uint32_t, slid, wc.slid)
 DEFINE_READER(uint8_t, sl, wc.sl)
 DEFINE_READER(uint8_t, dlid_path_bits, wc.dlid_path_bits)
+DEFINE_READER(uint32_t, flow_tag, wc.imm_data)
 DEFINE_READER(uint64_t, completion_ts, timestamp)
 
 static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *cq)
@@ -94,6 +95,7 @@ static void set_polling_functions(struct ibv_cq_ex *cq)
 	cq->read_slid = read_slid;
 	cq->read_sl = read_sl;
 	cq->read_dlid_path_bits = read_dlid_path_bits;
+	cq->read_flow_tag = read_flow_tag;
 	cq->read_completion_ts = read_completion_ts;
 	cq->read_completion_wallclock_ns = read_completion_wallclock_ns;
 }

@@ -21,6 +21,8 @@ static uint32_t opcodes_of_type(enum ibv_qp_type type)
 		return UC_OPCODES;
 	case IBV_QPT_UD:
 		return SHM_SENDS;
+	case IBV_QPT_RAW_PACKET:
+		return SHM_OPCODE(SEND);
 	default:
 		return 0;
 	}

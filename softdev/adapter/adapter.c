@@ -65,10 +65,10 @@ static int equip(struct fab_adapter *adapter)
 	err = memory_create(adapter->subnet, &adapter->memory);
 	if (err)
 		return err;
-	err = steering_create(&adapter->steering);
+	err = steering_create(adapter->subnet, &adapter->steering);
 	if (err)
 		goto destroy_memory;
-	err = lanes_create(adapter->memory, &adapter->lanes);
+	err = lanes_create(adapter->memory, adapter->steering, &adapter->lanes);
 	if (err)
 		goto destroy_steering;
 	return 0;

@@ -76,6 +76,10 @@ struct side {
 	pthread_mutex_t changing;
 	struct fab_lock lock;
 	struct fab_flow_table root;
+
+	struct fab_subnet *subnet; /* on whose wire it listens; NULL for egress */
+	bool listens;
+	fab_claim claim;
 	uint8_t rooms[MAX_COPY_DEPTH][FAB_FRAME_ROOM];
 };
 

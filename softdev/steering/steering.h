@@ -15,6 +15,7 @@
 
 #include "softdev/steering/frame.h"
 #include "softdev/steering/key.h"
+#include "softdev/subnet/subnet.h"
 
 enum {
 	FAB_MAX_EDITS = 32,
@@ -129,7 +130,7 @@ void fab_flow_table_destroy(struct fab_flow_table *table);
 
 #pragma GCC visibility pop
 
-int steering_create(struct fab_steering **steering);
+int steering_create(struct fab_subnet *subnet, struct fab_steering **steering);
 void steering_destroy(struct fab_steering *steering);
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "softdev/steering/inside.h"
+#include "softdev/subnet/member.h"
 
 enum {
 	FIRST_BUCKET_COUNT = 8
@@ -15,7 +16,7 @@ static void init_table(struct fab_flow_table *table, struct side *side)
 	list_init(&table->groups);
 }
 
-int steering_create(struct fab_steering **steering)
+int steering_create(struct fab_subnet *subnet, struct fab_steering **steering)
 {
 	*steering = calloc(1, sizeof(**steering));
 	if (!*steering)
@@ -25,7 +26,24 @@ int steering_create(struct fab_steering **steering)
 		pthread_mutex_init(&side->changing, NULL);
 		init_table(&side->root, side);
 	}
+	(*steering)->sides[FAB_INGRESS].subnet = subnet;
 	return 0;
+}
+
+/* Senders copy their frames only to the processes whose root table could do something with one. */
+static bool review_listening(struct side *side)
+{
+	const bool has_rules = !list_is_empty(&side->root.groups) || side->root.miss.table;
+
+	if (!side->subnet || has_rules == side->listens)
+		return true;
+	if (!has_rules)
+		fab_claim_release(side->subnet, side->claim);
+	else if (claim_attachment(side->subnet, &subnet_wire_name, fab_self(side->subnet),
+				  &side->claim))
+		return false;
+	side->listens = has_rules;
+	return true;
 }
 
 void steering_destroy(struct fab_steering *steering)
@@ -55,9 +73,12 @@ void fab_flow_table_destroy(struct fab_flow_table *table)
 
 void fab_flow_table_set_miss(struct fab_flow_table *table, struct fab_flow_jump miss)
 {
+	pthread_mutex_lock(&table->side->changing);
 	fab_lock_acquire(&table->side->lock);
 	table->miss = miss;
 	fab_lock_release(&table->side->lock);
+	review_listening(table->side);
+	pthread_mutex_unlock(&table->side->changing);
 }
 
 /* ---- Groups ---- */
@@ -227,7 +248,8 @@ static void exchange(struct group *group, struct fab_flow_rule *old, struct fab_
 static struct fab_flow_rule *add_rule(struct group *group, const union fab_key *value,
 				      const struct fab_flow_actions *actions)
 {
-	struct fab_flow_rule *rule = make_rule(group, actions);
+	struct fab_flow_rule *rule =
+		review_listening(group->table->side) ? make_rule(group, actions) : NULL;
 
 	if (!rule) {
 		remove_if_empty(group);
@@ -250,6 +272,7 @@ struct fab_flow_rule *fab_flow_add(struct fab_flow_table *table, uint32_t rank,
 	pthread_mutex_lock(&table->side->changing);
 	group = find_group(table, rank, mask) ?: add_group(table, rank, mask);
 	rule = group ? add_rule(group, value, actions) : NULL;
+	review_listening(table->side);
 	pthread_mutex_unlock(&table->side->changing);
 	return rule;
 }
@@ -293,5 +316,6 @@ void fab_flow_remove(struct fab_flow_rule *rule)
 	pthread_mutex_lock(&side->changing);
 	exchange(group, rule, NULL);
 	remove_if_empty(group);
+	review_listening(side);
 	pthread_mutex_unlock(&side->changing);
 }

@@ -327,6 +327,9 @@ static inline bool port_is_addressed(struct fab_subnet *subnet, fab_port_id from
 
 /* ---- claims.c ---- */
 
+/* No MGID is like it. The first lane of each process that listens for frames is attached to it. */
+static const union ibv_gid subnet_wire_name = { .raw = "Ethernet wire" };
+
 int claim_attachment(struct fab_subnet *subnet, const union ibv_gid *mgid, lane_id lane,
 		     fab_claim *claim);
 

@@ -50,6 +50,7 @@ enum fab_transport {
 	 */
 	FAB_DC_INITIATOR,
 	FAB_DC_TARGET,
+	FAB_RAW_PACKET, /* Ethernet frames; see transport/wire.h */
 };
 
 enum fab_drop {

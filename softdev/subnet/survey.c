@@ -44,7 +44,7 @@ bool fab_next_qp(struct fab_subnet *subnet, uint32_t *cursor, struct fab_qp_view
 		};
 		if (qp->state < IBV_QPS_RTR)
 			qp->peer = 0;
-		if (qp->transport <= FAB_DC_TARGET &&
+		if (qp->transport <= FAB_RAW_PACKET &&
 		    (shared ? xrc_qp_is_claimed(subnet, qp->number)
 			    : fab_process_is_alive(subnet, owner)))
 			return true;

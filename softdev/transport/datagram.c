@@ -8,6 +8,7 @@
 #include "softdev/transport/groups.h"
 #include "softdev/transport/requester.h"
 #include "softdev/transport/tap.h"
+#include "softdev/transport/wire.h"
 
 /* ---- Sending ---- */
 
@@ -19,8 +20,8 @@ static cold_path void lose(const struct fab_qp *qp, const struct fab_request *re
 		   qp->number, request->remote_number, why);
 }
 
-static __attribute__((noinline)) uint32_t find_members(const struct fab_qp *qp,
-						       const union ibv_gid *mgid)
+__attribute__((noinline)) uint32_t datagram_find_members(const struct fab_qp *qp,
+							 const union ibv_gid *mgid)
 {
 	struct lane *lane = qp->binding.lane;
 	uint32_t attachments = group_list_lanes(lane->subnet, mgid, lane->member_ids), count = 0;
@@ -63,7 +64,7 @@ static inline uint32_t find_targets(const struct fab_qp *qp, const struct fab_re
 	struct peer *peer;
 
 	if (address->multicast && address->global && request->remote_number == FAB_MULTICAST_QPN)
-		return find_members(qp, &address->dgid);
+		return datagram_find_members(qp, &address->dgid);
 	target = endpoint_at(lane->subnet, request->remote_number);
 	peer = lane->members[0] = target ? peer_of(lane, target->owner) : NULL;
 	if (likely(peer) &&
@@ -71,25 +72,6 @@ static inline uint32_t find_targets(const struct fab_qp *qp, const struct fab_re
 		return 1;
 	*trouble = find_trouble(lane, address, target);
 	return 0;
-}
-
-static inline bool has_room(struct peer *peer, uint32_t size, struct link_room *room)
-{
-	struct link *link = &peer->out[LINK_DATAGRAMS];
-
-	return link_is_open(link) && link_find_room(link, 0, size, room);
-}
-
-static inline enum room_result find_room(struct peer *peer, uint32_t size, struct link_room *room)
-{
-	enum room_result result;
-
-	if (likely(has_room(peer, size, room)))
-		return ROOM_FOUND;
-	result = backlog_make_room(peer, size);
-	if (result == ROOM_FOUND)
-		has_room(peer, size, room);
-	return result;
 }
 
 static inline void push(const struct fab_qp *qp, const struct fab_request *request,
@@ -197,7 +179,7 @@ static inline enum step send_to_any(struct fab_qp *qp, const struct fab_request 
 
 	/* Backwards, to end with the first one's room. */
 	for (uint32_t i = count; i--;) {
-		enum room_result result = find_room(targets[i], size, &room);
+		enum room_result result = datagram_find_room(targets[i], size, &room);
 
 		if (unlikely(result == ROOM_SOON))
 			return qp_wait_for_look(qp);
@@ -208,7 +190,7 @@ static inline enum step send_to_any(struct fab_qp *qp, const struct fab_request 
 		}
 	}
 	if (unlikely(lost) && count)
-		find_room(targets[0], size, &room);
+		datagram_find_room(targets[0], size, &room);
 	gathered = likely(count) ? send_to_targets(qp, request, count, &room, is_tapped)
 				 : gather_for_nobody(qp, request, is_tapped);
 	if (unlikely(trouble) && !gathered)
@@ -241,8 +223,8 @@ static HOT_PATH __attribute__((noinline)) enum step send_datagram(struct fab_qp 
 	uint32_t count = find_targets(qp, request, &trouble);
 	struct link_room room;
 
-	if (likely(count == 1 &&
-		   has_room(lane->members[0], prefix_of(request) + request->length, &room)))
+	if (likely(count == 1 && datagram_has_room(lane->members[0],
+						   prefix_of(request) + request->length, &room)))
 		return conclude(qp, send_to_targets(qp, request, 1, &room, false));
 	return make_room_and_send(qp, request, count, trouble);
 }
@@ -405,7 +387,10 @@ static inline bool receive(struct inbound *inbound, struct packet *packet)
 	qp = lane_find_endpoint(lane, qpn, FAB_UD);
 	if (likely(qp))
 		return deliver(inbound, qp, packet, payload);
-	drop(lane, packet, qpn, FAB_DROP_OTHER, refusal_texts[REFUSAL_NO_QP]);
+	if (route_transport(packet->route) == FAB_RAW_PACKET)
+		frame_receive(inbound->peer, packet, payload);
+	else
+		drop(lane, packet, qpn, FAB_DROP_OTHER, refusal_texts[REFUSAL_NO_QP]);
 	return true;
 }
 

@@ -14,6 +14,9 @@ bool datagrams_transmit(struct fab_qp *qp, uint32_t end);
 bool datagrams_serve(struct peer *peer, int batch);
 bool datagrams_serve_tapped(struct peer *peer, int batch);
 
+/* Lists the peers that have a member of the group in lane->members, and counts them. */
+uint32_t datagram_find_members(const struct fab_qp *qp, const union ibv_gid *mgid);
+
 /* ---- grh.c: the 40 bytes before a global datagram's data ---- */
 
 enum {
@@ -38,5 +41,25 @@ enum room_result {
 enum room_result backlog_make_room(struct peer *peer, uint32_t size);
 
 void backlog_tick(struct peer *peer);
+
+static inline bool datagram_has_room(struct peer *peer, uint32_t size, struct link_room *room)
+{
+	struct link *link = &peer->out[LINK_DATAGRAMS];
+
+	return link_is_open(link) && link_find_room(link, 0, size, room);
+}
+
+static inline enum room_result datagram_find_room(struct peer *peer, uint32_t size,
+						  struct link_room *room)
+{
+	enum room_result result;
+
+	if (likely(datagram_has_room(peer, size, room)))
+		return ROOM_FOUND;
+	result = backlog_make_room(peer, size);
+	if (result == ROOM_FOUND)
+		datagram_has_room(peer, size, room);
+	return result;
+}
 
 #endif

@@ -254,7 +254,7 @@ enum step faults_decide(struct fab_qp *qp, const struct fab_request *request)
 		qp->faults.delayed_until = monotonic_ns() + delay_us * NS_PER_US;
 		return qp_wait_until(qp, qp->faults.delayed_until);
 	}
-	if (qp->init.transport != FAB_UD)
+	if (!sends_datagrams(qp->init.transport))
 		return STEP_PROCEED;
 	/* It may wait for room, and come here again. */
 	qp->faults.is_repeat = qp->faults.drawn == qp->sent + 1;

@@ -80,7 +80,8 @@ static uint32_t read_limit(const char *setting)
 			 setting, FAB_MAX_LANES);
 }
 
-int lanes_create(struct fab_memory *memory, struct fab_lanes **result)
+int lanes_create(struct fab_memory *memory, struct fab_steering *steering,
+		 struct fab_lanes **result)
 {
 	struct fab_subnet *subnet = memory->subnet;
 	struct fab_lanes *lanes = fab_pages_alloc(sizeof(*lanes));
@@ -89,6 +90,7 @@ int lanes_create(struct fab_memory *memory, struct fab_lanes **result)
 		return subnet_explain(subnet->settings, ENOMEM, "opening the device");
 	lanes->subnet = subnet;
 	lanes->memory = memory;
+	lanes->steering = steering;
 	lanes->limit = read_limit(subnet->settings->lanes);
 	pthread_mutex_init(&lanes->lock, NULL);
 	if (!add_lane(lanes)) {

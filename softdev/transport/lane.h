@@ -12,6 +12,7 @@
 #include "softdev/base/pool.h"
 #include "softdev/base/timer.h"
 #include "softdev/memory/keys.h"
+#include "softdev/steering/steering.h"
 #include "softdev/transport/queues.h"
 
 /* A hot path has its helpers inlined, which keeps their structs in registers. */
@@ -87,6 +88,7 @@ struct lane {
 struct fab_lanes {
 	struct fab_subnet *subnet;
 	struct fab_memory *memory;
+	struct fab_steering *steering;
 	struct lane *all[FAB_MAX_LANES];
 	_Atomic uint32_t count;
 
@@ -101,7 +103,8 @@ struct fab_lanes {
 
 /* ---- lane.c. These need no lock, and the caller holds none. ---- */
 
-int lanes_create(struct fab_memory *memory, struct fab_lanes **lanes);
+int lanes_create(struct fab_memory *memory, struct fab_steering *steering,
+		 struct fab_lanes **lanes);
 
 /* Closes the links. Ending the memory and then freeing the lanes completes it. */
 void lanes_close(struct fab_lanes *lanes);

@@ -10,7 +10,7 @@
 #include "softdev/transport/requester.h"
 #include "softdev/transport/tap.h"
 
-#define FIELD(bit, name)                                                                           \
+#define MEMBER(bit, name)                                                                          \
 	{                                                                                          \
 		bit, offsetof(struct ibv_qp_attr, name), sizeof(((struct ibv_qp_attr *)0)->name)   \
 	}
@@ -19,28 +19,28 @@ static const struct {
 	int bit;
 	size_t offset, size;
 } attr_fields[] = {
-	FIELD(IBV_QP_EN_SQD_ASYNC_NOTIFY, en_sqd_async_notify),
-	FIELD(IBV_QP_ACCESS_FLAGS, qp_access_flags),
-	FIELD(IBV_QP_PKEY_INDEX, pkey_index),
-	FIELD(IBV_QP_PORT, port_num),
-	FIELD(IBV_QP_QKEY, qkey),
-	FIELD(IBV_QP_AV, ah_attr),
-	FIELD(IBV_QP_PATH_MTU, path_mtu),
-	FIELD(IBV_QP_TIMEOUT, timeout),
-	FIELD(IBV_QP_RETRY_CNT, retry_cnt),
-	FIELD(IBV_QP_RNR_RETRY, rnr_retry),
-	FIELD(IBV_QP_RQ_PSN, rq_psn),
-	FIELD(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic),
-	FIELD(IBV_QP_ALT_PATH, alt_ah_attr),
-	FIELD(IBV_QP_ALT_PATH, alt_pkey_index),
-	FIELD(IBV_QP_ALT_PATH, alt_port_num),
-	FIELD(IBV_QP_ALT_PATH, alt_timeout),
-	FIELD(IBV_QP_MIN_RNR_TIMER, min_rnr_timer),
-	FIELD(IBV_QP_SQ_PSN, sq_psn),
-	FIELD(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
-	FIELD(IBV_QP_PATH_MIG_STATE, path_mig_state),
-	FIELD(IBV_QP_DEST_QPN, dest_qp_num),
-	FIELD(IBV_QP_RATE_LIMIT, rate_limit),
+	MEMBER(IBV_QP_EN_SQD_ASYNC_NOTIFY, en_sqd_async_notify),
+	MEMBER(IBV_QP_ACCESS_FLAGS, qp_access_flags),
+	MEMBER(IBV_QP_PKEY_INDEX, pkey_index),
+	MEMBER(IBV_QP_PORT, port_num),
+	MEMBER(IBV_QP_QKEY, qkey),
+	MEMBER(IBV_QP_AV, ah_attr),
+	MEMBER(IBV_QP_PATH_MTU, path_mtu),
+	MEMBER(IBV_QP_TIMEOUT, timeout),
+	MEMBER(IBV_QP_RETRY_CNT, retry_cnt),
+	MEMBER(IBV_QP_RNR_RETRY, rnr_retry),
+	MEMBER(IBV_QP_RQ_PSN, rq_psn),
+	MEMBER(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic),
+	MEMBER(IBV_QP_ALT_PATH, alt_ah_attr),
+	MEMBER(IBV_QP_ALT_PATH, alt_pkey_index),
+	MEMBER(IBV_QP_ALT_PATH, alt_port_num),
+	MEMBER(IBV_QP_ALT_PATH, alt_timeout),
+	MEMBER(IBV_QP_MIN_RNR_TIMER, min_rnr_timer),
+	MEMBER(IBV_QP_SQ_PSN, sq_psn),
+	MEMBER(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
+	MEMBER(IBV_QP_PATH_MIG_STATE, path_mig_state),
+	MEMBER(IBV_QP_DEST_QPN, dest_qp_num),
+	MEMBER(IBV_QP_RATE_LIMIT, rate_limit),
 };
 
 static const struct {
@@ -313,7 +313,9 @@ static void choose_lane(struct fab_lanes *lanes, struct fab_qp *qp)
 		attr->recv_cq ? &attr->recv_cq->binding : NULL,
 		attr->send_cq ? &attr->send_cq->binding : NULL,
 		attr->srq ? &attr->srq->binding : NULL,
-		attr->transport == FAB_XRC_RECV ? &lanes->all[0]->own : NULL,
+		attr->transport == FAB_XRC_RECV || attr->transport == FAB_RAW_PACKET
+			? &lanes->all[0]->own
+			: NULL,
 	};
 
 	bindings_tie(bindings, ARRAY_SIZE(bindings));
@@ -332,14 +334,14 @@ static struct fab_qp *alloc_qp(struct fab_lanes *lanes, const struct fab_qp_attr
 		return NULL;
 	binding_init(&qp->binding, lanes);
 	if (ring_init(&qp->sq.ring, cap->max_send_wr, sizeof(struct fab_request) + payload,
-		      false) ||
+		      attr->transport == FAB_RAW_PACKET) ||
 	    (own_rq && rq_init(&qp->own_rq, attr->pd, cap->max_recv_wr, cap->max_recv_sge,
 			       &attr->events, attr->fetch))) {
 		free_qp(qp);
 		return NULL;
 	}
 	qp->init = *attr;
-	qp->is_reliable = attr->transport != FAB_UC && attr->transport != FAB_UD;
+	qp->is_reliable = attr->transport != FAB_UC && !sends_datagrams(attr->transport);
 	qp->forced_flags = attr->signal_all ? IBV_SEND_SIGNALED : 0;
 	qp->sq.binding = qp->own_rq.queue.binding = &qp->binding;
 	qp->own_rq.qp = qp;
@@ -356,7 +358,7 @@ static struct fab_qp *alloc_qp(struct fab_lanes *lanes, const struct fab_qp_attr
 
 static uint32_t datagram_receives(const struct fab_qp *qp)
 {
-	return qp->init.transport == FAB_UD ? qp->receiver.rq->queue.ring.depth : 0;
+	return sends_datagrams(qp->init.transport) ? qp->receiver.rq->queue.ring.depth : 0;
 }
 
 static void add_to_lane(struct fab_qp *qp)

@@ -86,6 +86,12 @@ struct fab_qp {
 		uint32_t repeats;	/* of the oldest, for want of an answer */
 	} captured;
 
+	/* See wire.c */
+	struct {
+		struct fab_flow_sink sink;
+		uint64_t next_due; /* under a rate limit */
+	} raw;
+
 	struct endpoint *endpoint;
 	struct fab_address path;
 	struct ibv_qp_attr attr; /* its state is in the endpoint */
@@ -101,6 +107,12 @@ struct fab_qp {
 static inline bool is_connectionless(enum fab_transport transport)
 {
 	return transport == FAB_SRD || transport == FAB_DC_INITIATOR || transport == FAB_DC_TARGET;
+}
+
+/* Whether its messages go on the links of datagrams. */
+static inline bool sends_datagrams(enum fab_transport transport)
+{
+	return transport == FAB_UD || transport == FAB_RAW_PACKET;
 }
 
 /* Whether a QP's target hears from that QP alone. */

@@ -107,6 +107,10 @@ struct fab_request {
 			uint64_t length;
 			uint8_t placement, selectivity;
 		} flush;
+		struct { /* zero unless a model sets it */
+			uint32_t metadata;
+			uint8_t kept_checksums; /* enum fab_checksum, despite IBV_SEND_IP_CSUM */
+		} frame;
 	};
 	uint32_t rnr_retries; /* the transport's */
 	struct ibv_sge sge[]; /* or, with IBV_SEND_INLINE, the data */

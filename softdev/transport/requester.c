@@ -9,6 +9,7 @@
 #include "softdev/transport/datagram.h"
 #include "softdev/transport/proxy.h"
 #include "softdev/transport/tap.h"
+#include "softdev/transport/wire.h"
 
 enum {
 	/* How much a QP may copy directly before the lane's other work gets a turn. */
@@ -536,8 +537,10 @@ bool qp_transmit(struct fab_qp *qp)
 {
 	uint32_t end = unlikely(qp->is_draining) ? qp->drain_end : qp->sq.posted;
 
-	return qp->init.transport == FAB_UD ? datagrams_transmit(qp, end)
-					    : requests_transmit(qp, end);
+	if (qp->init.transport == FAB_UD)
+		return datagrams_transmit(qp, end);
+	return unlikely(qp->init.transport == FAB_RAW_PACKET) ? frames_transmit(qp, end)
+							      : requests_transmit(qp, end);
 }
 
 static cold_path void submit_slowly(struct fab_qp *qp)

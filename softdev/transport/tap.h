@@ -45,6 +45,10 @@ struct tap {
 	void (*datagram_arrived)(struct peer *peer, const struct packet *packet,
 				 const char *payload);
 
+	/* As the flow rules have left it. It arrives as a datagram whose route is FAB_RAW_PACKET.
+	 */
+	void (*frame_leaving)(struct fab_qp *qp, const uint8_t *bytes, uint32_t length);
+
 	/* Any but a datagram, before it is executed. receiver is NULL if it found no QP. */
 	void (*packet_arrived)(struct peer *peer, const struct receiver *receiver,
 			       const struct packet *packet, const char *payload);

@@ -108,7 +108,8 @@ bool fab_address_suits(struct fab_subnet *subnet, const struct fab_address *addr
 struct fab_qp_attr {
 	enum fab_transport transport;
 	uint32_t pd;
-	uint32_t xrcd; /* FAB_XRC_RECV, which has no PD, CQs or queues */
+	uint32_t xrcd;	 /* FAB_XRC_RECV, which has no PD, CQs or queues */
+	uint32_t domain; /* FAB_RAW_PACKET: its transport domain */
 	struct fab_cq *send_cq, *recv_cq;
 	struct fab_rq *srq;
 	struct ibv_qp_cap cap;

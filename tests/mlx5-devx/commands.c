@@ -90,7 +90,7 @@ static void other_opcodes_get_the_bad_opcode_status(void **state)
 	struct box in = command(0xb00, 0);
 	uint8_t out[16] = { 0 };
 
-	expect_refusal(&adapter, command(CREATE_TIR, 0), BAD_OPCODE, "devx-bad-opcode");
+	expect_refusal(&adapter, command(ADD_VXLAN_PORT, 0), BAD_OPCODE, "devx-bad-opcode");
 	assert_int_not_equal(mlx5dv_devx_general_cmd(adapter.context, in.bytes, 16, out, 16), 0);
 	assert_int_equal(out[0], BAD_OPCODE);
 	expect_diagnostic("0xb00");

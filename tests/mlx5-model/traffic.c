@@ -210,7 +210,7 @@ static void dc_atomics_need_the_whole_key(void **state)
 	assert_int_equal(*word, 42);
 }
 
-static void raw_packet_qp_takes_flows_and_sends_to_nobody(void **state)
+static void raw_packet_qp_takes_flows_and_sends(void **state)
 {
 	struct ibv_qp_init_attr init = { .send_cq = t.send_cq,
 					 .recv_cq = t.recv_cq,
@@ -256,7 +256,7 @@ int main(void)
 		TEST(dc_moves_data_of_every_size, 64),
 		TEST(dc_moves_data_of_every_size, 128),
 		TEST(dc_atomics_need_the_whole_key, 64),
-		TEST(raw_packet_qp_takes_flows_and_sends_to_nobody, 64),
+		TEST(raw_packet_qp_takes_flows_and_sends, 64),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

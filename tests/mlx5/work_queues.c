@@ -79,7 +79,7 @@ CASE(a_work_queue_keeps_to_its_states)
 				     IBV_WQS_RESET };
 	expect_ok(ibv_modify_wq(wq, &attr));
 	attr = (struct ibv_wq_attr){ IBV_WQ_ATTR_FLAGS,
-				     .flags_mask = IBV_WQ_FLAGS_CVLAN_STRIPPING };
+				     .flags_mask = IBV_WQ_FLAGS_PCI_WRITE_END_PADDING };
 	expect_refusal(ibv_modify_wq(wq, &attr), EOPNOTSUPP, "verb-unsupported");
 	expect_ok(wq_try_enter(wq, IBV_WQS_ERR));
 	expect_refusal(wq_try_enter(wq, IBV_WQS_RDY), EINVAL, "mlx5-wq-state");

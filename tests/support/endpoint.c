@@ -120,6 +120,7 @@ int qp_required_mask(enum ibv_qp_type type, enum ibv_qp_state state)
 		[IBV_QPT_RC] = { 0, INIT, PATH | RESPONDER, REQUESTER },
 		[IBV_QPT_UC] = { 0, INIT, PATH, IBV_QP_SQ_PSN },
 		[IBV_QPT_UD] = { 0, PORT | IBV_QP_QKEY, 0, IBV_QP_SQ_PSN },
+		[IBV_QPT_RAW_PACKET] = { 0, IBV_QP_PORT },
 		[IBV_QPT_XRC_SEND] = { 0, INIT, PATH, REQUESTER },
 		[IBV_QPT_XRC_RECV] = { 0, INIT, PATH | RESPONDER, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT },
 	};

@@ -17,6 +17,7 @@
 	X(ibv_cq, ibv_destroy_cq) \
 	X(ibv_cq_ex, ibv_destroy_cq) \
 	X(ibv_dm, ibv_free_dm) \
+	X(ibv_flow, ibv_destroy_flow) \
 	X(ibv_mr, ibv_dereg_mr) \
 	X(ibv_mw, ibv_dealloc_mw) \
 	X(ibv_pd, ibv_dealloc_pd) \

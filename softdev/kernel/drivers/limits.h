@@ -18,7 +18,7 @@ enum {
 			      IB_UVERBS_DEVICE_MEM_MGT_EXTENSIONS,
 	COMMON_QP_TYPES = UVERBS_QP_TYPE(IBV_QPT_RC) | UVERBS_QP_TYPE(IBV_QPT_UC) |
 			  UVERBS_QP_TYPE(IBV_QPT_UD) | UVERBS_QP_TYPE(IBV_QPT_XRC_SEND) |
-			  UVERBS_QP_TYPE(IBV_QPT_XRC_RECV),
+			  UVERBS_QP_TYPE(IBV_QPT_XRC_RECV) | UVERBS_QP_TYPE(IBV_QPT_RAW_PACKET),
 };
 
 /* Members of a struct uverbs_driver. reliable_odp is what RC and XRC can do on demand. */
@@ -51,7 +51,6 @@ enum {
 	.attr.max_dm_size = UVERBS_DM_SIZE, \
 	.comp_vectors = 4, \
 	.gid_table_length = 8, \
-	.qp_create_flags = IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK, \
 	.cq_create_flags = IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION | \
 			   IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN, \
 	.has_cm = true, \

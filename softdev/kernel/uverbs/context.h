@@ -48,6 +48,7 @@ struct uverbs_shared {
 	bool created;	      /* by GET_CONTEXT */
 	uint32_t removals;    /* that the device had seen by then */
 	uint32_t last_id;     /* its objects have none higher, even if their fabric has ended */
+	uint32_t domain;      /* the transport domain of its raw packet QPs, or 0 until needed */
 	uint32_t slots_used;
 	uint32_t first_free; /* a handle plus one */
 	uint32_t counts[UVERBS_MAX_KINDS];

@@ -92,6 +92,13 @@ static int list_handles(struct uverbs_call *call)
 	return 0;
 }
 
+/* Whatever device carries raw packets fills and checks their checksums. */
+static bool has_raw_packets(const struct uverbs_context *context)
+{
+	return context->port->ethernet &&
+	       context->driver->qp_types & UVERBS_QP_TYPE(IBV_QPT_RAW_PACKET);
+}
+
 static void describe_device(const struct uverbs_context *context,
 			    struct ib_uverbs_query_device_resp *attr)
 {
@@ -100,6 +107,8 @@ static void describe_device(const struct uverbs_context *context,
 	*attr = driver->attr.base;
 	attr->node_guid = attr->sys_image_guid = htobe64(context->port->guid);
 	attr->device_cap_flags = driver->attr.device_cap_flags_ex;
+	if (has_raw_packets(context))
+		attr->device_cap_flags |= IB_UVERBS_DEVICE_RAW_IP_CSUM;
 	attr->max_pkeys = 1;
 	attr->phys_port_cnt = 1;
 }
@@ -121,6 +130,9 @@ static int query_device_extended(struct uverbs_call *call, const void *in, void 
 				     "comp_mask and reserved must be 0");
 	*response = driver->attr;
 	describe_device(call->context, &response->base);
+	response->device_cap_flags_ex |= response->base.device_cap_flags;
+	if (has_raw_packets(call->context))
+		response->raw_packet_caps = IB_UVERBS_RAW_PACKET_CAP_IP_CSUM;
 	response->response_length = call->response_length;
 	return uverbs_require_device(call)
 		       ?: driver->query_device ? driver->query_device(call, response)

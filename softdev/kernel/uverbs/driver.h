@@ -172,6 +172,14 @@ void uverbs_describe_port(const struct uverbs_device *device,
 void uverbs_describe_port_state(const struct uverbs_device *device,
 				struct ib_uverbs_query_port_resp *port); /* after that */
 
+static inline int uverbs_require_ethernet(struct uverbs_call *call, const char *what)
+{
+	if (call->context->port->ethernet)
+		return 0;
+	return uverbs_reject(call, EOPNOTSUPP, RULE_VERB_UNSUPPORTED,
+			     "%s needs an Ethernet port; use --link ethernet", what);
+}
+
 /* Checks a range as pinning it would, and faults it in. */
 int uverbs_pin(struct uverbs_call *call, uint64_t address, uint64_t length, bool writable);
 bool uverbs_can_pin(uint64_t address, uint64_t length, bool writable); /* the same, in silence */

@@ -29,6 +29,10 @@ static int destroy_qp(struct uverbs_context *context, struct uverbs_object *obje
 		return vb_reject(object, EBUSY, RULE_OBJECT_BUSY,
 				 "%s: QP %#x is attached to a multicast group; detach it first",
 				 removal->call, fab_qp_number(qp->fabric));
+	if (!removal->forced && qp->sink && qp->sink->users)
+		return vb_reject(object, EBUSY, RULE_OBJECT_BUSY,
+				 "%s: a flow rule leads to the QP; destroy that first",
+				 removal->call);
 	if (qp->fabric && qp->opened)
 		fab_qp_destroy(qp->fabric);
 	else if (qp->fabric)
@@ -56,11 +60,13 @@ static int check_type(struct uverbs_call *call, uint64_t type)
 	const struct uverbs_driver *driver = call->context->driver;
 	int err = uverbs_check(call, rules_qp_type, type);
 
-	if (err || driver->qp_types & UVERBS_QP_TYPE(type))
+	if (err)
 		return err;
-	return uverbs_reject(call, EOPNOTSUPP, RULE_VERB_UNSUPPORTED,
-			     "qp_type is %s; %s has no such QPs", qp_type_name(type),
-			     driver->device_name);
+	if (!(driver->qp_types & UVERBS_QP_TYPE(type)))
+		return uverbs_reject(call, EOPNOTSUPP, RULE_VERB_UNSUPPORTED,
+				     "qp_type is %s; %s has no such QPs", qp_type_name(type),
+				     driver->device_name);
+	return type == IBV_QPT_RAW_PACKET ? uverbs_require_ethernet(call, "a raw packet QP") : 0;
 }
 
 static int check_rss_parts(struct uverbs_call *call, const struct qp_request *request)
@@ -147,6 +153,8 @@ static enum fab_transport transport_of(enum ibv_qp_type type)
 		return FAB_XRC_SEND;
 	case IBV_QPT_XRC_RECV:
 		return FAB_XRC_RECV;
+	case IBV_QPT_RAW_PACKET:
+		return FAB_RAW_PACKET;
 	default:
 		return FAB_UD;
 	}
@@ -201,6 +209,13 @@ static void describe_qp(const struct uverbs_object *object, struct ib_uverbs_cre
 	out->max_inline_data = qp->cap.max_inline_data;
 }
 
+static uint32_t domain_of(struct uverbs_context *context)
+{
+	if (!context->shared->domain)
+		context->shared->domain = fab_unique_id(context->adapter->subnet);
+	return context->shared->domain;
+}
+
 static int create_qp(struct uverbs_call *call, const struct qp_request *request)
 {
 	struct ibv_qp_cap cap = qp_effective_cap(request->type, request->srq, request->cap);
@@ -219,6 +234,7 @@ static int create_qp(struct uverbs_call *call, const struct qp_request *request)
 		.transport = transport_of(qp->type),
 		.pd = request->pd ? request->pd->id : 0,
 		.xrcd = request->xrcd ? request->xrcd->id : 0,
+		.domain = qp->type == IBV_QPT_RAW_PACKET ? domain_of(call->context) : 0,
 		.send_cq = qp->send_cq ? qp->send_cq->fabric : NULL,
 		.recv_cq = qp->recv_cq ? qp->recv_cq->fabric : NULL,
 		.srq = qp->srq ? qp->srq->fabric : NULL,

@@ -17,6 +17,16 @@ uint64_t mlx5_clock_advance(const struct mlx5_adapter *adapter)
 	return now;
 }
 
+uint32_t mlx5_new_number(const struct mlx5_adapter *adapter)
+{
+	uint32_t number;
+
+	do
+		number = fab_unique_id(adapter->model.adapter->subnet) & MLX5_NUMBER_MASK;
+	while (!number);
+	return number;
+}
+
 static bool tick(struct model_watch *watch, uint64_t now)
 {
 	mlx5_clock_advance(container_of(watch, struct mlx5_adapter, ticking));
@@ -29,6 +39,7 @@ int mlx5_adapter_open(struct mlx5_adapter *adapter, const struct fab_port *port,
 
 	model_open(&adapter->model, port);
 	list_init(&adapter->cqs);
+	list_init(&adapter->tirs);
 	list_init(&adapter->traps);
 	adapter->clock = clock;
 	mlx5_clock_advance(adapter);

@@ -88,11 +88,21 @@ static struct model_qp *find_qp(struct model_cq *cq, const struct fab_completion
 	return qp ? &qp->base : NULL;
 }
 
+static bool is_hidden(const struct mlx5_cq *cq, const struct ibv_wc *wc)
+{
+	const struct mlx5_qp *qp;
+
+	return wc->status == IBV_WC_WR_FLUSH_ERR && (qp = mlx5_qp_find(cq->adapter, wc->qp_num)) &&
+	       qp->raw.hides_flushes;
+}
+
 static bool write_cqe(struct model_cq *base, const struct fab_completion *completion)
 {
 	struct mlx5_cq *cq = cq_of(base);
 	struct mlx5_cqe cqe = { 0 };
 
+	if (is_hidden(cq, &completion->wc))
+		return true;
 	if (!cq->ignore_overrun && !cq->collapsed && count_unread(cq) >= cq->depth) {
 		cq->overrun = true;
 		return false;

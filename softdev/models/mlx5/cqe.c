@@ -62,6 +62,7 @@ static void complete_receive(const struct mlx5_adapter *adapter,
 			     const struct fab_completion *completion, struct mlx5_cqe *cqe)
 {
 	const struct ibv_wc *wc = &completion->wc;
+	const struct mlx5_qp *qp = mlx5_qp_find(adapter, wc->qp_num);
 
 	cqe->user_index = htobe32(user_index_of_receive(adapter, completion));
 	cqe->kind_and_flags = kind_of_receive(wc) << MLX5_CQE_KIND_SHIFT;
@@ -70,6 +71,10 @@ static void complete_receive(const struct mlx5_adapter *adapter,
 	if (completion->solicited)
 		cqe->kind_and_flags |= MLX5_CQE_SOLICITED;
 	cqe->length = htobe32(wc->byte_len);
+	if (qp && qp->service == MLX5_RAW_PACKET) {
+		mlx5_cqe_add_frame(qp, cqe);
+		return;
+	}
 	cqe->operand =
 		wc->wc_flags & IBV_WC_WITH_INV ? htobe32(wc->invalidated_rkey) : wc->imm_data;
 	if (completion->scattered && wc->byte_len <= sizeof(cqe->payload))

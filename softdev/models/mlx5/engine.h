@@ -60,6 +60,16 @@ enum ibv_wc_status mlx5_qp_execute(void *cookie, const struct fab_request *reque
 size_t mlx5_qp_read_wqe(const struct mlx5_qp *qp, uint16_t index, unsigned int announced,
 			uint8_t bytes[MLX5_MAX_SEND_WQE_SIZE]);
 
+/* ---- ethernet.c, with the model locked ---- */
+
+/* `arrival` has only the hash. */
+void mlx5_rq_take_frame(struct mlx5_qp *rq, const struct fab_frame *frame,
+			struct mlx5_arrival arrival);
+
+/* Narrows a striding receive to the strides of the arrival. True if they are its last. */
+bool mlx5_rq_cut_strides(struct mlx5_qp *rq, struct fab_receive *receive);
+void mlx5_cqe_add_frame(const struct mlx5_qp *rq, struct mlx5_cqe *cqe);
+
 /* ---- describe.c: the model's lines in a trace ---- */
 
 void mlx5_describe_wqe(const struct mlx5_qp *qp, uint16_t index, const uint8_t *bytes, size_t size);

@@ -114,9 +114,18 @@ struct mlx5_data {
 
 /* The headers begin in its last two bytes, and go on in further segments. */
 struct mlx5_ethernet {
-	uint8_t offloads[12];
+	uint8_t own_parsing[4];
+	uint8_t checksums;
+	uint8_t own_parsing_flags;
+	__be16 segment_size;
+	__be32 metadata;
 	__be16 header_size;
 	uint8_t headers[2];
+};
+
+enum {
+	MLX5_ETHERNET_IP_CHECKSUM = 0x40,
+	MLX5_ETHERNET_L4_CHECKSUM = 0x80,
 };
 
 /* MLX5_OP_COPY has this modifier, and these after its control segment. */
@@ -220,9 +229,48 @@ enum {
 
 /* ---- CQEs. In a 128-byte entry this is the second half. ---- */
 
+struct mlx5_cqe_frame {
+	uint8_t reserved_0[2];
+	__be16 receive_index; /* if it is striding; `index` then has the first stride */
+	uint8_t reserved_4[8];
+	__be32 hash;
+	uint8_t hash_kind;
+	uint8_t reserved_17[3];
+	__be16 sum;
+	uint8_t reserved_22[6];
+	uint8_t soundness, headers;
+	__be16 vlan;
+};
+
+enum {
+	MLX5_CQE_HASHED_IPV4 = 1 << 2,
+	MLX5_CQE_HASHED_IPV6 = 2 << 2,
+	MLX5_CQE_HASHED_TCP = 1 << 6,
+	MLX5_CQE_HASHED_UDP = 2 << 6,
+	MLX5_CQE_HASHED_SPI = 3 << 6,
+
+	MLX5_CQE_L2_SOUND = 1 << 0,
+	MLX5_CQE_L3_SOUND = 1 << 1,
+	MLX5_CQE_L4_SOUND = 1 << 2,
+
+	MLX5_CQE_VLAN_STRIPPED = 1 << 0,
+	MLX5_CQE_IPV6 = 1 << 2,
+	MLX5_CQE_IPV4 = 2 << 2,
+	MLX5_CQE_TCP = 1 << 4,
+	MLX5_CQE_UDP = 2 << 4,
+	MLX5_CQE_TCP_BARE_ACK = 3 << 4,
+	MLX5_CQE_TCP_ACK_WITH_DATA = 4 << 4,
+	MLX5_CQE_FRAGMENT = 1 << 7,
+
+	MLX5_CQE_STRIDES_SHIFT = 16, /* in a striding receive's length */
+};
+
+#define MLX5_CQE_FILLER UINT32_C(0x80000000)
+
 struct mlx5_cqe {
 	union {
 		uint8_t payload[32];
+		struct mlx5_cqe_frame frame;
 		struct {
 			uint8_t reserved_0[22];
 			__be16 slid;
@@ -240,7 +288,7 @@ struct mlx5_cqe {
 			uint8_t vendor_syndrome, syndrome;
 		};
 	};
-	__be32 op_and_qp;
+	__be32 op_and_qp; /* of a frame, its flow tag */
 	__be16 index;
 	uint8_t signature;
 	uint8_t kind_and_flags;

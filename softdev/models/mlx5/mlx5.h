@@ -32,7 +32,7 @@ struct mlx5_adapter {
 	void *clock;  /* the 8 bytes in which programs read the time; NULL if their reads trap */
 	bool is_rung; /* its user reports every doorbell, so no queue acts on its record alone */
 	struct model_watch ticking;
-	struct list cqs;
+	struct list cqs, tirs;
 	unsigned int cqs_made;
 	struct list traps;				   /* of UARs */
 	struct mlx5_qp *_Atomic qps[1 << MLX5_LOG_MAX_QP]; /* by number */
@@ -41,6 +41,9 @@ struct mlx5_adapter {
 /* adapter is zeroed, but for is_rung. */
 int mlx5_adapter_open(struct mlx5_adapter *adapter, const struct fab_port *port, void *clock);
 void mlx5_adapter_close(struct mlx5_adapter *adapter);
+
+/* A number for something that the fabric does not number. It has 24 bits, and is never 0. */
+uint32_t mlx5_new_number(const struct mlx5_adapter *adapter);
 
 /* ---- uar.c ---- */
 
@@ -130,6 +133,27 @@ static inline uint32_t mlx5_dc_digest(uint64_t key)
 /* ECE's version 1, with two options. They are negotiated, and change nothing. */
 #define MLX5_ECE_OFFER UINT32_C(0x10000003)
 
+/* What the CQE of a frame says, besides its length. */
+struct mlx5_arrival {
+	uint32_t hash, tag, metadata;
+	uint32_t first_stride, strides;
+	__be16 sum, vlan;
+	uint8_t hash_kind, soundness, headers;
+};
+
+struct mlx5_raw {
+	uint32_t domain;	       /* the transport domain of its sends */
+	uint32_t strides, stride_size; /* in each receive; 0 unless it is striding */
+	bool shifts_frames;	       /* by two bytes, in their strides */
+	bool strips_vlans;
+	bool hides_flushes;
+
+	bool takes_frames;
+	uint32_t listings; /* in tables */
+	uint32_t strides_used;
+	struct mlx5_arrival arrival; /* of the frame that it is taking */
+};
+
 struct mlx5_qp {
 	/* The caller sets its events and depths: 0 or powers of two, in blocks and in receives. */
 	struct model_qp base;
@@ -148,6 +172,7 @@ struct mlx5_qp {
 	bool block_self_multicast;
 	uint64_t dc_key; /* of MLX5_DCT */
 	uint32_t ece;
+	struct mlx5_raw raw; /* of MLX5_RAW_PACKET */
 	uint32_t uar;
 
 	struct mlx5_adapter *adapter;

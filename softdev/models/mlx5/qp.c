@@ -14,7 +14,7 @@ static const enum fab_transport transports[] = {
 	[MLX5_XRC_RECV] = FAB_XRC_RECV,
 	[MLX5_DCI] = FAB_DC_INITIATOR,
 	[MLX5_DCT] = FAB_DC_TARGET,
-	[MLX5_RAW_PACKET] = FAB_UC, /* which is never connected, so nothing reaches it */
+	[MLX5_RAW_PACKET] = FAB_RAW_PACKET,
 };
 
 /* A 64-byte entry has room for half as much as a 128-byte one. */
@@ -29,6 +29,7 @@ static struct fab_qp_attr describe(const struct mlx5_qp *qp)
 		.transport = transports[qp->service],
 		.pd = qp->pd,
 		.xrcd = qp->xrcd,
+		.domain = qp->raw.domain,
 		.send_cq = qp->send_cq ? qp->send_cq->base.fabric : NULL,
 		.recv_cq = qp->recv_cq ? qp->recv_cq->base.fabric : NULL,
 		.srq = qp->srq ? qp->srq->base.rq.fabric : NULL,
@@ -53,6 +54,7 @@ int mlx5_qp_start(struct mlx5_adapter *adapter, struct mlx5_qp *qp)
 	qp->base.watch.doorbells[1] = mlx5_record_word(qp->record, MLX5_RECORD_RECEIVE);
 	qp->scatter_receives = fit_payload(qp->scatter_receives, qp->recv_cq);
 	qp->scatter_responses = fit_payload(qp->scatter_responses, qp->send_cq);
+	qp->raw.takes_frames = qp->service == MLX5_RAW_PACKET && qp->recv_cq;
 	err = model_qp_start(&qp->base, describe(qp));
 	if (!err)
 		adapter->qps[qp->base.number] = qp;
@@ -61,6 +63,9 @@ int mlx5_qp_start(struct mlx5_adapter *adapter, struct mlx5_qp *qp)
 
 void mlx5_qp_stop(struct mlx5_qp *qp)
 {
+	model_lock(qp->base.model);
+	qp->raw.takes_frames = false;
+	model_unlock(qp->base.model);
 	model_qp_stop(&qp->base);
 	/* The progress thread may have found it by a number that has since gone to another. */
 	model_lock(qp->base.model);

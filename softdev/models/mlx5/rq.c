@@ -34,7 +34,7 @@ static uint16_t read_own_record(const struct model_rq *rq)
 
 static bool fetch_own(struct model_rq *rq, unsigned int announced, struct fab_receive *receive)
 {
-	const struct mlx5_qp *qp = container_of(rq, struct mlx5_qp, base.rq);
+	struct mlx5_qp *qp = container_of(rq, struct mlx5_qp, base.rq);
 	size_t skipped = qp->receive_heads, count = qp->receive_stride / MLX5_SEGMENT - skipped;
 	uint32_t slot = rq->fetched % rq->depth;
 	struct mlx5_data list[MAX_SEGMENTS];
@@ -49,7 +49,8 @@ static bool fetch_own(struct model_rq *rq, unsigned int announced, struct fab_re
 		mlx5_describe_receive(&line, list + skipped, count);
 	}
 	decode(list + skipped, count, receive);
-	receive->wr_id = rq->fetched++;
+	receive->wr_id = rq->fetched;
+	rq->fetched += !qp->raw.strides || mlx5_rq_cut_strides(qp, receive);
 	return true;
 }
 

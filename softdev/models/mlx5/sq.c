@@ -46,12 +46,6 @@ static bool translate(const struct mlx5_qp *qp, const uint8_t *bytes, size_t siz
 	if (!mlx5_wqe_decode(qp, qp->base.sq.fetched, bytes, size, qp->base.model->port->ethernet,
 			     request, &path))
 		return false;
-	if (qp->service == MLX5_RAW_PACKET && request->opcode == IBV_WR_SEND) {
-		vb_explain(qp, RULE_MLX5_RAW_PACKET,
-			   "QP %#x: a packet was dropped; the model's port has no Ethernet wire",
-			   qp->base.number);
-		request->opcode = FAB_WR_NOTHING;
-	}
 	if (request->opcode == FAB_WR_MODELS)
 		return mlx5_umr_to_window(qp, request);
 	return !path.port_num || find_route(qp, &path, request);
@@ -97,6 +91,7 @@ static void reset(struct model_qp *base)
 	struct mlx5_qp *qp = mlx5_qp_from(base);
 
 	qp->traced = qp->rung = 0;
+	qp->raw.strides_used = 0;
 }
 
 const struct model_qp_format mlx5_qp_format = {

@@ -173,6 +173,37 @@ static bool check_control(const struct decoding *d, const struct mlx5_control *c
 	return true;
 }
 
+/* A frame's first bytes. Any other WQE gives none. */
+static struct mlx5_piece inline_headers(const struct mlx5_wqe *wqe)
+{
+	const size_t at = offsetof(struct mlx5_ethernet, headers);
+
+	if (!wqe->ethernet)
+		return (struct mlx5_piece){ 0 };
+	return (struct mlx5_piece){ wqe->ethernet + at, { .length = wqe->ethernet_size - at } };
+}
+
+static bool decode_offloads(const struct decoding *d)
+{
+	const uint8_t both = MLX5_ETHERNET_IP_CHECKSUM | MLX5_ETHERNET_L4_CHECKSUM;
+	struct fab_request *request = d->request;
+	struct mlx5_ethernet segment;
+
+	memcpy(&segment, d->wqe.ethernet, sizeof(segment));
+	if (segment.checksums & ~both || segment.own_parsing_flags)
+		return refuse(
+			d, RULE_MLX5_WQE_OFFLOAD,
+			"cs_flags is %#x and swp_flags is %#x; the model fills only the outer "
+			"checksums (%#x), and parses the frame itself",
+			segment.checksums, segment.own_parsing_flags, both);
+	request->flags |= segment.checksums ? IBV_SEND_IP_CSUM : 0;
+	request->frame.metadata = be32toh(segment.metadata);
+	request->frame.kept_checksums =
+		(segment.checksums & MLX5_ETHERNET_IP_CHECKSUM ? 0 : FAB_IP_CHECKSUM) |
+		(segment.checksums & MLX5_ETHERNET_L4_CHECKSUM ? 0 : FAB_L4_CHECKSUM);
+	return true;
+}
+
 /* The fabric takes a list or inline data. A WQE may have both, and then the copy follows the list.
  */
 static bool decode_data(struct decoding *d)
@@ -181,9 +212,9 @@ static bool decode_data(struct decoding *d)
 	uint8_t *copy = (uint8_t *)&request->sge[FAB_MAX_SGE];
 	size_t copied = 0;
 	uint64_t length = 0;
-	struct mlx5_piece piece = { 0 };
+	struct mlx5_piece piece = inline_headers(&d->wqe);
 
-	while (mlx5_wqe_take_piece(&d->wqe, &piece)) {
+	for (bool has_piece = true; has_piece; has_piece = mlx5_wqe_take_piece(&d->wqe, &piece)) {
 		if (piece.bytes && operations[d->wqe.control.op].responds)
 			return refuse(d, RULE_MLX5_WQE_INLINE, "a %s cannot have inline data",
 				      mlx5_op_name(d->wqe.control.op));
@@ -280,7 +311,7 @@ bool mlx5_wqe_decode(const struct mlx5_qp *qp, uint16_t index, const uint8_t *by
 	decode_operands(&d.wqe, request);
 	if (d.wqe.has_address)
 		decode_address(&d, ethernet, path);
-	if (!decode_data(&d))
+	if ((d.wqe.ethernet && !decode_offloads(&d)) || !decode_data(&d))
 		return false;
 	if (operation->responds && request->flags & IBV_SEND_SIGNALED && request->length &&
 	    request->length <= qp->scatter_responses)

@@ -5,6 +5,7 @@
 
 #include "softdev/models/mlx5/formats.h"
 #include "softdev/models/mlx5/mlx5.h"
+#include "softdev/transport/wire.h"
 
 /* A WQE's segments. Those that it lacks are zero. */
 struct mlx5_wqe {

@@ -26,6 +26,7 @@ static int query_device(struct uverbs_call *call, struct ib_uverbs_ex_query_devi
 	if (uverbs_get_driver_data(call, &none, 0, 0))
 		return EINVAL;
 	if (call->context->port->ethernet) {
+		attr->raw_packet_caps |= IB_UVERBS_RAW_PACKET_CAP_CVLAN_STRIPPING;
 		attr->max_wq_type_rq = MLX5_MAX_WQS;
 		attr->rss_caps.supported_qpts = 1 << IBV_QPT_RAW_PACKET;
 		attr->rss_caps.max_rwq_indirection_tables = MLX5_MAX_TABLES;
@@ -189,8 +190,9 @@ const struct uverbs_driver mlx5_driver = {
 	.attr.hca_core_clock = MLX5_CLOCK_KHZ,
 	.max_inline = MLX5_MAX_SEND_WQE_SIZE,
 	.max_recv_sge = MAX_RECEIVE_SEGMENTS,
-	.qp_types = COMMON_QP_TYPES | UVERBS_QP_TYPE(IBV_QPT_RAW_PACKET) |
-		    UVERBS_QP_TYPE(IBV_QPT_DRIVER),
+	.qp_types = COMMON_QP_TYPES | UVERBS_QP_TYPE(IBV_QPT_DRIVER),
+	.qp_create_flags =
+		IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK | IB_UVERBS_QP_CREATE_CVLAN_STRIPPING,
 	.takes_memfd_as_dmabuf = true,
 	.dm_in_pages = true,
 	.pads_gids = true,

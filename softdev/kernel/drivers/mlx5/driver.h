@@ -152,7 +152,6 @@ int mlx5_encode_rq(struct uverbs_call *call, uint32_t depth, uint32_t stride_shi
 enum {
 	MLX5_MAX_WQS = 1 << 14,
 	MLX5_MAX_TABLES = 1 << 14,
-	MLX5_LOG_MAX_TABLE_SIZE = 11,
 };
 
 extern const struct uverbs_interface mlx5_flow_interface, mlx5_pacing_interface, mlx5_rss_interface,
@@ -163,14 +162,14 @@ extern const struct mlx5_ib_striding_rq_caps mlx5_stride_caps;
 
 int mlx5_check_rate_limit(struct uverbs_call *call, uint32_t rate,
 			  const struct mlx5_ib_burst_info *burst);
-int mlx5_check_rss_qp(struct uverbs_call *call, const struct uverbs_qp *qp);
 
-static inline int mlx5_require_ethernet(struct uverbs_call *call, const char *what)
+/* Checks the request for a QP that has an indirection table, and makes a TIR's part of it. */
+int mlx5_read_rss_qp(struct uverbs_call *call, const struct uverbs_qp *qp, struct mlx5_tir *tir);
+
+static inline void mlx5_choose_loopback(struct mlx5_tir *tir, uint32_t qp_flags)
 {
-	if (call->context->port->ethernet)
-		return 0;
-	return uverbs_reject(call, EOPNOTSUPP, RULE_VERB_UNSUPPORTED,
-			     "%s needs an Ethernet port; use --link ethernet", what);
+	tir->choices.loops_unicast = qp_flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC;
+	tir->choices.loops_multicast = qp_flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC;
 }
 
 /* ---- layouts.c ---- */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Rate limits, and the table of them that DevX programs name. They are checked, and slow nothing.
- */
+/* The checks of rate limits, and the table of them that DevX programs name. */
 #include "softdev/kernel/drivers/mlx5/driver.h"
 
 enum {

@@ -18,6 +18,7 @@ enum {
 struct kernel_qp {
 	struct mlx5_qp device; /* first: uverbs_qp.driver points at both */
 	struct mlx5_buffer ring, send_ring, record;
+	struct mlx5_tir tir; /* of a raw packet QP that can receive */
 };
 
 struct mlx5_qp *mlx5_qp_of(const struct uverbs_object *qp)
@@ -68,7 +69,10 @@ static int check_service(struct uverbs_call *call, const struct uverbs_qp *commo
 	if (raw && !mlx5_context_of(call->context)->cqe_version)
 		return uverbs_reject(call, EINVAL, RULE_MLX5_QP_FLAGS,
 				     "a raw packet QP needs a context with CQE version 1");
-	return raw ? mlx5_require_ethernet(call, "a raw packet QP") : 0;
+	if (!raw && common->create_flags & IB_UVERBS_QP_CREATE_CVLAN_STRIPPING)
+		return uverbs_reject(call, EINVAL, RULE_QP_FLAGS_FORBIDDEN,
+				     "only a raw packet QP can strip VLAN tags");
+	return 0;
 }
 
 static int choose_bfreg(struct uverbs_call *call, const struct mlx5_ib_create_qp *request,
@@ -211,7 +215,27 @@ static int find_memory(struct uverbs_call *call, const struct mlx5_ib_create_qp 
 	return err;
 }
 
-static int start(struct uverbs_call *call, const struct uverbs_qp *common,
+/* As in Linux, only a context with DevX learns the numbers of a raw packet QP's parts. */
+static void start_raw_parts(struct uverbs_call *call, struct uverbs_qp *common,
+			    struct kernel_qp *qp, struct mlx5_ib_create_qp_resp *response)
+{
+	const struct mlx5_qp *device = &qp->device;
+
+	if (common->table || common->srq || device->base.rq.depth) {
+		mlx5_tir_start(device->adapter, &qp->tir);
+		common->sink = &qp->tir.sink;
+	}
+	if (!mlx5_context_of(call->context)->devx)
+		return;
+	response->tirn = qp->tir.number;
+	response->rqn = common->sink && !common->table ? device->base.number : 0;
+	response->sqn = device->base.sq.depth ? device->base.number : 0;
+	response->comp_mask = (response->tirn ? MLX5_IB_CREATE_QP_RESP_MASK_TIRN : 0) |
+			      (response->rqn ? MLX5_IB_CREATE_QP_RESP_MASK_RQN : 0) |
+			      (response->sqn ? MLX5_IB_CREATE_QP_RESP_MASK_SQN : 0);
+}
+
+static int start(struct uverbs_call *call, struct uverbs_qp *common,
 		 const struct mlx5_ib_create_qp *request, struct kernel_qp *qp)
 {
 	struct mlx5_ib_create_qp_resp response = { 0 };
@@ -227,9 +251,15 @@ static int start(struct uverbs_call *call, const struct uverbs_qp *common,
 	if (device->service != MLX5_DCT) /* the adapter hears of one only at RTR */
 		response.ece_options = device->ece;
 	err = err ?: mlx5_adapter_get(call, &adapter) ?: mlx5_qp_start(adapter, device);
-	if (!err)
-		uverbs_put_driver_data(call, &response, sizeof(response));
-	return err;
+	if (err)
+		return err;
+	if (device->service == MLX5_RAW_PACKET) {
+		qp->tir = (struct mlx5_tir){ .rq = device, .domain = device->raw.domain };
+		mlx5_choose_loopback(&qp->tir, request->flags);
+		start_raw_parts(call, common, qp, &response);
+	}
+	uverbs_put_driver_data(call, &response, sizeof(response));
+	return 0;
 }
 
 static void free_qp(struct kernel_qp *qp)
@@ -241,11 +271,13 @@ static void free_qp(struct kernel_qp *qp)
 }
 
 /* It has no queues, no state and no number. */
-static int create_rss_qp(struct uverbs_call *call, struct uverbs_qp *common, uint32_t pd)
+static int create_rss_qp(struct uverbs_call *call, struct uverbs_qp *common,
+			 const struct fab_qp_attr *attr)
 {
-	const struct mlx5_ib_create_qp_resp response = { 0 };
+	struct mlx5_tir tir = { .domain = attr->domain };
+	struct mlx5_ib_create_qp_resp response = { 0 };
 	struct mlx5_adapter *adapter;
-	int err = mlx5_check_rss_qp(call, common) ?: mlx5_adapter_get(call, &adapter);
+	int err = mlx5_read_rss_qp(call, common, &tir) ?: mlx5_adapter_get(call, &adapter);
 	struct kernel_qp *qp;
 
 	if (err)
@@ -253,7 +285,8 @@ static int create_rss_qp(struct uverbs_call *call, struct uverbs_qp *common, uin
 	qp = calloc(1, sizeof(*qp));
 	if (!qp)
 		return ENOMEM;
-	qp->device = (struct mlx5_qp){ .service = MLX5_RAW_PACKET, .pd = pd };
+	qp->device = (struct mlx5_qp){ .service = MLX5_RAW_PACKET, .pd = attr->pd };
+	qp->tir = tir;
 	err = mlx5_qp_start(adapter, &qp->device);
 	if (err) {
 		free(qp);
@@ -262,6 +295,7 @@ static int create_rss_qp(struct uverbs_call *call, struct uverbs_qp *common, uin
 	common->driver = qp;
 	common->fabric = qp->device.base.fabric;
 	common->numbered_later = true;
+	start_raw_parts(call, common, qp, &response);
 	uverbs_put_driver_data(call, &response, sizeof(response));
 	return 0;
 }
@@ -293,6 +327,9 @@ static int create_plain_qp(struct uverbs_call *call, struct uverbs_qp *common,
 		.send_cq = common->send_cq && service != MLX5_DCT ? common->send_cq->driver : NULL,
 		.recv_cq = common->recv_cq && service != MLX5_DCI ? common->recv_cq->driver : NULL,
 		.dc_key = service == MLX5_DCT ? request.access_key : 0,
+		.raw = { .domain = attr->domain,
+			 .strips_vlans =
+				 common->create_flags & IB_UVERBS_QP_CREATE_CVLAN_STRIPPING },
 		.base.events = attr->events,
 	};
 	err = start(call, common, &request, qp);
@@ -314,12 +351,15 @@ static int create_plain_qp(struct uverbs_call *call, struct uverbs_qp *common,
 
 int mlx5_create_qp(struct uverbs_call *call, struct uverbs_qp *common, struct fab_qp_attr *attr)
 {
-	return common->table ? create_rss_qp(call, common, attr->pd)
+	return common->table ? create_rss_qp(call, common, attr)
 			     : create_plain_qp(call, common, attr);
 }
 
 void mlx5_destroy_qp(struct uverbs_context *context, struct uverbs_qp *common)
 {
-	mlx5_qp_stop(common->driver);
-	free_qp(common->driver);
+	struct kernel_qp *qp = common->driver;
+
+	mlx5_tir_stop(&qp->tir);
+	mlx5_qp_stop(&qp->device);
+	free_qp(qp);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Indirection tables, and the hash that would spread packets over one. None ever arrives. */
+/* Indirection tables, and the hash that spreads frames over one. */
 #include "softdev/kernel/drivers/mlx5/driver.h"
 
 enum {
@@ -8,32 +8,24 @@ enum {
 	TCP = MLX5_RX_HASH_SRC_PORT_TCP | MLX5_RX_HASH_DST_PORT_TCP,
 	UDP = MLX5_RX_HASH_SRC_PORT_UDP | MLX5_RX_HASH_DST_PORT_UDP,
 	ALLOWED_FLAGS = MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC | MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC,
-	TOEPLITZ_KEY_SIZE = 40,
 };
 
-const struct mlx5_ib_rss_caps mlx5_hash_caps = { .rx_hash_fields_mask = IPV4 | IPV6 | TCP | UDP,
+const struct mlx5_ib_rss_caps mlx5_hash_caps = { .rx_hash_fields_mask = IPV4 | IPV6 | TCP | UDP |
+									MLX5_RX_HASH_IPSEC_SPI,
 						 .rx_hash_function = MLX5_RX_HASH_FUNC_TOEPLITZ };
-
-/* It has more WQs than an object can have parents, so it counts its uses of them itself. */
-struct table {
-	uint32_t size;
-	struct uverbs_object *wqs[];
-};
 
 static int destroy_table(struct uverbs_context *context, struct uverbs_object *object,
 			 struct uverbs_removal *removal)
 {
-	const struct table *table = object->local;
-
-	for (uint32_t i = 0; table && i < table->size; i++)
-		table->wqs[i]->users--;
+	mlx5_table_empty(object->local);
 	return 0;
 }
 
 static const struct uverbs_kind kind = {
 	.type = UVERBS_OBJECT_RWQ_IND_TBL,
 	.name = "indirection table",
-	.user_names = "QPs",
+	.user_names = "QPs and TIRs",
+	.local_size = sizeof(struct mlx5_table),
 	.destroy = destroy_table,
 };
 
@@ -59,19 +51,26 @@ static int check_request(struct uverbs_call *call,
 	return uverbs_get_driver_data(call, &none, 0, 0);
 }
 
-static int fill_table(struct uverbs_call *call, struct table *table, uint32_t size)
+static int fill_table(struct uverbs_call *call, struct mlx5_table *table, uint32_t size)
 {
-	for (; table->size < size; table->size++) {
-		uint32_t handle;
-		int err;
+	uint32_t *list = calloc(size, sizeof(*list));
+	int err = list ? mlx5_adapter_get(call, &table->adapter) : ENOMEM;
 
-		memcpy(&handle, (const char *)call->request_tail + table->size * sizeof(handle),
-		       sizeof(handle));
-		err = uverbs_object_find(call, UVERBS_OBJECT_WQ, handle, &table->wqs[table->size]);
-		if (err)
-			return err;
-		table->wqs[table->size]->users++;
+	if (!err)
+		memcpy(list, call->request_tail, size * sizeof(*list));
+	for (uint32_t i = 0; !err && i < size; i++) {
+		struct uverbs_object *wq;
+
+		err = uverbs_object_find(call, UVERBS_OBJECT_WQ, list[i], &wq);
+		if (!err)
+			list[i] = wq->id;
 	}
+	if (err) {
+		free(list);
+		return err;
+	}
+	mlx5_table_fill(table, list, size);
+	call->created->id = table->number = mlx5_new_number(table->adapter);
 	return 0;
 }
 
@@ -80,20 +79,13 @@ static int create_table(struct uverbs_call *call, const void *in, void *out)
 	const struct ib_uverbs_ex_create_rwq_ind_table *request = in;
 	struct ib_uverbs_ex_create_rwq_ind_table_resp *response = out;
 	const struct mlx5_ib_create_rwq_ind_tbl_resp own = { sizeof(own.response_length) };
-	int err =
-		mlx5_require_ethernet(call, "an indirection table") ?: check_request(call, request);
-	uint32_t size;
+	int err = uverbs_require_ethernet(call, "an indirection table")
+			  ?: check_request(call, request);
 
 	err = err ?: uverbs_object_create(call, &kind, MLX5_MAX_TABLES);
+	err = err ?: fill_table(call, call->created->local, 1U << request->log_ind_tbl_size);
 	if (err)
 		return err;
-	size = 1U << request->log_ind_tbl_size;
-	err = uverbs_object_add_local(call->context, call->created,
-				      sizeof(struct table) + size * sizeof(struct uverbs_object *));
-	err = err ?: fill_table(call, call->created->local, size);
-	if (err)
-		return err;
-	call->created->id = fab_unique_id(call->context->adapter->subnet) & MLX5_NUMBER_MASK;
 	response->response_length = call->response_length;
 	response->ind_tbl_handle = call->created->handle;
 	response->ind_tbl_num = call->created->id;
@@ -102,7 +94,7 @@ static int create_table(struct uverbs_call *call, const void *in, void *out)
 }
 
 static int check_hash(struct uverbs_call *call, const struct mlx5_ib_create_qp_rss *request,
-		      const struct table *table)
+		      const struct mlx5_table *table)
 {
 	const uint64_t fields = request->rx_hash_fields_mask;
 
@@ -114,10 +106,10 @@ static int check_hash(struct uverbs_call *call, const struct mlx5_ib_create_qp_r
 		return uverbs_reject(call, EOPNOTSUPP, RULE_VERB_UNSUPPORTED,
 				     "rx_hash_function is %u; the model has only Toeplitz (1)",
 				     request->rx_hash_function);
-	if (request->rx_key_len != TOEPLITZ_KEY_SIZE)
+	if (request->rx_key_len != MLX5_HASH_KEY_SIZE)
 		return uverbs_reject(call, EINVAL, RULE_MLX5_HASH_KEY,
 				     "rx_hash_key_len is %u; it must be %d", request->rx_key_len,
-				     TOEPLITZ_KEY_SIZE);
+				     MLX5_HASH_KEY_SIZE);
 	if (!fields && table->size > 1)
 		return uverbs_reject(call, EINVAL, RULE_MLX5_HASH_FIELDS,
 				     "rx_hash_fields_mask is 0; nothing would choose among the "
@@ -132,7 +124,28 @@ static int check_hash(struct uverbs_call *call, const struct mlx5_ib_create_qp_r
 	return 0;
 }
 
-int mlx5_check_rss_qp(struct uverbs_call *call, const struct uverbs_qp *qp)
+static void decode_hash(const struct mlx5_ib_create_qp_rss *request, struct mlx5_hash *hash)
+{
+	static const struct {
+		uint32_t asked;
+		enum mlx5_hash_field field;
+	} fields[] = {
+		{ MLX5_RX_HASH_SRC_IPV4 | MLX5_RX_HASH_SRC_IPV6, MLX5_HASH_SOURCE_IP },
+		{ MLX5_RX_HASH_DST_IPV4 | MLX5_RX_HASH_DST_IPV6, MLX5_HASH_TARGET_IP },
+		{ MLX5_RX_HASH_SRC_PORT_TCP | MLX5_RX_HASH_SRC_PORT_UDP, MLX5_HASH_SOURCE_PORT },
+		{ MLX5_RX_HASH_DST_PORT_TCP | MLX5_RX_HASH_DST_PORT_UDP, MLX5_HASH_TARGET_PORT },
+		{ MLX5_RX_HASH_IPSEC_SPI, MLX5_HASH_SPI },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		if (request->rx_hash_fields_mask & fields[i].asked)
+			hash->fields |= fields[i].field;
+	hash->of_ipv6 = request->rx_hash_fields_mask & IPV6;
+	hash->of_udp = request->rx_hash_fields_mask & UDP;
+	memcpy(hash->key, request->rx_hash_key, sizeof(hash->key));
+}
+
+int mlx5_read_rss_qp(struct uverbs_call *call, const struct uverbs_qp *qp, struct mlx5_tir *tir)
 {
 	struct mlx5_ib_create_qp_rss request;
 
@@ -147,6 +160,9 @@ int mlx5_check_rss_qp(struct uverbs_call *call, const struct uverbs_qp *qp)
 	if (request.comp_mask)
 		return uverbs_reject(call, EOPNOTSUPP, RULE_COMMAND_RESERVED,
 				     "the driver's comp_mask must be 0");
+	tir->table = qp->table;
+	decode_hash(&request, &tir->choices.hash);
+	mlx5_choose_loopback(tir, request.flags);
 	return check_hash(call, &request, qp->table);
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Work queues. The model runs each as a raw packet QP's receive half, so they can be flushed. */
+/* Work queues. The model runs each as a raw packet QP's receive half. */
 #include "softdev/kernel/drivers/mlx5/driver.h"
 
 enum {
@@ -12,27 +12,21 @@ enum {
 };
 
 const struct mlx5_ib_striding_rq_caps mlx5_stride_caps = {
-	.min_single_stride_log_num_of_bytes = 6,
-	.max_single_stride_log_num_of_bytes = 13,
-	.min_single_wqe_log_num_of_strides = 3,
-	.max_single_wqe_log_num_of_strides = 16,
+	.min_single_stride_log_num_of_bytes = MLX5_LOG_MIN_STRIDE,
+	.max_single_stride_log_num_of_bytes = MLX5_LOG_MAX_STRIDE,
+	.min_single_wqe_log_num_of_strides = MLX5_LOG_MIN_STRIDES,
+	.max_single_wqe_log_num_of_strides = MLX5_LOG_MAX_STRIDES,
 	.supported_qpts = 1 << IBV_QPT_RAW_PACKET,
 };
 
-#define FROM(state) (1 << IBV_WQS_##state)
-
-static const struct {
-	const char *name;
-	int from;
-	enum ibv_qp_state of_qp;
-} states[] = {
-	[IBV_WQS_RESET] = { "RESET", FROM(RESET) | FROM(RDY) | FROM(ERR), IBV_QPS_RESET },
-	[IBV_WQS_RDY] = { "RDY", FROM(RESET) | FROM(RDY), IBV_QPS_INIT },
-	[IBV_WQS_ERR] = { "ERR", FROM(RDY), IBV_QPS_ERR },
+static const char *const state_names[] = {
+	[IBV_WQS_RESET] = "RESET",
+	[IBV_WQS_RDY] = "RDY",
+	[IBV_WQS_ERR] = "ERR",
 };
 
 struct kernel_wq {
-	struct mlx5_qp device;
+	struct mlx5_qp device; /* first, for DevX */
 	struct mlx5_buffer ring, record;
 	struct uverbs_source async; /* nothing can happen that would raise an event */
 	enum ibv_wq_state state;
@@ -43,6 +37,10 @@ static int destroy_wq(struct uverbs_context *context, struct uverbs_object *obje
 {
 	struct kernel_wq *wq = object->local;
 
+	if (wq->device.raw.listings && !removal->forced)
+		return vb_reject(object, EBUSY, RULE_OBJECT_BUSY,
+				 "%s: WQ %#x is in an indirection table; destroy that first",
+				 removal->call, object->id);
 	if (wq->device.base.fabric)
 		mlx5_qp_stop(&wq->device);
 	mlx5_buffer_put(&wq->ring);
@@ -54,17 +52,18 @@ static int destroy_wq(struct uverbs_context *context, struct uverbs_object *obje
 static const struct uverbs_kind kind = {
 	.type = UVERBS_OBJECT_WQ,
 	.name = "WQ",
-	.user_names = "indirection tables",
+	.user_names = "TIRs",
 	.local_size = sizeof(struct kernel_wq),
 	.destroy = destroy_wq,
 };
 
 static int check_offloads(struct uverbs_call *call, const char *field, uint32_t flags)
 {
-	if (!flags)
+	if (!(flags & ~IB_UVERBS_WQ_FLAGS_CVLAN_STRIPPING))
 		return 0;
 	return uverbs_reject(call, EOPNOTSUPP, RULE_VERB_UNSUPPORTED,
-			     "%s has %#x; the model has none of a WQ's offloads", field, flags);
+			     "%s has %#x; of a WQ's offloads the model has only CVLAN stripping",
+			     field, flags);
 }
 
 static int check_strides(struct uverbs_call *call, const struct mlx5_ib_create_wq *request)
@@ -84,12 +83,12 @@ static int check_strides(struct uverbs_call *call, const struct mlx5_ib_create_w
 	return 0;
 }
 
-static int read_request(struct uverbs_call *call, struct mlx5_ib_create_wq *request)
+static int read_request(struct uverbs_call *call, struct mlx5_ib_create_wq *request,
+			uint32_t *flags)
 {
 	const size_t least = SIZE_THROUGH(struct mlx5_ib_create_wq, single_stride_log_num_of_bytes);
 	const uint64_t type = uverbs_get(call, UVERBS_ATTR_CREATE_WQ_TYPE);
-	uint32_t flags;
-	int err = uverbs_get_flags(call, UVERBS_ATTR_CREATE_WQ_FLAGS, KNOWN_FLAGS, &flags);
+	int err = uverbs_get_flags(call, UVERBS_ATTR_CREATE_WQ_FLAGS, KNOWN_FLAGS, flags);
 
 	err = err ?: uverbs_check_limit(call, RULE_MLX5_WQ_TYPE, "wq_type", type, IBV_WQT_RQ);
 	err = err ?: uverbs_get_driver_data(call, request, least, sizeof(*request));
@@ -107,7 +106,7 @@ static int read_request(struct uverbs_call *call, struct mlx5_ib_create_wq *requ
 		      ?: uverbs_check_limit(call, RULE_MLX5_WQ_SIZE_RANGE, "max_wr",
 					    uverbs_get(call, UVERBS_ATTR_CREATE_WQ_MAX_WR),
 					    1 << MLX5_LOG_MAX_QP_DEPTH);
-	return err ?: check_offloads(call, "create_flags", flags);
+	return err ?: check_offloads(call, "create_flags", *flags);
 }
 
 static int start(struct uverbs_call *call, const struct mlx5_ib_create_wq *request,
@@ -125,6 +124,11 @@ static int start(struct uverbs_call *call, const struct mlx5_ib_create_wq *reque
 	field_set(qpc, QPC_NO_SQ, 1);
 	field_set(qpc, QPC_USER_INDEX, request->user_index);
 	fw_decode_qp(qpc, mlx5_context_of(call->context)->cqe_version, device);
+	if (request->comp_mask) {
+		device->raw.strides = 1 << request->single_wqe_log_num_of_strides;
+		device->raw.stride_size = 1 << request->single_stride_log_num_of_bytes;
+		device->raw.shifts_frames = request->two_byte_shift_en;
+	}
 	size = (size_t)device->base.rq.depth * device->receive_stride;
 	err = uverbs_lock_memory(call, call->created, request->buf_addr, size);
 	if (!err)
@@ -145,7 +149,8 @@ static int create_wq(struct uverbs_call *call)
 	const struct mlx5_ib_create_wq_resp response = { sizeof(response.response_length) };
 	struct mlx5_ib_create_wq request;
 	struct kernel_wq *wq;
-	int err = mlx5_require_ethernet(call, "a WQ") ?: read_request(call, &request);
+	uint32_t flags = 0;
+	int err = uverbs_require_ethernet(call, "a WQ") ?: read_request(call, &request, &flags);
 
 	err = err ?: uverbs_object_create(call, &kind, MLX5_MAX_WQS);
 	if (err)
@@ -155,7 +160,8 @@ static int create_wq(struct uverbs_call *call)
 	wq = call->created->local;
 	wq->device = (struct mlx5_qp){ .service = MLX5_RAW_PACKET,
 				       .pd = pd->id,
-				       .recv_cq = mlx5_cq_of(cq) };
+				       .recv_cq = mlx5_cq_of(cq),
+				       .raw.strips_vlans = flags };
 	err = uverbs_source_connect(call, &wq->async, UVERBS_ASYNC_EVENTS,
 				    uverbs_get_event_fd(call, UVERBS_ATTR_CREATE_WQ_EVENT_FD),
 				    uverbs_get(call, UVERBS_ATTR_CREATE_WQ_USER_HANDLE));
@@ -203,16 +209,20 @@ static int enter_state(struct uverbs_call *call, struct kernel_wq *wq,
 		return uverbs_reject(call, EINVAL, RULE_MLX5_WQ_STATE,
 				     "curr_wq_state is %u; WQ %#x is in %s (%u)",
 				     change->curr_wq_state, wq->device.base.number,
-				     states[wq->state].name, wq->state);
-	if (!(states[to].from & 1 << wq->state))
+				     state_names[wq->state], wq->state);
+	if (!mlx5_wq_may_enter(wq->state, to))
 		return uverbs_reject(call, EINVAL, RULE_MLX5_WQ_STATE,
 				     "WQ %#x cannot go from %s to %s", wq->device.base.number,
-				     states[wq->state].name, states[to].name);
-	err = mlx5_qp_modify(&wq->device, &(struct ibv_qp_attr){ .qp_state = states[to].of_qp },
-			     IBV_QP_STATE, &(struct fab_address){ 0 });
-	if (!err)
-		wq->state = to;
-	return err;
+				     state_names[wq->state], state_names[to]);
+	err = mlx5_wq_enter(&wq->device, to);
+	if (err)
+		return err;
+	wq->state = to;
+	if (change->attr_mask & IBV_WQ_ATTR_FLAGS &&
+	    change->flags_mask & IB_UVERBS_WQ_FLAGS_CVLAN_STRIPPING)
+		mlx5_rq_strip_vlans(&wq->device,
+				    change->flags & IB_UVERBS_WQ_FLAGS_CVLAN_STRIPPING);
+	return 0;
 }
 
 static int modify_wq(struct uverbs_call *call, const void *in, void *out)

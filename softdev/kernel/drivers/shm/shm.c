@@ -4,6 +4,7 @@
 
 #include "softdev/adapter/shm-abi.h"
 #include "softdev/kernel/drivers/limits.h"
+#include "softdev/transport/wire.h"
 
 enum {
 	/* The locally administered bit is set, so the IEEE will give this to no vendor. */
@@ -63,11 +64,14 @@ static int create_qp(struct uverbs_call *call, struct uverbs_qp *qp, struct fab_
 	/* As on adapters, a gather list's room can hold inline data. Programs count on it. */
 	uint32_t room = MIN(attr->cap.max_send_sge * sizeof(struct ibv_sge),
 			    call->context->driver->max_inline);
+	int err;
 
 	attr->cap.max_inline_data = MAX(attr->cap.max_inline_data, room);
 	qp->cap = attr->cap;
-	return fab_qp_create(call->context->adapter->lanes, attr, &qp->fabric)
-		       ?: hand_over(call, qp->fabric);
+	err = fab_qp_create(call->context->adapter->lanes, attr, &qp->fabric);
+	if (!err && qp->type == IBV_QPT_RAW_PACKET)
+		qp->sink = fab_qp_sink(qp->fabric);
+	return err ?: hand_over(call, qp->fabric);
 }
 
 static void destroy_qp(struct uverbs_context *context, struct uverbs_qp *qp)
@@ -181,6 +185,7 @@ const struct uverbs_driver shm_driver = {
 	.attr.hca_core_clock = NS_PER_SEC / 1000, /* kHz */
 	.max_inline = FAB_MAX_INLINE,
 	.qp_types = COMMON_QP_TYPES,
+	.qp_create_flags = IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK,
 	.counters = {
 		.max_value = UINT64_MAX,
 		.max_counters = 1 << 16,

@@ -5,6 +5,7 @@
 
 enum page {
 	PAGE_GENERAL = 0,
+	PAGE_ETHERNET = 1,
 	PAGE_PAGING = 2,
 	PAGE_ATOMICS = 3,
 	PAGE_ROCE = 4,
@@ -96,6 +97,39 @@ static void describe_features(uint8_t *page, const struct fw_command *command)
 	fill(page, capabilities, ARRAY_SIZE(capabilities));
 }
 
+static void describe_packet_queues(uint8_t *page)
+{
+	static const struct capability capabilities[] = {
+		{ FIELD(0x201, 1), 1 },			      /* striding_rq */
+		{ FIELD(0x21c, 1), 1 },			      /* eth_net_offloads */
+		{ FIELD(0x262, 1), 1 },			      /* pad_tx_eth_packet */
+		{ FIELD(0x363, 5), MLX5_LOG_MAX_QP },	      /* log_max_rq */
+		{ FIELD(0x36b, 5), MLX5_LOG_MAX_QP },	      /* log_max_sq */
+		{ FIELD(0x373, 5), MLX5_LOG_MAX_QP },	      /* log_max_tir */
+		{ FIELD(0x37b, 5), MLX5_LOG_MAX_QP },	      /* log_max_tis */
+		{ FIELD(0x38b, 5), MLX5_LOG_MAX_QP },	      /* log_max_rqt */
+		{ FIELD(0x393, 5), MLX5_LOG_MAX_TABLE_SIZE }, /* log_max_rqt_size */
+		{ FIELD(0x3a0, 1), 1 },			      /* ext_stride_num_range */
+		{ FIELD(0x3a3, 5), MLX5_LOG_MAX_STRIDE },     /* log_max_stride_sz_rq */
+		{ FIELD(0x3ab, 5), MLX5_LOG_MIN_STRIDE },     /* log_min_stride_sz_rq */
+	};
+
+	fill(page, capabilities, ARRAY_SIZE(capabilities));
+}
+
+static void describe_offloads(uint8_t *page)
+{
+	static const struct capability capabilities[] = {
+		{ FIELD(0x00, 1), 1 }, /* csum_cap */
+		{ FIELD(0x01, 1), 1 }, /* vlan_cap */
+		{ FIELD(0x08, 1), 1 }, /* self_lb_en_modifiable */
+		{ FIELD(0x12, 2), 2 }, /* wqe_inline_mode: no header need be inline */
+		{ FIELD(0x14, 4), MLX5_LOG_MAX_TABLE_SIZE }, /* rss_ind_tbl_cap */
+	};
+
+	fill(page, capabilities, ARRAY_SIZE(capabilities));
+}
+
 /* Each service has a word whose bits, from the top, are verbs' own from the bottom. */
 static void describe_paging(uint8_t *page, const struct fw_device *device)
 {
@@ -150,6 +184,12 @@ int fw_query_capabilities(struct fw_command *command)
 	case PAGE_GENERAL:
 		describe_limits(page, command->device);
 		describe_features(page, command);
+		if (fw_port(command)->ethernet)
+			describe_packet_queues(page);
+		break;
+	case PAGE_ETHERNET:
+		if (fw_port(command)->ethernet)
+			describe_offloads(page);
 		break;
 	case PAGE_PAGING:
 		describe_paging(page, command->device);

@@ -58,6 +58,24 @@ static const struct fw_operation operations[] = {
 
 	CREATE(CREATE_DCT, fw_create_dct, .min_in = DCTC_AT + DCTC_SIZE),
 	QUERY(QUERY_DCT, fw_query_dct, CREATE_DCT, .min_out = DCTC_AT + DCTC_SIZE),
+
+	CREATE(CREATE_RQ, fw_create_rq, .min_in = CREATE_SIZE),
+	QUERY(QUERY_RQ, fw_query_work_queue, CREATE_RQ, .min_out = CREATE_SIZE),
+	MODIFY(MODIFY_RQ, fw_modify_work_queue, CREATE_RQ, .min_in = CREATE_SIZE),
+	CREATE(CREATE_SQ, fw_create_sq, .min_in = CREATE_SIZE,
+	       .umem = FIELD_AT(RMPC_AT, RMPC_UMEM)),
+	QUERY(QUERY_SQ, fw_query_work_queue, CREATE_SQ, .min_out = CREATE_SIZE),
+	MODIFY(MODIFY_SQ, fw_modify_work_queue, CREATE_SQ, .min_in = CREATE_SIZE),
+
+	CREATE(CREATE_TIS, fw_create_tis, .min_in = PACKET_CONTEXT_AT + TISC_SIZE),
+	QUERY(QUERY_TIS, fw_query_tis, CREATE_TIS, .min_out = TISC_QUERY_AT + TISC_SIZE),
+	MODIFY(MODIFY_TIS, fw_modify_tis, CREATE_TIS, .min_in = PACKET_CONTEXT_AT + TISC_SIZE),
+	CREATE(CREATE_TIR, fw_create_tir, .min_in = CREATE_SIZE),
+	QUERY(QUERY_TIR, fw_query_tir, CREATE_TIR, .min_out = CREATE_SIZE),
+	MODIFY(MODIFY_TIR, fw_modify_tir, CREATE_TIR, .min_in = CREATE_SIZE),
+	CREATE(CREATE_RQT, fw_create_table, .min_in = CREATE_SIZE),
+	QUERY(QUERY_RQT, fw_query_table, CREATE_RQT, .min_out = CREATE_SIZE),
+	MODIFY(MODIFY_RQT, fw_modify_table, CREATE_RQT, .min_in = CREATE_SIZE),
 };
 /* clang-format on */
 
@@ -112,6 +130,14 @@ int fw_check_unused(struct fw_command *command, const char *field, uint64_t valu
 		return 0;
 	return fw_fail(command, STATUS_BAD_PARAMETER, RULE_DEVX_FIELD_UNSUPPORTED,
 		       "%s is %#" PRIx64 "; the model executes only 0", field, value);
+}
+
+int fw_require_ethernet(struct fw_command *command)
+{
+	if (fw_port(command)->ethernet)
+		return 0;
+	return fw_fail(command, STATUS_BAD_OPCODE, RULE_DEVX_BAD_OPCODE,
+		       "it needs an Ethernet port; use --link ethernet");
 }
 
 static int check_lengths(struct fw_command *command, const struct fw_operation *operation)

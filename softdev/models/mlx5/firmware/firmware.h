@@ -11,8 +11,8 @@
 #include <inttypes.h>
 
 #include "common/rules/rules.h"
-#include "softdev/models/mlx5/firmware/format.h"
-#include "softdev/models/mlx5/mlx5.h"
+#include "softdev/models/mlx5/ethernet.h"
+#include "softdev/models/mlx5/firmware/ethernet_format.h"
 
 enum {
 	FW_MIN_BOX = 1024,	    /* the least room that both mailboxes must have */
@@ -29,11 +29,13 @@ enum {
 
 struct fw_command;
 
-/* The running part of a CQ, an RMP, a QP or a DCT. */
+/* The running part of a CQ, an RMP, a TIR or an RQT; or of a QP, a DCT, an RQ or an SQ. */
 union fw_queue {
 	struct mlx5_cq cq;
 	struct mlx5_srq srq;
 	struct mlx5_qp qp;
+	struct mlx5_tir tir;
+	struct mlx5_table table;
 };
 
 struct fw_object {
@@ -136,6 +138,8 @@ const struct fw_operation *fw_operation_of(const uint8_t *in, enum fw_method met
 /* 0, an errno of the host's, or EREMOTEIO with a status in out. */
 int fw_execute(struct fw_command *command, const struct fw_operation *operation);
 
+/* What still leads to it, of the users that its host does not count, or NULL. */
+const char *fw_queue_user(uint16_t creator, const union fw_queue *queue);
 void fw_queue_stop(uint16_t creator, union fw_queue *queue);
 
 int fw_set_status(struct fw_command *command, enum fw_status status, const char *rule);
@@ -143,9 +147,6 @@ int fw_set_status(struct fw_command *command, enum fw_status status, const char 
 #define fw_fail(command, status, rule, format, ...)                                                \
 	vb_reject((command)->subject, fw_set_status(command, status, rule), rule,                  \
 		  "%s: %s: " format, (command)->caller, (command)->name, ##__VA_ARGS__)
-
-/* A number for something that the fabric does not number. It has 24 bits, and is never 0. */
-uint32_t fw_new_number(struct fab_subnet *subnet);
 
 /* Takes a QP's shape from a context whose fields are in range. The caller has set its service. */
 void fw_decode_qp(const uint8_t *qpc, bool user_indexes, struct mlx5_qp *qp);

@@ -27,6 +27,8 @@ int fw_check_fields(struct fw_command *command, const uint8_t *box, const struct
 /* Fails if a field asks for something that the model does not execute. */
 int fw_check_unused(struct fw_command *command, const char *field, uint64_t value);
 
+int fw_require_ethernet(struct fw_command *command);
+
 /* ---- object.c ---- */
 
 /* Makes command->object, and keeps size bytes of its context. */
@@ -72,6 +74,8 @@ struct fw_bus_fields {
 	unsigned int log_page_size, page_offset; /* the list is at CREATE_SIZE */
 };
 
+extern const struct fw_bus_fields fw_wq_fields; /* of an RMP, an RQ or an SQ */
+
 /* As fw_use_umem(), or by the list of pages and by the record's address. */
 int fw_use_ring(struct fw_command *command, const struct fw_bus_fields *fields,
 		const struct fw_span *span, struct model_memory *memory);
@@ -90,6 +94,10 @@ fw_handler fw_create_qp, fw_query_qp, fw_modify_qp;
 fw_handler fw_create_rmp, fw_query_rmp, fw_modify_rmp;
 fw_handler fw_create_xrc_srq, fw_query_xrc_srq, fw_arm_xrc_srq;
 fw_handler fw_create_dct, fw_query_dct;
+fw_handler fw_create_rq, fw_create_sq, fw_query_work_queue, fw_modify_work_queue;
+fw_handler fw_create_tis, fw_query_tis, fw_modify_tis;
+fw_handler fw_create_tir, fw_query_tir, fw_modify_tir;
+fw_handler fw_create_table, fw_query_table, fw_modify_table;
 
 void fw_describe_qp(const struct mlx5_qp *qp, uint8_t *qpc);
 

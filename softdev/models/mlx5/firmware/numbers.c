@@ -7,7 +7,7 @@ int fw_alloc_domain(struct fw_command *command)
 	int err = fw_object_create(command, NULL, 0);
 
 	if (!err)
-		command->object.number = fw_new_number(command->adapter->model.adapter->subnet);
+		command->object.number = mlx5_new_number(command->adapter);
 	return err;
 }
 

@@ -25,16 +25,6 @@ void fw_write_context(struct fw_command *command, const uint8_t *context, size_t
 		memcpy(command->object.context, context, size);
 }
 
-uint32_t fw_new_number(struct fab_subnet *subnet)
-{
-	uint32_t number;
-
-	do
-		number = fab_unique_id(subnet) & 0xffffff;
-	while (!number);
-	return number;
-}
-
 int fw_queue_start(struct fw_command *command, const union fw_queue *wanted)
 {
 	struct fw_object *object = &command->object;
@@ -59,6 +49,14 @@ int fw_queue_start(struct fw_command *command, const union fw_queue *wanted)
 		err = mlx5_srq_start(command->adapter, &queue->srq);
 		object->number = queue->srq.number;
 		break;
+	case OP_CREATE_TIR:
+		mlx5_tir_start(command->adapter, &queue->tir);
+		object->number = queue->tir.number;
+		break;
+	case OP_CREATE_RQT:
+		queue->table.adapter = command->adapter;
+		object->number = queue->table.number = mlx5_new_number(command->adapter);
+		break;
 	default:
 		queue->qp.base.events = events;
 		err = mlx5_qp_start(command->adapter, &queue->qp);
@@ -70,12 +68,23 @@ int fw_queue_start(struct fw_command *command, const union fw_queue *wanted)
 	return 0;
 }
 
+const char *fw_queue_user(uint16_t creator, const union fw_queue *queue)
+{
+	if (creator == OP_CREATE_TIR && queue->tir.sink.users)
+		return "a flow rule";
+	return creator == OP_CREATE_RQ && queue->qp.raw.listings ? "an indirection table" : NULL;
+}
+
 void fw_queue_stop(uint16_t creator, union fw_queue *queue)
 {
 	if (creator == OP_CREATE_CQ)
 		mlx5_cq_stop(&queue->cq);
 	else if (creator == OP_CREATE_RMP || creator == OP_CREATE_XRC_SRQ)
 		mlx5_srq_stop(&queue->srq);
+	else if (creator == OP_CREATE_TIR)
+		mlx5_tir_stop(&queue->tir);
+	else if (creator == OP_CREATE_RQT)
+		mlx5_table_empty(&queue->table);
 	else
 		mlx5_qp_stop(&queue->qp);
 }
@@ -83,7 +92,7 @@ void fw_queue_stop(uint16_t creator, union fw_queue *queue)
 int fw_queue_leave_idle(struct fw_command *command)
 {
 	/* The numbers of running QPs are all lower. */
-	command->object.number = fw_new_number(command->adapter->model.adapter->subnet) | 1 << 23;
+	command->object.number = mlx5_new_number(command->adapter) | 1 << 23;
 	vb_explain(
 		command->object.context, RULE_DEVX_QUEUE_IDLE,
 		"%s: %s: queue %#x can be queried and modified but will carry nothing; the model "

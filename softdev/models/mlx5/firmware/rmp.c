@@ -6,7 +6,7 @@ enum {
 	LOG_MIN_STRIDE = 5
 };
 
-static const struct fw_bus_fields rmp_fields = {
+const struct fw_bus_fields fw_wq_fields = {
 	.has_ring_umem = FIELD_AT(RMPC_AT, RMPC_HAS_UMEM),
 	.has_record_umem = FIELD_AT(RMPC_AT, RMPC_HAS_RECORD_UMEM),
 	.log_page_size = FIELD_AT(RMPC_AT, RMPC_LOG_PAGE_SIZE),
@@ -70,7 +70,7 @@ int fw_create_rmp(struct fw_command *command)
 	int err = check_context(command, rmpc) ?: fw_object_create(command, rmpc, RMPC_SIZE);
 
 	return err
-		       ?: start(command, &queue, &rmp_fields, ring_span, record_span,
+		       ?: start(command, &queue, &fw_wq_fields, ring_span, record_span,
 				field_get(rmpc, RMPC_LIMIT));
 }
 

@@ -20,8 +20,6 @@ static const struct opcode_range {
 	{ FW_CREATE, 0x806 }, /* multicast */
 	{ FW_CREATE, 0x80e }, /* XRC domains */
 	{ FW_CREATE, 0x827 }, { FW_CREATE, 0x829 }, /* VXLAN ports and MAC addresses */
-	{ FW_CREATE, 0x900 }, { FW_CREATE, 0x904 }, { FW_CREATE, 0x908 }, /* packet queues */
-	{ FW_CREATE, 0x912 }, { FW_CREATE, 0x916 },
 	{ FW_CREATE, 0x930 }, { FW_CREATE, 0x933 }, { FW_CREATE, 0x936 }, /* steering */
 	{ FW_CREATE, 0x93d }, { FW_CREATE, 0x940 },
 	{ FW_MODIFY, 0x714 }, /* arming a DCT */
@@ -189,7 +187,29 @@ int devx_execute(struct devx_command *command)
 	return err ?: pass_on(command, operation);
 }
 
-/* A new object goes where its memory is. A DCT has none, and follows its RMP. */
+/* An object that has no memory of its own follows another, which a field names. */
+static struct uverbs_object *leader_of(struct uverbs_context *context, const uint8_t *in)
+{
+	const uint8_t *packet_context = in + PACKET_CONTEXT_AT;
+
+	switch (field_get(in, IN_OPCODE)) {
+	case OP_CREATE_DCT:
+		return devx_find(context, OP_CREATE_RMP, field_get(in + DCTC_AT, DCTC_SRQ));
+	case OP_CREATE_RQ:
+		return devx_find(context, OP_CREATE_CQ, field_get(packet_context, WQC_CQ));
+	case OP_CREATE_RQT:
+		return devx_find(context, OP_CREATE_RQ, field_get(in + CREATE_SIZE, RQT_ENTRY));
+	case OP_CREATE_TIR:
+		if (field_get(packet_context, TIRC_INDIRECT))
+			return devx_find(context, OP_CREATE_RQT,
+					 field_get(packet_context, TIRC_TABLE));
+		return devx_find(context, OP_CREATE_RQ, field_get(packet_context, TIRC_RQ));
+	default:
+		return NULL;
+	}
+}
+
+/* A new object goes where its memory is. */
 static struct uverbs_object *anchor_of(const struct devx_command *command)
 {
 	struct uverbs_context *context = command->call->context;
@@ -201,13 +221,10 @@ static struct uverbs_object *anchor_of(const struct devx_command *command)
 		return command->handle < context->shared->slots_used
 			       ? &context->objects[command->handle]
 			       : NULL;
-	if (operation && operation->opcode == OP_CREATE_DCT)
-		return devx_find(context, OP_CREATE_RMP,
-				 field_get(command->fw.in + DCTC_AT, DCTC_SRQ));
 	if (operation && operation->umem)
 		return mlx5_object_by_number(context, MLX5_IB_OBJECT_DEVX_UMEM,
 					     field_get(command->fw.in, operation->umem));
-	return NULL;
+	return leader_of(context, command->fw.in);
 }
 
 fab_process_id devx_host_for(const struct devx_command *command)

@@ -26,15 +26,27 @@ static void revoke_mkey(struct uverbs_context *context, struct uverbs_object *mk
 	state->key = 0;
 }
 
+static const char *user_of(struct uverbs_object *object)
+{
+	const struct devx_queue *queue = object->local;
+
+	return fw_queue_user(devx_object_of(object)->creator, &queue->running);
+}
+
 static int destroy_object(struct uverbs_context *context, struct uverbs_object *object,
 			  struct uverbs_removal *removal)
 {
 	fab_process_id host = devx_host_of(context, object);
+	const char *user;
 
 	if (host && host != context->process)
 		return vb_reject(object, EBUSY, RULE_DEVX_QUEUE_ELSEWHERE,
 				 "%s: queue %#x runs in another process", removal->call,
 				 object->id);
+	if (host && !removal->forced && (user = user_of(object)))
+		return vb_reject(object, EBUSY, RULE_OBJECT_BUSY,
+				 "%s: %s leads to DevX object %#x; destroy that first",
+				 removal->call, user, object->id);
 	if (host)
 		stop_queue(object);
 	revoke_mkey(context, object);
@@ -44,7 +56,7 @@ static int destroy_object(struct uverbs_context *context, struct uverbs_object *
 const struct uverbs_kind devx_object_kind = {
 	.type = MLX5_IB_OBJECT_DEVX_OBJ,
 	.name = "DevX object",
-	.user_names = "QPs, DCTs, RMPs and MKEYs",
+	.user_names = "other DevX objects",
 	.shared = true,
 	.destroy = destroy_object,
 };
@@ -69,6 +81,9 @@ static void *running_part(struct uverbs_context *context, const struct uverbs_ob
 		return mlx5_srq_of(object);
 	case UVERBS_OBJECT_QP:
 		return mlx5_qp_of(object);
+	case UVERBS_OBJECT_WQ:
+	case UVERBS_OBJECT_RWQ_IND_TBL:
+		return object->local;
 	case MLX5_IB_OBJECT_DEVX_OBJ:
 		return &((struct devx_queue *)object->local)->running;
 	default:
@@ -88,6 +103,10 @@ uint16_t devx_creator_of(struct uverbs_context *context, struct uverbs_object *o
 		return OP_ALLOC_PD;
 	case UVERBS_OBJECT_CQ:
 		return OP_CREATE_CQ;
+	case UVERBS_OBJECT_WQ:
+		return OP_CREATE_RQ;
+	case UVERBS_OBJECT_RWQ_IND_TBL:
+		return OP_CREATE_RQT;
 	case UVERBS_OBJECT_SRQ:
 		srq = running_part(context, object);
 		return srq && srq->xrcd ? 0 : OP_CREATE_RMP;
@@ -147,8 +166,9 @@ static void release_verbs_queues(struct uverbs_context *context, struct uverbs_o
 
 void devx_objects_leave(struct uverbs_context *context)
 {
-	static const uint16_t users_first[] = { OP_CREATE_QP, OP_CREATE_DCT, OP_CREATE_RMP,
-						OP_CREATE_CQ, OP_CREATE_MKEY };
+	static const uint16_t users_first[] = { OP_CREATE_TIR, OP_CREATE_RQT, OP_CREATE_RQ,
+						OP_CREATE_SQ,  OP_CREATE_QP,  OP_CREATE_DCT,
+						OP_CREATE_RMP, OP_CREATE_CQ,  OP_CREATE_MKEY };
 
 	for (size_t i = 0; i < ARRAY_SIZE(users_first); i++) {
 		for (uint32_t handle = 0; handle < context->shared->slots_used; handle++) {

@@ -74,7 +74,7 @@ int devx_umem_register(struct uverbs_call *call)
 	if (err)
 		return err;
 	umem = call->created;
-	umem->id = fw_new_number(call->context->adapter->subnet);
+	umem->id = mlx5_new_number(&mlx5_local_of(call->context)->adapter);
 	umem->mr.address = uverbs_get(call, MLX5_IB_ATTR_DEVX_UMEM_REG_ADDR);
 	umem->mr.length = uverbs_get(call, MLX5_IB_ATTR_DEVX_UMEM_REG_LEN);
 	umem->mr.access = access;

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The mailboxes of the objects that carry raw packets. */
+#ifndef FIRMWARE_ETHERNET_FORMAT_H
+#define FIRMWARE_ETHERNET_FORMAT_H
+
+#include "softdev/models/mlx5/firmware/format.h"
+
+/* All five have their context here, in every command but QUERY_TIS. */
+enum {
+	PACKET_CONTEXT_AT = 32,
+	PACKET_CONTEXT_SIZE = 240,
+	PACKET_IN_STATE = FIELD(0x40, 4),
+	PACKET_IN_SELECT = FIELD(0x80, 64),
+};
+
+/* ---- RQs and SQs. Each has a ring's fields where an RMP does. ---- */
+
+enum {
+	WQC_STATE = FIELD(0x08, 4),
+	WQC_HAIRPIN = FIELD(0x0e, 1),
+	WQC_TIMESTAMPS = FIELD(0x1a, 2),
+	WQC_USER_INDEX = FIELD(0x28, 24),
+	WQC_CQ = FIELD(0x48, 24),
+	WQC_SIGNATURE = FIELD(0x184, 1),
+	WQC_UAR = FIELD(0x1e8, 24),
+	WQC_LOG_STRIDES = FIELD(0x2b4, 4), /* less 9, modulo 16 */
+	WQC_SHIFT = FIELD(0x2b8, 1),
+	WQC_LOG_STRIDE_SIZE = FIELD(0x2bd, 3), /* less 6 */
+	WQ_CYCLIC_STRIDING = 3,
+	WQ_LOG_STRIDES_BASE = 9,
+
+	RQC_DELAY_DROP = FIELD(0x01, 1),
+	RQC_SCATTER_FCS = FIELD(0x02, 1),
+	RQC_KEEP_VLANS = FIELD(0x03, 1),
+	RQC_IN_RMP = FIELD(0x04, 4),
+	RQC_FLUSHES = FIELD(0x0d, 1),
+	RQC_COUNTER_SET = FIELD(0x60, 8),
+	RQC_RMP = FIELD(0x88, 24),
+	RQ_SELECT_KEEP_VLANS = 1 << 1,
+
+	SQC_FLUSHES = FIELD(0x03, 1),
+	SQC_MULTI_PACKET = FIELD(0x04, 1),
+	SQC_INLINE_MODE = FIELD(0x05, 3),
+	SQC_UMR = FIELD(0x0c, 1),
+	SQC_OWN_PARSER = FIELD(0x0d, 1),
+	SQC_PACING_INDEX = FIELD(0xf0, 16),
+	SQC_TIS_COUNT = FIELD(0x100, 16),
+	SQC_TIS = FIELD(0x168, 24),
+};
+
+enum fw_wq_state {
+	WQ_RESET = 0,
+	WQ_READY = 1,
+	WQ_FAILED = 3
+};
+
+/* ---- TISes, TIRs and tables of RQs ---- */
+
+enum {
+	TISC_SIZE = 160,
+	TISC_QUERY_AT = 16,
+	TISC_TLS = FIELD(0x01, 1),
+	TISC_PRIORITY = FIELD(0x0c, 4),
+	TISC_DOMAIN = FIELD(0x128, 24),
+	TISC_UNDERLAY_QP = FIELD(0x148, 24),
+	TIS_SELECT_PRIORITY = 1,
+
+	TIRC_INDIRECT = FIELD(0x20, 4),
+	TIRC_TLS = FIELD(0x24, 1),
+	TIRC_MERGING = FIELD(0x94, 4),
+	TIRC_RQ = FIELD(0xe8, 24),
+	TIRC_SYMMETRIC = FIELD(0x100, 1),
+	TIRC_TUNNELS = FIELD(0x102, 1),
+	TIRC_TABLE = FIELD(0x108, 24),
+	TIRC_HASH = FIELD(0x120, 4),
+	TIRC_BLOCK_MULTICAST = FIELD(0x126, 1),
+	TIRC_BLOCK_UNICAST = FIELD(0x127, 1),
+	TIRC_DOMAIN = FIELD(0x128, 24),
+	TIRC_KEY_AT = 0x140 / 8,
+	TIRC_HASH_IPV6 = FIELD(0x280, 1),
+	TIRC_HASH_UDP = FIELD(0x281, 1),
+	TIRC_HASH_FIELDS = FIELD(0x282, 30),
+	TIRC_INNER_HASH_FIELDS = FIELD(0x2a2, 30),
+	TIR_TOEPLITZ = 2,
+	TIR_SELECT_MERGING = 1 << 0,
+	TIR_SELECT_HASH = 1 << 2,
+	TIR_SELECT_LOOPBACK = 1 << 4,
+
+	RQTC_LIST_TYPE = FIELD(0xa5, 3),
+	RQTC_MAX_SIZE = FIELD(0xb0, 16),
+	RQTC_WITH_VHCA_IDS = FIELD(0xc0, 1),
+	RQTC_SIZE = FIELD(0xd0, 16),
+	RQT_ENTRY = FIELD(0x08, 24), /* in each word after the context */
+	RQT_SELECT_LIST = 1,
+};
+
+#endif
