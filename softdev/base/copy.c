@@ -132,6 +132,17 @@ static FAB_MOVES_DATA void place(void *to, const void *from, size_t size)
 		__atomic_store_n((char *)to + body, ((const char *)from)[body], __ATOMIC_RELEASE);
 }
 
+/* Streams the whole lines but the last. */
+static void stream_and_place(void *to, const void *from, size_t size)
+{
+	size_t head = MIN(-(uintptr_t)to % LINE, size - 1);
+	size_t done = head + align_down(size - 1 - head, LINE);
+
+	copy_in_steps(to, from, head);
+	stream((char *)to + head, (const char *)from + head, done - head);
+	place((char *)to + done, (const char *)from + done, size - done);
+}
+
 #ifdef __x86_64__
 static hot_inline bool copy_line(void *to, const void *from, size_t at)
 {
@@ -177,6 +188,11 @@ bool fab_copy_bulk_to_link(void *to, const void *from, size_t size)
 bool fab_place_bulk(void *to, const void *from, size_t size)
 {
 	return run(to, from, size, place);
+}
+
+bool fab_place_for_peer(void *to, const void *from, size_t size)
+{
+	return run(to, from, size, stream_and_place);
 }
 
 /* In steps that x86-64 copies without libc, where a sanitizer would stop at a wild pointer. */

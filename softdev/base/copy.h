@@ -28,6 +28,9 @@ bool fab_copy_bulk(void *to, const void *from, size_t size);
 bool fab_copy_bulk_to_link(void *to, const void *from, size_t size);
 bool fab_place_bulk(void *to, const void *from, size_t size);
 
+/* Into memory that another core is about to read: past the caches, as to a link. */
+bool fab_place_for_peer(void *to, const void *from, size_t size);
+
 /* As the kernel copies: any address will do, on any thread, whatever signals it has blocked. */
 __attribute__((visibility("default"))) bool fab_copy_checked(void *to, const void *from,
 							     size_t size);
@@ -78,7 +81,8 @@ fault:
 /* Into a program's memory. Each store is a release, which pairs with the program's acquire. */
 static hot_inline bool fab_place(void *to, const void *from, size_t size)
 {
-	size_t body = size - fab_tail_size((uintptr_t)to, size);
+	bool ends_in_a_word = size >= sizeof(uint64_t) && ((uintptr_t)to + size) % sizeof(uint64_t) == 0;
+	size_t body = size - (likely(ends_in_a_word) ? sizeof(uint64_t) : fab_tail_size((uintptr_t)to, size));
 
 	if (unlikely(!fab_inline_sizes))
 		return fab_place_bulk(to, from, size);

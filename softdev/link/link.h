@@ -20,8 +20,13 @@ enum link_kind {
 
 enum {
 	LINK_MAX_SLOTS = 2048,
-	LINK_RUN = 16, /* the least slots, and the packets that a consumer fetches at once */
-	PREFETCH_DISTANCE = 8, /* of the producer, in packets: about a hop between far CPUs */
+	LINK_RUN = 8,	       /* the packets that an end fetches at once */
+	PREFETCH_DISTANCE = 4, /* in packets. Further ahead, the other end takes the lines back. */
+	PREFETCH_BYTES = 4096, /* the most that is on its way at once */
+
+	/* An idle consumer watches the lines where a payload as short as the last will come. */
+	WATCHED_BYTES = 512,
+	WATCHED_AREA = 16 << 10,
 };
 
 /* The packets follow, then the producer's notes on them, then the data area. */
@@ -59,6 +64,8 @@ struct link {
 	uint32_t data_head, data_tail; /* they count bytes, and wrap */
 	uint32_t data_at, data_size;
 	uint32_t max_fragment;
+	uint32_t last_spent;		/* of the data area, by its latest packet */
+	uint32_t fetched, data_fetched; /* the responses that it has asked for end here */
 
 	uint32_t index, size;
 };
@@ -129,6 +136,15 @@ struct link_room {
 	uint32_t data_spent; /* 0 unless the payload is spilled */
 };
 
+/*
+ * In an idle link, a payload goes at the start, whose lines are warm. A short one goes on instead:
+ * a line that the consumer has just read is slow to take from it while it watches.
+ */
+static inline uint32_t link_idle_place(const struct link *link, uint32_t size)
+{
+	return size <= WATCHED_BYTES && link->data_at < WATCHED_AREA ? link->data_at : 0;
+}
+
 /* The payload starts `offset` into its message. */
 static inline bool link_find_room(struct link *link, uint32_t offset, uint32_t size,
 				  struct link_room *room)
@@ -144,7 +160,7 @@ static inline bool link_find_room(struct link *link, uint32_t offset, uint32_t s
 
 	size = align_up(size, CACHE_LINE);
 	if (!used)
-		link->data_at = 0;
+		link->data_at = link_idle_place(link, size);
 	at = link->data_at;
 	if (at + size > link->data_size) {
 		skipped = link->data_size - at;
@@ -156,25 +172,28 @@ static inline bool link_find_room(struct link *link, uint32_t offset, uint32_t s
 	return true;
 }
 
-/* Takes the lines that a payload of this size will need, a few packets from now. */
-static inline void link_prefetch_data(const struct link *link, uint32_t size)
+/* For writing even to a reader, which will store to each line: see link_dirty(). */
+static inline void link_prefetch_data(const struct link *link, uint32_t at, uint32_t size)
 {
-	uint32_t at = link->data_at + MIN(PREFETCH_DISTANCE * size, 4096U);
+	const char *end = link->data + MIN(at + size, link->data_size);
 
-	for (uint32_t end = MIN(at + size, link->data_size); at < end; at += CACHE_LINE)
-		prefetch_for_write(link->data + at);
+	for (const char *line = link->data + at; line < end; line += CACHE_LINE)
+		prefetch_for_write(line);
 }
 
 /*
  * Fill in the payload first and the packet's fields just before this call: the consumer spins on
- * the packet, and takes its cache line back if the stores are far apart.
+ * the packet, and takes its cache line back if the stores are far apart. is_filled is false if the
+ * payload is room for a response.
  */
 static inline void link_push(struct link *link, const struct link_room *room, uint32_t offset,
-			     struct packet_head head, void *sender, uint32_t meaning)
+			     struct packet_head head, bool is_filled, void *sender,
+			     uint32_t meaning)
 {
 	struct packet *packet = room->packet;
 	uint32_t index = link->next++;
 
+	link->last_spent = room->data_spent;
 	if (room->data_spent) {
 		packet->spilled.at = room->payload - link->data;
 		packet->spilled.offset = offset;
@@ -196,8 +215,11 @@ static inline void link_push(struct link *link, const struct link_room *room, ui
 	/* Only in a stream: between lone messages the consumer would fetch the slot back. */
 	if (head.flags & PACKET_IN_STREAM) {
 		prefetch_for_write(link_packet(link, index + PREFETCH_DISTANCE));
-		if (room->data_spent && room->data_spent < FAB_STREAM_THRESHOLD)
-			link_prefetch_data(link, room->data_spent);
+		if (is_filled && room->data_spent - 1 < FAB_STREAM_THRESHOLD - 1)
+			link_prefetch_data(link,
+					   link->data_at + MIN(PREFETCH_DISTANCE * room->data_spent,
+							       PREFETCH_BYTES),
+					   room->data_spent);
 	}
 }
 
@@ -221,21 +243,25 @@ static inline void link_reap_until(struct link *link, uint32_t end)
 	link->data_tail = link_note(link, end - 1)->data_end;
 }
 
-/* For a packet that brings a response: asks for the lines of one that is soon to be read. */
-static inline void link_prefetch_response(const struct link *link, uint32_t index)
+/* Asks for the lines of a packet's response, and of the answered packets that follow it. */
+static inline void link_prefetch_responses(struct link *link, uint32_t index)
 {
 	const struct packet *packet = link_packet(link, index);
+	uint32_t answered = link->acknowledged - index, size, at, end;
 
-	if (link->acknowledged - index <= PREFETCH_DISTANCE)
+	if (link->fetched - index > answered)
+		link->fetched = index;
+	for (; link->fetched - index < MIN(answered, LINK_RUN); link->fetched++)
+		prefetch_for_write(link_packet(link, link->fetched));
+	if (!(packet->head.flags & PACKET_SPILLED) || packet->size >= FAB_STREAM_THRESHOLD)
 		return;
-	__builtin_prefetch(link_packet(link, index + PREFETCH_DISTANCE));
-	if (packet->head.flags & PACKET_SPILLED && packet->size < FAB_STREAM_THRESHOLD) {
-		uint32_t at = packet->spilled.at + MIN(PREFETCH_DISTANCE * packet->size, 4096U);
-
-		for (uint32_t end = MIN(at + packet->size, link->data_size); at < end;
-		     at += CACHE_LINE)
-			__builtin_prefetch(link->data + at);
-	}
+	size = align_up(packet->size, CACHE_LINE);
+	at = packet->spilled.at;
+	end = at + MIN(answered * size, size + PREFETCH_BYTES);
+	if (link->data_fetched - at <= end - at)
+		at = link->data_fetched;
+	link_prefetch_data(link, at, end - at);
+	link->data_fetched = end;
 }
 
 /* The answers to a sender's packets in flight will be ignored. */
@@ -263,16 +289,8 @@ static inline struct packet *link_peek(const struct link *link)
 	return packet_is_at(packet, index) ? packet : NULL;
 }
 
-static inline void prefetch(const void *line, bool for_write)
-{
-	if (for_write)
-		prefetch_for_write(line);
-	else
-		__builtin_prefetch(line);
-}
-
 /* If a whole run of packets is there, asks for all their lines, which then travel together. */
-static inline bool link_fetch_run(const struct link *link, bool will_answer)
+static inline bool link_fetch_run(const struct link *link)
 {
 	const struct packet *first = link_packet(link, link->next);
 	const struct packet *last = link_packet(link, link->next + LINK_RUN - 1);
@@ -280,13 +298,10 @@ static inline bool link_fetch_run(const struct link *link, bool will_answer)
 	if (!packet_is_at(last, link->next + LINK_RUN - 1))
 		return false;
 	for (uint32_t i = 1; i < LINK_RUN - 1; i++)
-		prefetch(link_packet(link, link->next + i), will_answer);
-	if (first->head.flags & last->head.flags & PACKET_SPILLED) {
-		uint32_t at = first->spilled.at, end = MIN(last->spilled.at + 1, at + 4096);
-
-		for (; at < end; at += CACHE_LINE)
-			prefetch(link->data + at, will_answer);
-	}
+		prefetch_for_write(link_packet(link, link->next + i));
+	if (first->head.flags & last->head.flags & PACKET_SPILLED)
+		link_prefetch_data(link, first->spilled.at,
+				   MIN(last->spilled.at + 1 - first->spilled.at, PREFETCH_BYTES));
 	return true;
 }
 

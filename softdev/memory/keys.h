@@ -170,6 +170,7 @@ static inline enum access_error region_find(struct fab_subnet *subnet, const str
 static inline char *access_plain(struct fab_subnet *subnet, struct access access)
 {
 	const struct key_entry *entry;
+	uint64_t offset, left;
 
 	if (!table_has_reached(subnet, TABLE_KEYS, access.key >> 8))
 		return NULL;
@@ -177,9 +178,13 @@ static inline char *access_plain(struct fab_subnet *subnet, struct access access
 	access.rights |= KEY_PLAIN;
 	/* It pairs as the load in key_find() does. Key 0 finds entry 0, which nobody owns. */
 	if (unlikely(atomic_load(&entry->key) != access.key || entry->owner != subnet->self ||
-		     entry->pd != access.pd || key_covers(entry, &access)))
+		     entry->pd != access.pd ||
+		     (key_rights(entry) & access.rights) != access.rights))
 		return NULL;
-	return u64_to_pointer(entry->memory + (access.address - entry->iova));
+	if (unlikely(__builtin_sub_overflow(access.address, entry->iova, &offset) ||
+		     __builtin_sub_overflow(entry->length, offset, &left) || access.length > left))
+		return NULL;
+	return u64_to_pointer(entry->memory + offset);
 }
 
 /* ---- backing.c: reaching a region's bytes, wherever they are ---- */

@@ -16,6 +16,27 @@ static struct answer ignore(enum refusal why)
 	return refuse(VERDICT_NO_ANSWER, why);
 }
 
+struct answer endpoint_check_partner(struct fab_subnet *subnet, const struct endpoint *endpoint,
+				     uint64_t route, fab_port_id port, uint32_t psn, bool is_first)
+{
+	bool is_reliable = route_transport(route) != FAB_UC;
+
+	if (endpoint->peer_qpn != route_source(route))
+		return ignore(REFUSAL_OTHER_PEER);
+	if (is_reliable && !endpoint_answers(subnet, endpoint, port))
+		return ignore(REFUSAL_NO_ROUTE_BACK);
+	/* UC starts afresh with each message. */
+	if ((is_reliable || !is_first) && route_psn(route) != psn)
+		return ignore(REFUSAL_PSN);
+	return accepted;
+}
+
+bool endpoint_fits_route(const struct endpoint *endpoint, uint64_t route)
+{
+	return is_one_to_one(route_transport(route)) && endpoint->kind == route_transport(route) &&
+	       endpoint->path_mtu == route_mtu(route);
+}
+
 /* What hardware would drop without a word. */
 static struct answer check_sender(const struct peer *peer, const struct packet *packet,
 				  const struct endpoint *endpoint, const struct fab_qp *qp)
@@ -29,16 +50,9 @@ static struct answer check_sender(const struct peer *peer, const struct packet *
 		return ignore(transport == FAB_SRD ? REFUSAL_QKEY : REFUSAL_DC_KEY);
 	if (is_connectionless(transport))
 		return accepted;
-	if (endpoint->peer_qpn != route_source(packet->route))
-		return ignore(REFUSAL_OTHER_PEER);
-	/* UC starts afresh with each message. */
-	if (transport == FAB_UC && packet->head.flags & PACKET_FIRST)
-		return accepted;
-	if (transport != FAB_UC && !endpoint_answers(peer->lane->subnet, endpoint, peer->port))
-		return ignore(REFUSAL_NO_ROUTE_BACK);
-	if (route_psn(packet->route) != route_psn(endpoint->expected))
-		return ignore(REFUSAL_PSN);
-	return accepted;
+	return endpoint_check_partner(peer->lane->subnet, endpoint, packet->route, peer->port,
+				      route_psn(endpoint->expected),
+				      packet->head.flags & PACKET_FIRST);
 }
 
 static void establish(struct lane *lane, struct endpoint *endpoint, struct fab_qp *qp, uint32_t qpn)
@@ -108,7 +122,7 @@ struct answer packet_admit(struct peer *peer, const struct packet *packet,
 
 	/* Only a packet that needs none of the checks that follow may come without them. */
 	endpoint->expected = packet->route;
-	if (!is_one_to_one(transport) || mtu != endpoint->path_mtu || taps)
+	if (!endpoint_fits_route(endpoint, packet->route) || taps)
 		endpoint->expected |= ROUTE_CLOSED;
 	/* With unequal MTUs, a long message is cut where the target does not expect. */
 	if (!is_connectionless(transport) && mtu != endpoint->path_mtu &&

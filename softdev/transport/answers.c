@@ -350,7 +350,7 @@ HOT_PATH bool request_take_answer(struct link *link, uint32_t index, bool may_be
 		return true;
 	is_refused = may_be_refused && packet->head.verdict;
 	if (note->meaning == NOTE_RESPONSE && !is_refused) {
-		link_prefetch_response(link, index);
+		link_prefetch_responses(link, index);
 		placed = place_response(qp, link, packet);
 	}
 	if (unlikely(placed == COPY_PENDING))

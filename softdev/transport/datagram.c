@@ -85,7 +85,7 @@ static inline void push(const struct fab_qp *qp, const struct fab_request *reque
 	room->packet->qkey = request_qkey(qp, request);
 	if (peer->unanswered++ >= STREAM_DEPTH)
 		head.flags |= PACKET_IN_STREAM;
-	link_push(&peer->out[LINK_DATAGRAMS], room, 0, head, NULL, 0);
+	link_push(&peer->out[LINK_DATAGRAMS], room, 0, head, true, NULL, 0);
 	peer_note_sent(peer);
 }
 

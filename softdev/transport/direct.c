@@ -30,15 +30,17 @@ enum {
 static cold_path bool is_partner(const struct fab_qp *qp, const struct endpoint *target)
 {
 	struct fab_subnet *subnet = qp->binding.lane->subnet;
+	uint64_t first_route = qp->route % ROUTE_NEXT_PSN + qp->attr.sq_psn * ROUTE_NEXT_PSN;
 	uint64_t capture = qp->peer->process->capture;
 
 	/* Its capture would not see a copy that is made outside it. */
 	if (capture && capture != subnet->record->capture)
 		return false;
-	return target->owner == qp->peer->id && target->kind == qp->init.transport &&
-	       target->peer_qpn == qp->number && target->first_psn == qp->attr.sq_psn &&
-	       target->path_mtu == qp->attr.path_mtu &&
-	       endpoint_answers(subnet, target, subnet->port);
+	/* A direct copy moves no PSN on, so the two are compared as they began. */
+	return target->owner == qp->peer->id && endpoint_fits_route(target, first_route) &&
+	       !endpoint_check_partner(subnet, target, first_route, subnet->port, target->first_psn,
+				       true)
+			.verdict;
 }
 
 /* With the target QP held. */
@@ -123,6 +125,10 @@ static inline bool copy_slice(struct fab_qp *qp, const struct fab_request *reque
 	range.address += offset;
 	if (range.mapped)
 		range.mapped += offset;
+	/* A target that is told of a write goes on to read it. */
+	if (unlikely(size >= FAB_STREAM_THRESHOLD) && range.mapped && count == 1 &&
+	    operations[request->opcode].immediate)
+		return fab_place_for_peer(range.mapped, parts[0].iov_base, size);
 	return count && hold_copy(&qp->binding.lane->accessor, range, parts, count,
 				  !local_rights(request), offset + size == request->length);
 }
@@ -377,7 +383,7 @@ static __attribute__((noinline)) enum step copy_by_kernel(struct fab_qp *qp,
 {
 	struct lane *lane = qp->binding.lane;
 	uint32_t offset = qp->direct.copied, size = MIN(request->length - offset, SLICE);
-	bool is_short = request->length < LONG_REQUEST;
+	bool is_short = request->length < STREAMED_REQUEST;
 
 	if (!process_is_in_reach(lane->lanes->memory, range.owner) || (is_short && is_for_link(qp)))
 		return STEP_PROCEED;

@@ -57,6 +57,10 @@ struct lane {
 	struct attention attention;
 	uint32_t idle_polls;
 
+	/* Where the next payload is likely to come. It is only prefetched, so it may be stale. */
+	uint32_t watched_size;
+	const char *watched;
+
 	/* Other threads read this at their idle polls, so it has lines to itself. */
 	_Alignas(LINE_PAIR) const
 		void *_Atomic poller; /* the thread that last polled it, or NULL */

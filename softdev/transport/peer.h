@@ -11,7 +11,7 @@
 enum {
 	STREAM_DEPTH = 6,	     /* so many unanswered packets are a stream */
 	BYTES_PER_BATCH_UNIT = 8192, /* a long packet counts for several */
-	STREAM_REST_NS = 700,
+	STREAM_REST_NS = 1000,
 	TIMED_TURNS = 128,
 	NEAR_TURN_NS = 400,	    /* far CPUs need longer than this for a message and its reply */
 	LINK_SCREENED = LINK_KINDS, /* the kind of inbound datagrams from beyond an obstacle */
@@ -183,23 +183,43 @@ static inline void inbound_expect_reply(struct inbound *inbound, const struct li
 {
 	if (!link_is_open(reply))
 		return;
-	if (inbound->is_near)
-		fab_reply_line = link_packet(reply, reply->next);
-	else
+	if (inbound->is_near) {
+		/* A payload in the data area takes so long that the peer would be first even so. */
+		fab_reply_line = reply->last_spent ? NULL : link_packet(reply, reply->next);
+	} else {
 		prefetch_for_write(link_packet(reply, reply->next));
+		/* So must the lines for its payload, if that is like the last. */
+		if (reply->last_spent - 1 < FAB_STREAM_THRESHOLD - 1)
+			link_prefetch_data(reply,
+					   inbound->kind == LINK_REQUESTS
+						   ? link_idle_place(reply, reply->last_spent)
+						   : reply->data_at,
+					   reply->last_spent);
+	}
 	if (unlikely(inbound->link.next % TIMED_TURNS == 0))
 		inbound_time_turns(inbound);
+}
+
+/* The payload of a message like this one can then travel with its packet, and not after it. */
+static inline void inbound_watch_after(const struct inbound *inbound, const struct packet *packet)
+{
+	struct lane *lane = inbound->peer->lane;
+
+	if (packet->head.flags & PACKET_SPILLED && packet->size <= WATCHED_BYTES) {
+		lane->watched_size = align_up(packet->size, CACHE_LINE);
+		lane->watched = inbound->link.data + packet->spilled.at + lane->watched_size;
+	}
 }
 
 /* How many packets to take now, given that the first is there. `reply` is the opposite link. */
 static inline int inbound_start_batch(struct inbound *inbound, const struct packet *packet,
 				      const struct link *reply, int batch)
 {
-	bool will_answer;
-
+	inbound->peer->lane->watched_size = 0;
 	if (unlikely(batch >= THREAD_BATCH))
 		return batch;
 	if (!(packet->head.flags & PACKET_IN_STREAM)) {
+		inbound_watch_after(inbound, packet);
 		if (inbound->is_streaming)
 			return batch;
 		inbound_expect_reply(inbound, reply);
@@ -208,8 +228,7 @@ static inline int inbound_start_batch(struct inbound *inbound, const struct pack
 	if (packet->length >= BYTES_PER_BATCH_UNIT)
 		return batch;
 	/* At a producer's heels, each line would cross twice, and one at a time. */
-	will_answer = kind_expects_response(operations[packet->head.opcode].kind);
-	inbound->has_rested = !link_fetch_run(&inbound->link, will_answer) && !inbound->has_rested;
+	inbound->has_rested = !link_fetch_run(&inbound->link) && !inbound->has_rested;
 	if (!inbound->has_rested)
 		return LINK_RUN;
 	inbound->rest_until = monotonic_ns() + STREAM_REST_NS;

@@ -114,6 +114,8 @@ static inline bool look(struct lane *lane, int batch)
 
 	if (unlikely(load_relaxed(&lane->record->news)))
 		worked = take_news(lane);
+	for (uint32_t at = 0; at < lane->watched_size; at += CACHE_LINE)
+		__builtin_prefetch(lane->watched + at);
 	/* These walks are shorter than list_for_each(). Only a tick takes a peer off its list. */
 	for (struct list *entry = lane->inbound.next, *next; entry != &lane->inbound;
 	     entry = next) {

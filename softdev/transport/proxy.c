@@ -80,7 +80,7 @@ static enum access_error ask(struct lane *lane, struct proxy *proxy, const struc
 	room.packet->rkey = access->key;
 	room.packet->immediate = access->pd;
 	room.packet->size = size;
-	link_push(link, &room, 0, (struct packet_head){ .opcode = op }, proxy, 0);
+	link_push(link, &room, 0, (struct packet_head){ .opcode = op }, true, proxy, 0);
 	proxy->asked = peer;
 	peer_note_sent(peer);
 	return ACCESS_NEEDS_OWNER;

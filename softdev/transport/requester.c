@@ -410,7 +410,7 @@ static inline enum step send_packet(struct fab_qp *qp, const struct fab_request 
 		     (link_in_flight(link) >= STREAM_DEPTH ? PACKET_IN_STREAM : 0);
 	if (is_tapped)
 		tap_packet(qp, &room, head);
-	link_push(link, &room, fragment.offset, head, qp,
+	link_push(link, &room, fragment.offset, head, fragment.kind <= OP_WRITE, qp,
 		  meaning_of(qp, fragment.kind, fragment.is_last));
 	peer_note_sent(peer);
 	return note_sent(qp, fragment);

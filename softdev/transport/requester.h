@@ -87,14 +87,22 @@ void requests_check_drained(struct fab_qp *qp);
 
 enum {
 	/* Below this, a packet is cheaper than a wait for earlier ones, or than a system call. */
-	LONG_REQUEST = 16 << 10
+	LONG_REQUEST = 16 << 10,
+	/* Below this, two CPUs move a stream faster through a link than one does by the kernel. */
+	STREAMED_REQUEST = 256 << 10,
 };
 
-/* A short request follows those that are on the link, and so does its immediate data. */
+/*
+ * A short request follows those that are on the link, and so does its immediate data. A longer one
+ * follows only a stream, and not to a buffer.
+ */
 static inline bool direct_leaves_to_link(struct fab_qp *qp, const struct fab_request *request)
 {
-	if (request->length >= LONG_REQUEST ||
-	    !(qp->in_flight || operations[request->opcode].immediate))
+	if (request->length < LONG_REQUEST
+		    ? !qp->in_flight && !operations[request->opcode].immediate
+		    : request->length >= STREAMED_REQUEST || !qp->in_flight ||
+			      !qp->peer->streak.streamed_at ||
+			      request->rkey == qp->direct.mapped_key)
 		return false;
 	qp->peer->streak.length++;
 	return true;

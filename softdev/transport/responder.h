@@ -41,6 +41,14 @@ static inline struct answer endpoint_check_access(const struct endpoint *endpoin
 
 /* ---- admission.c ---- */
 
+/*
+ * Whether a connected QP that awaits this PSN hears such a packet from that port, and whether it
+ * then takes any length on that route. The direct path asks both too.
+ */
+struct answer endpoint_check_partner(struct fab_subnet *subnet, const struct endpoint *endpoint,
+				     uint64_t route, fab_port_id port, uint32_t psn, bool is_first);
+bool endpoint_fits_route(const struct endpoint *endpoint, uint64_t route);
+
 /* For a packet whose route is not the expected one: finds its receiver, or says why not. */
 struct answer packet_admit(struct peer *peer, const struct packet *packet,
 			   struct receiver **receiver);

@@ -66,7 +66,7 @@ static void push(const struct fab_qp *qp, struct peer *peer, const struct fab_fr
 	room.packet->qkey = qp->init.domain;
 	if (peer->unanswered++ >= STREAM_DEPTH)
 		head.flags = PACKET_IN_STREAM;
-	link_push(&peer->out[LINK_DATAGRAMS], &room, 0, head, NULL, 0);
+	link_push(&peer->out[LINK_DATAGRAMS], &room, 0, head, true, NULL, 0);
 	peer_note_sent(peer);
 }
 

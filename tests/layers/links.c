@@ -25,7 +25,7 @@ static bool produce(struct link *link, uint32_t size)
 		return false;
 	fill_pattern(room.payload, size, link->next);
 	room.packet->size = size;
-	link_push(link, &room, 0, (struct packet_head){ 0 }, NULL, 0);
+	link_push(link, &room, 0, (struct packet_head){ 0 }, true, NULL, 0);
 	return true;
 }
 
