@@ -13,7 +13,8 @@
 
 enum {
 	/* The bound is this, and twice the receives that the consumer's UD QPs can have posted. */
-	LEAST_BACKLOG = 16384
+	LEAST_BACKLOG = 16384,
+	PAUSE_NS_PER_SLOT = 16, /* less than any consumer takes */
 };
 
 static void reclaim(struct peer *peer)
@@ -82,7 +83,7 @@ static enum room_result grow(struct peer *peer, size_t least_size)
 	return !backlog->is_stopped && stall < WAIT_FOR_SPACE_NS ? ROOM_SOON : ROOM_BACKLOG_FULL;
 }
 
-enum room_result backlog_make_room(struct peer *peer, uint32_t size)
+static enum room_result make_room(struct peer *peer, uint32_t size)
 {
 	struct link *link = &peer->out[LINK_DATAGRAMS];
 	size_t least_size;
@@ -98,6 +99,20 @@ enum room_result backlog_make_room(struct peer *peer, uint32_t size)
 			 false))
 		return ROOM_FOUND;
 	return ROOM_NO_LINK;
+}
+
+/* Each look at a consumer's counts takes their lines from it, so a poller pauses between looks. */
+enum room_result backlog_make_room(struct peer *peer, uint32_t size)
+{
+	uint64_t now = monotonic_ns(), slots = peer->out[LINK_DATAGRAMS].mask;
+	enum room_result result;
+
+	if (now < peer->backlog.next_look && peer->lane->record->polled)
+		return ROOM_SOON;
+	result = make_room(peer, size);
+	if (result == ROOM_FOUND || result == ROOM_SOON)
+		peer->backlog.next_look = now + slots * PAUSE_NS_PER_SLOT;
+	return result;
 }
 
 void backlog_tick(struct peer *peer)

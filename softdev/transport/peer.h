@@ -70,7 +70,7 @@ struct peer {
 	struct backlog {
 		uint32_t count; /* in links that we have closed */
 		uint32_t batches_seen;
-		uint64_t still_since, no_space_until;
+		uint64_t still_since, no_space_until, next_look;
 		bool has_grown, is_stopped;
 	} backlog;
 	uint32_t unanswered;
