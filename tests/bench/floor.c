@@ -195,6 +195,63 @@ static double copy_gbps(void (*step)(void *, int), int target_sharing, size_t si
 	return (double)size / seconds / 1e9;
 }
 
+/* The leader writes the first half of each copy, and its peer reads the second. */
+struct shared_copy {
+	struct copy copy;
+	struct mailboxes *boxes;
+};
+
+static void copy_first_halves(void *state, int batch)
+{
+	struct shared_copy *shared = state;
+
+	while (batch--) {
+		long turn = ++shared->boxes->ping;
+
+		copy_to_peer(&shared->copy, 1);
+		while (shared->boxes->pong != turn)
+			;
+	}
+}
+
+static void copy_second_halves(const struct shared_copy *shared)
+{
+	const struct copy *copy = &shared->copy;
+	struct iovec local = { copy->to + copy->size, copy->size };
+	struct iovec remote = { copy->from + copy->size, copy->size };
+
+	for (long last = 0, turn;; shared->boxes->pong = last = turn) {
+		while ((turn = shared->boxes->ping) == last)
+			;
+		if (turn < 0)
+			return;
+		if (process_vm_readv(copy->peer, &local, 1, &remote, 1, 0) != (ssize_t)copy->size)
+			err(1, "process_vm_readv");
+	}
+}
+
+static double shared_copy_gbps(size_t size)
+{
+	struct shared_copy shared = {
+		{ bench_map(size, MAP_PRIVATE), bench_map(size, MAP_PRIVATE), size / 2 },
+		bench_map(sizeof(*shared.boxes), MAP_SHARED),
+	};
+	struct pair pair = pair_start();
+	double seconds = 1;
+
+	shared.copy.peer = pair.leads ? pair.child : getppid();
+	prctl(PR_SET_PTRACER, shared.copy.peer); /* for Yama, where there is one */
+	pair_meet(&pair);
+	if (pair.leads) {
+		seconds = bench_time(copy_first_halves, &shared, 4);
+		shared.boxes->ping = -1;
+	} else {
+		copy_second_halves(&shared);
+	}
+	pair_finish(&pair);
+	return (double)size / seconds / 1e9;
+}
+
 /* A registration checks its descriptor, keeps signal handlers out, and faults its pages in. */
 static void call_as_a_registration(void *page, int batch)
 {
@@ -246,8 +303,10 @@ int main(int argc, char **argv)
 		printf("%f GB/s\n", copy_gbps(copy_locally, MAP_SHARED, size));
 	else if (size && strcmp(what, "process_vm_writev") == 0)
 		printf("%f GB/s\n", copy_gbps(copy_to_peer, MAP_PRIVATE, size));
+	else if (size && strcmp(what, "shared-copy") == 0)
+		printf("%f GB/s\n", shared_copy_gbps(size));
 	else
 		errx(2, "usage: floor cache-line|glance|wake|doorbell|registration|awake, "
-			"or floor memcpy|process_vm_writev SIZE");
+			"or floor memcpy|process_vm_writev|shared-copy SIZE");
 	return 0;
 }

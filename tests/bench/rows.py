@@ -193,6 +193,7 @@ OTHERS = [
         spins=True),
     Row("model-floor", "ns", latency("ib_send_lat -s 8 -n 1000", "mlx5_0"), floor("doorbell"),
         crosses_cpus=False),
+    Row("shared-floor", "GB/s", bandwidth("ib_write_bw", MIB), floor(f"shared-copy {MIB}")),
     Row("setup-floor", "ns", program("setup mr"), floor("registration"), crosses_cpus=False),
     Row("write-latency", "ns", latency("ib_write_lat -s 8 -n 20000"), floor("cache-line")),
     Row("counter-rate", "M/s", program("writes shm0 counter-rate"), program("writes shm0 cq-rate")),
