@@ -15,6 +15,8 @@ enum {
 	PORT_SM_LID = 1,
 	PORT_MAX_GIDS = 64,
 	PORT_GIGABITS = 100, /* nominal: four EDR lanes */
+	PORT_RATE = IBV_RATE_100_GBPS,
+	PORT_LIFETIME = 16, /* of a packet on any path: 4.096 us times two to this power */
 };
 
 #define PORT_MAX_MTU IBV_MTU_4096

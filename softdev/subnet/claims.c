@@ -145,6 +145,9 @@ static void recover_mlids(struct fab_subnet *subnet)
 
 static int find_mlid(struct fab_subnet *subnet, const union ibv_gid *mgid, uint16_t *mlid)
 {
+	*mlid = FAB_FIRST_MLID;
+	if (fab_mgid_is_broadcast(mgid))
+		return 0;
 	for (uint32_t index = chain_of(subnet, mgid)->first; index;) {
 		const struct claim_entry *entry = claim_entry(subnet, index);
 

@@ -92,6 +92,18 @@ uint32_t fab_cm_ip_queries(const struct fab_subnet *subnet)
 	return subnet->header->ip_queries;
 }
 
+fab_process_id fab_cm_port_agent(struct fab_subnet *subnet, fab_port_id port)
+{
+	fab_process_id agent = port_entry(subnet, port)->agent;
+
+	return fab_process_is_alive(subnet, agent) ? agent : 0;
+}
+
+void fab_cm_act_for_port(struct fab_subnet *subnet, bool acts)
+{
+	port_entry(subnet, subnet->port)->agent = acts ? subnet->self : 0;
+}
+
 static int reserve(struct fab_subnet *subnet, enum table_name name, uint32_t index)
 {
 	while (!table_has(subnet, name, index)) {

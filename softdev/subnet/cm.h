@@ -8,7 +8,7 @@
 
 #include <stddef.h>
 
-#include "softdev/subnet/subnet.h"
+#include "softdev/subnet/topology.h"
 
 enum {
 	FAB_CM_MESSAGE_SIZE = 368,
@@ -44,6 +44,10 @@ void fab_cm_wake(struct fab_subnet *subnet);
  */
 void fab_cm_query_ips(struct fab_subnet *subnet);
 uint32_t fab_cm_ip_queries(const struct fab_subnet *subnet);
+
+/* A guest's server takes every message to its port. The first call gives it, or 0 for no guest. */
+fab_process_id fab_cm_port_agent(struct fab_subnet *subnet, fab_port_id port);
+void fab_cm_act_for_port(struct fab_subnet *subnet, bool acts);
 
 /* The index starts zeroed, and so does each record. This gives them storage, up to `record`. */
 int fab_cm_ports_reserve(struct fab_subnet *subnet, uint32_t record);

@@ -12,6 +12,7 @@
 #include <infiniband/verbs.h> /* for its types alone */
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "softdev/base/settings.h"
 
@@ -28,7 +29,9 @@ enum {
 	FAB_MAX_QP = 0xffff - FAB_FIRST_QPN, /* with XRC SRQs, over all processes */
 	FAB_MAX_KEYS = 1 << 21,		     /* regions and windows, over all processes */
 	FAB_MAX_CLAIMS = 1 << 16,	     /* multicast joins and attachments, and XRC handles */
-	FAB_FIRST_MLID = 0xc000,
+	FAB_FIRST_MLID = 0xc000,	     /* the IPoIB broadcast group's */
+	FAB_BROADCAST_QKEY = 0x0b1b,	     /* what subnet managers give that group */
+	FAB_RDMA_CM_QKEY = 0x01234567,
 };
 
 enum fab_transport {
@@ -82,6 +85,25 @@ typedef uint32_t fab_claim;
 
 /* One process's mapping of a subnet. */
 struct fab_subnet;
+
+/* Whether it has the signature of IPv4 or IPv6 over InfiniBand (RFC 4391). */
+static inline bool fab_mgid_is_ipoib(const union ibv_gid *mgid)
+{
+	return (mgid->raw[2] == 0x40 || mgid->raw[2] == 0x60) && mgid->raw[3] == 0x1b;
+}
+
+static inline union ibv_gid fab_broadcast_mgid(void)
+{
+	return (union ibv_gid){ .global = { htobe64(UINT64_C(0xff12401bffff0000)),
+					    htobe64(UINT32_MAX) } };
+}
+
+static inline bool fab_mgid_is_broadcast(const union ibv_gid *mgid)
+{
+	union ibv_gid broadcast = fab_broadcast_mgid();
+
+	return !memcmp(mgid, &broadcast, sizeof(broadcast));
+}
 
 #pragma GCC visibility push(default)
 

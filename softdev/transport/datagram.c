@@ -177,6 +177,8 @@ static inline enum step send_to_any(struct fab_qp *qp, const struct fab_request 
 	struct link_room room = { 0 };
 	enum copy_result gathered;
 
+	if (unlikely(trouble) && qp->divert && request->remote_number <= 1)
+		return datagram_divert(qp, request);
 	/* Backwards, to end with the first one's room. */
 	for (uint32_t i = count; i--;) {
 		enum room_result result = datagram_find_room(targets[i], size, &room);

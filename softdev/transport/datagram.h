@@ -3,7 +3,7 @@
 #ifndef TRANSPORT_DATAGRAM_H
 #define TRANSPORT_DATAGRAM_H
 
-#include "softdev/transport/peer.h"
+#include "softdev/transport/requester.h"
 
 /* ---- datagram.c ---- */
 
@@ -16,6 +16,10 @@ bool datagrams_serve_tapped(struct peer *peer, int batch);
 
 /* Lists the peers that have a member of the group in lane->members, and counts them. */
 uint32_t datagram_find_members(const struct fab_qp *qp, const union ibv_gid *mgid);
+
+/* ---- management.c ---- */
+
+enum step datagram_divert(struct fab_qp *qp, const struct fab_request *request);
 
 /* ---- grh.c: the 40 bytes before a global datagram's data ---- */
 

@@ -3,6 +3,7 @@
 #ifndef TRANSPORT_QP_H
 #define TRANSPORT_QP_H
 
+#include "softdev/transport/management.h"
 #include "softdev/transport/rq.h"
 
 /* Why a QP with requests to send is not sending them. */
@@ -96,6 +97,8 @@ struct fab_qp {
 	struct fab_address path;
 	struct ibv_qp_attr attr; /* its state is in the endpoint */
 	struct list attachments;
+	fab_diversion *divert; /* of QP0 or QP1 */
+	void *divert_cookie;
 	fab_claim xrc_claim;
 	struct list in_lane;
 

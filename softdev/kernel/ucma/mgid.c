@@ -24,12 +24,6 @@ static bool was_assigned(const union ibv_gid *gid)
 	       gid->raw[3] == SIGNATURE_IPOIB;
 }
 
-bool ucma_mgid_is_ipoib(const union ibv_gid *mgid)
-{
-	return (mgid->raw[2] == SIGNATURE_IPV4 || mgid->raw[2] == SIGNATURE_IPV6) &&
-	       mgid->raw[3] == SIGNATURE_IPOIB;
-}
-
 union ibv_gid ucma_mgid_on_infiniband(const union ucma_address *group, uint16_t port_space,
 				      uint16_t pkey)
 {

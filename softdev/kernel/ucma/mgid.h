@@ -12,7 +12,4 @@ union ibv_gid ucma_mgid_on_infiniband(const union ucma_address *group, uint16_t 
 /* RoCE v2 has IPv4 groups alone, and they are the same in every port space. */
 union ibv_gid ucma_mgid_on_roce(const union ucma_address *group);
 
-/* The subnet manager demands the broadcast group's Q_Key for these. */
-bool ucma_mgid_is_ipoib(const union ibv_gid *mgid);
-
 #endif

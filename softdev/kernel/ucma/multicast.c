@@ -55,7 +55,7 @@ static int enter_group(struct ucma_group *group, struct ucma_event *event)
 		mgid = ucma_mgid_on_infiniband(&group->address, id->space, PORT_PKEY);
 		if (mgid.raw[0] != 0xff && (mgid.global.subnet_prefix || mgid.global.interface_id))
 			return fail_join(event, EINVAL, UCMA_MGID_NOT_MULTICAST);
-		if (ucma_mgid_is_ipoib(&mgid) && id->space != RDMA_PS_IPOIB)
+		if (fab_mgid_is_ipoib(&mgid) && id->space != RDMA_PS_IPOIB)
 			return fail_join(event, EINVAL, UCMA_MGID_OF_IPOIB);
 		if (ucma_id_device_state(id).port_down)
 			return fail_join(event, ETIMEDOUT, UCMA_PORT_DOWN);

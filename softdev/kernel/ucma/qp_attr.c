@@ -2,14 +2,9 @@
 /* The attributes with which a library takes an id's QP from state to state. */
 #include "softdev/kernel/ucma/commands.h"
 
-enum {
-	RDMA_CM_QKEY = 0x01234567,
-	BROADCAST_QKEY = 0x0b1b, /* what subnet managers give the IPoIB broadcast group */
-};
-
 uint32_t ucma_default_qkey(const struct ucma_id *id)
 {
-	return id->space == RDMA_PS_IPOIB ? BROADCAST_QKEY : RDMA_CM_QKEY;
+	return id->space == RDMA_PS_IPOIB ? FAB_BROADCAST_QKEY : FAB_RDMA_CM_QKEY;
 }
 
 /* Without a peer's word, and for datagrams, the kernel gives these whatever state is asked for. */

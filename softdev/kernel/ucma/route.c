@@ -5,7 +5,6 @@
 
 enum {
 	SELECTOR_EXACTLY = 2 << 6,
-	PACKET_LIFETIME = 16, /* 4.096 us times two to this power */
 	MAX_TIMEOUT = 31,
 	FLOW_LABEL_MASK = 0xfffff,
 	SERVICE_LEVEL_MASK = 0xf,
@@ -77,7 +76,7 @@ static struct ibv_path_record make_path(const struct ucma_id *id)
 		.pkey = htobe16(PORT_PKEY),
 		.mtu = SELECTOR_EXACTLY | port->active_mtu,
 		.rate = SELECTOR_EXACTLY,
-		.packetlifetime = SELECTOR_EXACTLY | PACKET_LIFETIME,
+		.packetlifetime = SELECTOR_EXACTLY | PORT_LIFETIME,
 	};
 
 	if (port->ethernet) {
@@ -85,7 +84,7 @@ static struct ibv_path_record make_path(const struct ucma_id *id)
 	} else {
 		path.service_id = htobe64(ucma_id_service(id, &id->destination));
 		path.tclass = flow_info(&id->source) >> 20;
-		path.rate |= IBV_RATE_100_GBPS;
+		path.rate |= PORT_RATE;
 	}
 	return path;
 }

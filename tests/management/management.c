@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The management datagrams of two guests on one fabric. tests/kernel has Linux send its own. */
+#include "softdev/subnet/control.h"
+#include "tests/management/guest.h"
+
+enum {
+	GET = 0x01,
+	SET = 0x02,
+	DELETE = 0x15,
+	SM_LID = 1,
+	DIRECTED = 0xffff,
+	NODE_INFO = 0x11,
+	PORT_INFO = 0x15,
+};
+
+static struct guest ann, bob;
+static const union ibv_gid group = { .raw = { 0xff, 0x12, 0x40, 0x01, 0xff, 0xff, [15] = 9 } };
+
+static int start(void **state)
+{
+	guest_start(&ann, "management", "ann");
+	guest_start(&bob, "management", "bob");
+	return 0;
+}
+
+static int stop(void **state)
+{
+	guest_stop(&ann);
+	guest_stop(&bob);
+	return 0;
+}
+
+static unsigned int status_of(struct guest *guest, uint16_t lid, struct mad request)
+{
+	struct mad response = guest_ask(guest, lid, request);
+
+	return get(&response, 4, 2) & 0x7fff;
+}
+
+static bool has_members(struct guest *guest)
+{
+	struct fab_member_view member;
+
+	return fab_next_member(guest->adapter.subnet, &(uint32_t){ 0 }, &member);
+}
+
+/* The switch's port to which the guest is cabled. */
+static uint8_t cable_of(struct guest *guest)
+{
+	return guest_ask(guest, DIRECTED, make_directed(GET, NODE_INFO, 0, 0)).bytes[SMP_DATA + 36];
+}
+
+static void port_is_active_at_its_lid(void **state)
+{
+	struct mad mad = make_mad(1, GET, PORT_INFO, 1);
+
+	mad_port_answer(ann.port, mad.bytes, mad.bytes);
+	assert_int_equal(get(&mad, 3, 3), 0x810000);
+	assert_int_equal(get(&mad, SMP_DATA + 16, 2), ann.lid);
+	assert_int_equal(get(&mad, SMP_DATA + 18, 2), SM_LID);
+	assert_int_equal(get(&mad, SMP_DATA + 32, 2) & 0x0ff0, 0x450);
+}
+
+static void directed_routes_find_the_switch_and_the_other_guest(void **state)
+{
+	struct mad mad = guest_ask(&ann, DIRECTED, make_directed(GET, NODE_INFO, 0, 0));
+
+	assert_int_equal(mad.bytes[SMP_DATA + 2], IBV_NODE_SWITCH);
+	assert_int_not_equal(cable_of(&ann), cable_of(&bob));
+	mad = guest_ask(&ann, DIRECTED, make_directed(GET, NODE_INFO, 0, cable_of(&bob)));
+	assert_int_equal(get(&mad, 4, 4), 0x80000102);
+	assert_int_equal(get(&mad, SMP_DATA + 20, 8), bob.adapter.port.guid);
+	assert_int_equal(get(&mad, SMP_DATA + 30, 2), 0x1234);
+	assert_int_equal(get(&mad, 193, 2), cable_of(&ann) << 8 | 1);
+	mad = guest_ask(&ann, bob.lid, make_mad(1, GET, 0x10, 0));
+	assert_string_equal(mad.bytes + SMP_DATA, "bob hca0");
+}
+
+static void manager_takes_a_port_over_but_cannot_move_it(void **state)
+{
+	struct mad set = make_mad(1, SET, PORT_INFO, 1);
+	struct mad now = guest_ask(&ann, bob.lid, make_mad(1, GET, PORT_INFO, 1));
+
+	memcpy(set.bytes + SMP_DATA, now.bytes + SMP_DATA, 64);
+	put(&set, SMP_DATA + 32, 2, 0);
+	put(&set, SMP_DATA + 18, 2, ann.lid);
+	put(&set, SMP_DATA + 16, 2, bob.lid + 1);
+	assert_int_equal(status_of(&ann, bob.lid, set), 0x1c);
+	assert_int_equal(mad_port_state(bob.port).sm_lid, SM_LID);
+	put(&set, SMP_DATA + 16, 2, bob.lid);
+	assert_int_equal(status_of(&ann, bob.lid, set), 0);
+	assert_int_equal(mad_port_state(bob.port).sm_lid, ann.lid);
+	wait_until(bob.events[IBV_EVENT_CLIENT_REREGISTER] == 1);
+}
+
+static void path_leads_to_the_port_that_has_the_gid(void **state)
+{
+	struct mad query = make_path_query(&ann, &bob.gid), path = guest_ask(&ann, SM_LID, query);
+	union ibv_gid nobody = bob.gid;
+
+	assert_int_equal(get(&path, 4, 2), 0);
+	assert_int_equal(get(&path, SA_DATA + 40, 4), (uint32_t)bob.lid << 16 | ann.lid);
+	assert_int_equal(get(&path, SA_DATA + 54, 3), 0x859090);
+
+	put(&query, 48, 8, 0x3000c); /* an MTU under 2048 */
+	query.bytes[SA_DATA + 54] = 1 << 6 | IBV_MTU_2048;
+	assert_int_equal(guest_ask(&ann, SM_LID, query).bytes[SA_DATA + 54], 0x80 | IBV_MTU_1024);
+	put(&query, 48, 8, 0xc000c); /* a rate over 200 Gb/s */
+	query.bytes[SA_DATA + 55] = IBV_RATE_200_GBPS;
+	assert_int_equal(status_of(&ann, SM_LID, query), 0x300);
+	query.bytes[SA_DATA + 55] = IBV_RATE_28_GBPS; /* whose number is higher than 100's */
+	assert_int_equal(status_of(&ann, SM_LID, query), 0);
+
+	nobody.raw[15] ^= 1;
+	assert_int_equal(status_of(&ann, SM_LID, make_path_query(&ann, &nobody)), 0x300);
+}
+
+static void broadcast_group_is_there_from_the_start(void **state)
+{
+	const union ibv_gid broadcast = fab_broadcast_mgid();
+	struct mad join = make_membership(&ann, SET, &broadcast, 0), record;
+
+	put(&join, 48, 8, 0x10083);
+	record = guest_ask(&ann, SM_LID, join);
+	assert_int_equal(get(&record, 4, 2), 0);
+	assert_int_equal(get(&record, SA_DATA + 32, 6), 0x0b1bc000);
+}
+
+static void group_is_shared_with_the_fabric_until_its_last_member_leaves(void **state)
+{
+	struct mad record = guest_ask(&ann, SM_LID, make_membership(&ann, SET, &group, 7));
+	union ibv_gid mgid = group;
+	fab_claim claim;
+	uint16_t mlid;
+
+	expect_ok(fab_group_join(bob.adapter.subnet, &mgid, &mlid, &claim));
+	assert_int_equal(get(&record, SA_DATA + 36, 2), mlid);
+	fab_claim_release(bob.adapter.subnet, claim);
+	assert_true(has_members(&bob));
+	assert_int_equal(status_of(&ann, SM_LID, make_membership(&ann, DELETE, &group, 7)), 0);
+	assert_false(has_members(&bob));
+	assert_int_equal(status_of(&ann, SM_LID, make_membership(&ann, DELETE, &group, 7)), 0x200);
+}
+
+static void bad_joins_are_refused(void **state)
+{
+	struct mad join = make_membership(&ann, SET, &group, 7);
+	union ibv_gid of_ipoib = group;
+
+	of_ipoib.raw[3] = 0x1b;
+	assert_int_equal(status_of(&ann, SM_LID, make_membership(&ann, SET, &of_ipoib, 7)), 0x200);
+	assert_int_equal(status_of(&ann, SM_LID, make_membership(&ann, SET, &bob.gid, 7)), 0x200);
+	assert_int_equal(status_of(&ann, SM_LID, make_membership(&bob, SET, &group, 7)), 0x500);
+	join.bytes[SA_DATA + 48] = 4; /* a kind of member that cannot make a group */
+	assert_int_equal(status_of(&ann, SM_LID, join), 0x600);
+	assert_false(has_members(&bob));
+}
+
+static void one_guest_cannot_take_every_mlid(void **state)
+{
+	union ibv_gid mgid = group;
+	unsigned int joined = 0;
+
+	do
+		mgid.global.interface_id = ++joined;
+	while (!status_of(&ann, SM_LID, make_membership(&ann, SET, &mgid, 7)));
+	assert_int_equal(joined - 1, 4096);
+	assert_int_equal(status_of(&bob, SM_LID, make_membership(&bob, SET, &mgid, 7)), 0);
+}
+
+static void port_that_goes_down_loses_its_groups(void **state)
+{
+	struct fab_placed_faults fault = { { fab_port_host(ann.adapter.port.id) }, { true } };
+
+	assert_int_equal(status_of(&ann, SM_LID, make_membership(&ann, SET, &group, 7)), 0);
+	fab_set_faults(bob.adapter.subnet, FAB_FAULT_PORT, &fault, 1);
+	wait_until(ann.events[IBV_EVENT_PORT_ERR] == 1);
+	assert_int_equal(mad_port_state(ann.port).state, IBV_PORT_DOWN);
+	assert_false(has_members(&bob));
+	fault.settings.port_down = false;
+	fab_set_faults(bob.adapter.subnet, FAB_FAULT_PORT, &fault, 1);
+	wait_until(ann.events[IBV_EVENT_PORT_ACTIVE] == 1);
+}
+
+static void datagram_reaches_the_other_guest_unless_the_path_is_cut(void **state)
+{
+	struct mad lost = make_mad(7, 3, 0x10, 0), sent = make_mad(7, 3, 0x10, 0), got;
+	struct ibv_wc wc;
+
+	fab_set_cut(ann.adapter.subnet, fab_port_host(ann.adapter.port.id),
+		    fab_port_host(bob.adapter.port.id), true);
+	guest_send(&ann, MAD_GSI, bob.lid, &lost);
+	guest_ask(&ann, SM_LID, make_mad(3, GET, 0x01, 0)); /* which goes after it */
+	fab_heal(ann.adapter.subnet);
+	memset(sent.bytes + 24, 0x5a, MAD_SIZE - 24);
+	guest_send(&ann, MAD_GSI, bob.lid, &sent);
+	got = guest_receive(&bob, &wc);
+	assert_memory_equal(&got, &sent, sizeof(sent));
+	assert_int_equal(wc.slid, ann.lid);
+	assert_int_equal(wc.src_qp, 1);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
+
+int main(void)
+{
+	static const struct CMUnitTest tests[] = {
+		TEST(port_is_active_at_its_lid),
+		TEST(directed_routes_find_the_switch_and_the_other_guest),
+		TEST(manager_takes_a_port_over_but_cannot_move_it),
+		TEST(path_leads_to_the_port_that_has_the_gid),
+		TEST(broadcast_group_is_there_from_the_start),
+		TEST(group_is_shared_with_the_fabric_until_its_last_member_leaves),
+		TEST(bad_joins_are_refused),
+		TEST(one_guest_cannot_take_every_mlid),
+		TEST(port_that_goes_down_loses_its_groups),
+		TEST(datagram_reaches_the_other_guest_unless_the_path_is_cut),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
