@@ -156,7 +156,7 @@ def main() -> int:
     if not rows:
         parser.error(f"no row on {args.target} matches {' '.join(args.rows)}")
     target = TARGETS[args.target]
-    if any(row.isolated for row in rows) and not target.in_kernel:
+    if not target.in_kernel:
         enter_isolation()
     with open_workspace(args.build, args.reference) as workspace:
         results = [report_row(row, workspace, target, stacks, args.verbose)
