@@ -10,9 +10,11 @@
 #include <unistd.h>
 
 #include "common/rules/rules.h"
+#include "softdev/pci/efa/device.h"
 
 /* The list that a new device joins. */
 static const struct pci_device *const devices[] = {
+	&pci_efa,
 	NULL,
 };
 

@@ -171,8 +171,7 @@ uint64_t fab_counter_read(struct fab_counter *counter, enum fab_counter_word wor
 void fab_counter_set(struct fab_counter *counter, enum fab_counter_word word, uint64_t value);
 void fab_counter_add(struct fab_counter *counter, enum fab_counter_word word, uint64_t amount);
 
-/* ops is IBV_QP_ATTACH_COMP_CNTR_OP_*, of which the QP counts none yet. It lasts as long as the QP.
- */
+/* ops is IBV_QP_ATTACH_COMP_CNTR_OP_*, for which it replaces any other. It outlasts that use. */
 void fab_qp_attach_counter(struct fab_qp *qp, struct fab_counter *counter, unsigned int ops);
 
 #pragma GCC visibility pop

@@ -19,7 +19,7 @@ static void read_doorbell(struct model_cq *base)
 {
 	struct efa_cq *cq = cq_of(base);
 	uint32_t value = efa_doorbell_read(&cq->doorbell);
-	bool exact = cq->stays_armed || trace_doorbell_is_watched(&cq->trap);
+	bool exact = cq->stays_armed || cq->is_trapped || trace_doorbell_is_watched(&cq->trap);
 	bool may_have_asked = !exact && value != cq->last_doorbell;
 
 	cq->last_doorbell = value;
@@ -29,16 +29,20 @@ static void read_doorbell(struct model_cq *base)
 		fab_cq_arm_locked(base->fabric, false, (uint16_t)value != (uint16_t)cq->total);
 }
 
-static void doorbell_trapped(struct trace_doorbell *trap, const struct trace_store *store)
+void efa_cq_ring(struct efa_cq *cq, __le32 word)
 {
-	struct efa_cq *cq = container_of(trap, struct efa_cq, trap);
-
 	if (!model_lock(cq->base.model))
 		return;
-	efa_describe_cq_doorbell(cq, le32toh(store->word));
-	model_store(&cq->doorbell, 0, store->word);
+	if (trace_is_on())
+		efa_describe_cq_doorbell(cq, le32toh(word));
+	model_store(&cq->doorbell, 0, word);
 	read_doorbell(&cq->base);
 	model_unlock(cq->base.model);
+}
+
+static void doorbell_trapped(struct trace_doorbell *trap, const struct trace_store *store)
+{
+	efa_cq_ring(container_of(trap, struct efa_cq, trap), store->word);
 }
 
 void efa_cq_add_demand(struct efa_cq *cq, unsigned int sub_cq, int64_t requests)
@@ -152,6 +156,21 @@ static void describe_message(const struct efa_qp *qp, const struct ibv_wc *wc, s
 	}
 }
 
+static void count(struct efa_adapter *adapter, const struct fab_completion *completion,
+		  const struct efa_cqe *cqe)
+{
+	enum efa_op op = (cqe->flags & EFA_CQE_OP) >> EFA_CQE_OP_SHIFT;
+	struct efa_tally *tally = completion->is_send ? &adapter->sent[op] : &adapter->received;
+
+	if (cqe->status) {
+		tally->errors++;
+	} else if (completion->is_send || op == EFA_OP_SEND) {
+		tally->requests++;
+		tally->bytes += completion->is_send ? model_qp_request(completion)->length
+						    : completion->wc.byte_len;
+	}
+}
+
 static struct model_qp *find_qp(struct model_cq *cq, const struct fab_completion *completion)
 {
 	return completion->queue->driver;
@@ -170,6 +189,7 @@ static bool write_cqe(struct model_cq *base, const struct fab_completion *comple
 		describe_request(completion, &cqe);
 	else if (!cqe.status)
 		describe_message(qp, wc, &cqe);
+	count(qp->adapter, completion, &cqe);
 	place(cq_of(base), completion->is_send ? qp->sq.sub_cq : qp->rq.sub_cq, &cqe);
 	return true;
 }

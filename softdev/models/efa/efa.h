@@ -4,11 +4,14 @@
 #ifndef MODELS_EFA_EFA_H
 #define MODELS_EFA_EFA_H
 
+#include "common/rules/checks.h"
 #include "softdev/models/efa/formats.h"
 #include "softdev/models/queues.h"
 #include "softdev/models/trace/doorbell.h"
 
 enum {
+	EFA_VENDOR_ID = 0x1d0f,
+	EFA_PART_ID = 0xefa1,
 	EFA_MTU = FAB_JUMBO_MTU,
 	EFA_MAX_RDMA_SIZE = 1 << 30,
 	EFA_MIN_SQ_DEPTH = 32,
@@ -17,13 +20,19 @@ enum {
 	EFA_MAX_BATCH = 16, /* of 64-byte units that one SQ doorbell may announce */
 	EFA_MAX_RQ_DEPTH = 32768,
 	EFA_RECEIVE_SGES = 3,
-	EFA_MAX_CQ_DEPTH = 1 << 20,
+	EFA_MAX_CQ_DEPTH = 1 << 15, /* the admin command has 16 bits for it */
 	EFA_MAX_SUB_CQS = 2,
 	EFA_MAX_AH = 8192,
 	EFA_MAX_COUNT = INT32_MAX, /* of a completion counter, which then wraps */
 };
 
+#define EFA_PAGE_SIZES UINT64_C(0xfffff000)
+
 /* ---- adapter.c ---- */
+
+struct efa_tally {
+	uint64_t requests, bytes, errors;
+};
 
 struct efa_destination {
 	struct fab_address address;
@@ -35,6 +44,7 @@ struct efa_adapter {
 	struct model model;
 	uint64_t shuffle; /* the next SRD QP's, or 0 unless `anyverbs run --reorder` asks */
 	uint32_t cqs_made;
+	struct efa_tally sent[EFA_OP_COUNT], received;
 
 	unsigned int destinations_end;
 	struct efa_destination destinations[EFA_MAX_AH]; /* by AH number */
@@ -67,8 +77,9 @@ struct efa_cq {
 	struct model_memory entries, doorbell;
 	uint32_t depth; /* of each sub-CQ */
 	uint32_t sub_cqs, entry_size;
-	bool reports_gid;
+	bool reports_gid, long_ids;
 	bool stays_armed; /* the provider repeats a request for an event in every doorbell */
+	bool is_trapped;  /* every store to its doorbell comes through efa_cq_ring() */
 
 	uint32_t number;
 	struct trace_doorbell trap;
@@ -81,6 +92,9 @@ struct efa_cq {
 int efa_cq_start(struct efa_adapter *adapter, struct efa_cq *cq);
 void efa_cq_stop(struct efa_cq *cq);
 
+/* For whoever traps a store to the doorbell, as for a QP's. It takes the lock. */
+void efa_cq_ring(struct efa_cq *cq, __le32 word);
+
 /* A queue that holds so many requests joins the sub-CQ or, if they are negative, leaves it. */
 void efa_cq_add_demand(struct efa_cq *cq, unsigned int sub_cq, int64_t requests);
 
@@ -92,7 +106,7 @@ struct efa_queue {
 
 	unsigned int sub_cq;
 	struct trace_doorbell trap;
-	uint16_t traced;
+	uint16_t traced, rung;
 };
 
 struct efa_qp {
@@ -118,7 +132,26 @@ static inline struct efa_qp *efa_qp_of(const struct model_qp *base)
 int efa_qp_start(struct efa_adapter *adapter, struct efa_qp *qp);
 void efa_qp_stop(struct efa_qp *qp);
 int efa_qp_modify(struct efa_qp *qp, const struct ibv_qp_attr *attr, int mask);
+void efa_sq_ring(struct efa_qp *qp, __le32 word);
+void efa_rq_ring(struct efa_qp *qp, __le32 word);
 void efa_qp_read_wqe(const struct efa_qp *qp, uint16_t index, struct efa_wqe *wqe);
+
+/* SRD follows UD's rules, but also takes rnr_retry on its way from RTR to RTS. */
+static inline int efa_qp_mask_as_ud(const struct efa_qp *qp, enum ibv_qp_state from,
+				    enum ibv_qp_state to, int mask)
+{
+	return qp->srd && from == IBV_QPS_RTR && to == IBV_QPS_RTS ? mask & ~IBV_QP_RNR_RETRY
+								   : mask;
+}
+
+/* ---- shapes.c: checks like those of common/rules/checks.h, before a queue is started ---- */
+
+int efa_rules_cq(struct rules_refusal *why, const struct efa_cq *cq, uint32_t sub_cqs);
+int efa_rules_qp(struct rules_refusal *why, const struct efa_qp *qp, uint8_t service_level);
+
+/* These also set the queue's depth, and the size of a WQE. */
+int efa_rules_sq(struct rules_refusal *why, struct efa_qp *qp, uint32_t depth, uint32_t bytes);
+int efa_rules_rq(struct rules_refusal *why, struct efa_qp *qp, uint32_t bytes);
 
 /* ---- rq.c and wqe.c ---- */
 

@@ -4,6 +4,7 @@
 
 #include "common/rules/rules.h"
 #include "softdev/models/efa/efa.h"
+#include "softdev/models/trace/trace.h"
 
 /* What the device chooses for itself. */
 enum {
@@ -42,39 +43,49 @@ static void reset(struct model_qp *base)
 
 	/* rdma-core keeps its phase over a reset. What the device expects is not documented. */
 	qp->learns_phase = true;
-	qp->sq.traced = qp->rq.traced = 0;
+	qp->sq.traced = qp->rq.traced = qp->sq.rung = 0;
 	model_store(&qp->sq.doorbell, 0, 0);
 	model_store(&qp->rq.doorbell, 0, 0);
 }
 
-static void sq_doorbell_trapped(struct trace_doorbell *trap, const struct trace_store *store)
+void efa_sq_ring(struct efa_qp *qp, __le32 word)
 {
-	struct efa_qp *qp = container_of(trap, struct efa_qp, sq.trap);
-	uint32_t value = le32toh(store->word);
-	uint16_t batch = value - qp->sq.traced;
+	uint16_t batch;
 
+	if (!model_lock(qp->base.model))
+		return;
 	/* Only a trap sees each store, and so each batch. */
+	batch = le32toh(word) - qp->sq.rung;
+	qp->sq.rung = le32toh(word);
 	if (batch * qp->wqe_size > EFA_MAX_BATCH * EFA_WQE_SMALL)
 		vb_explain(qp, RULE_EFA_SQ_BATCH,
 			   "QP %#x: one doorbell announced %u WQEs; the device's limit is %u",
 			   qp->base.number, batch, EFA_MAX_BATCH * EFA_WQE_SMALL / qp->wqe_size);
-	if (!model_lock(qp->base.model))
-		return;
-	efa_describe_sq_doorbell(qp, value);
-	model_store(&qp->sq.doorbell, 0, store->word);
+	if (trace_is_on())
+		efa_describe_sq_doorbell(qp, le32toh(word));
+	model_store(&qp->sq.doorbell, 0, word);
 	model_expect(qp->base.model, &qp->base.watch);
 	model_unlock(qp->base.model);
 }
 
-static void rq_doorbell_trapped(struct trace_doorbell *trap, const struct trace_store *store)
+void efa_rq_ring(struct efa_qp *qp, __le32 word)
 {
-	struct efa_qp *qp = container_of(trap, struct efa_qp, rq.trap);
-
 	if (!model_lock(qp->base.model))
 		return;
-	efa_describe_rq_doorbell(qp, le32toh(store->word));
-	model_store(&qp->rq.doorbell, 0, store->word);
+	if (trace_is_on())
+		efa_describe_rq_doorbell(qp, le32toh(word));
+	model_store(&qp->rq.doorbell, 0, word);
 	model_unlock(qp->base.model);
+}
+
+static void sq_doorbell_trapped(struct trace_doorbell *trap, const struct trace_store *store)
+{
+	efa_sq_ring(container_of(trap, struct efa_qp, sq.trap), store->word);
+}
+
+static void rq_doorbell_trapped(struct trace_doorbell *trap, const struct trace_store *store)
+{
+	efa_rq_ring(container_of(trap, struct efa_qp, rq.trap), store->word);
 }
 
 static void add_demand(struct efa_qp *qp, int64_t sign)

@@ -14,8 +14,7 @@ enum pages {
 	DOORBELL
 };
 
-static int check_request(struct uverbs_call *call, const struct kabi_efa_cq *request,
-			 uint32_t depth)
+static int check_request(struct uverbs_call *call, const struct kabi_efa_cq *request)
 {
 	uint32_t known = KABI_EFA_CQ_WITH_CHANNEL | KABI_EFA_CQ_WITH_SGID;
 
@@ -28,19 +27,6 @@ static int check_request(struct uverbs_call *call, const struct kabi_efa_cq *req
 		return uverbs_reject(call, EOPNOTSUPP, RULE_EFA_CQ_FLAGS,
 				     "the driver's flags are %#x; the model supports %#x",
 				     request->flags, known);
-	if (request->cq_entry_size != EFA_CQE_LARGE &&
-	    (request->cq_entry_size != EFA_CQE_SMALL || request->flags & KABI_EFA_CQ_WITH_SGID))
-		return uverbs_reject(call, EINVAL, RULE_EFA_CQ_ENTRY_SIZE,
-				     "cq_entry_size is %u; it must be 32, or 16 without SGIDs",
-				     request->cq_entry_size);
-	if (request->num_sub_cqs != efa_sub_cqs())
-		return uverbs_reject(call, EINVAL, RULE_EFA_CQ_SUB_CQS,
-				     "num_sub_cqs is %u; it must be %u", request->num_sub_cqs,
-				     efa_sub_cqs());
-	if (depth != round_up_to_power_of_two(depth))
-		return uverbs_reject(call, EINVAL, RULE_EFA_CQ_DEPTH,
-				     "cqe is %u; the provider must round it up to a power of two",
-				     depth);
 	return 0;
 }
 
@@ -110,14 +96,14 @@ int efa_create_cq(struct uverbs_call *call, struct uverbs_cq *common, struct fab
 	int err = efa_get_request(call, &request, SIZE_THROUGH(struct kabi_efa_cq, num_sub_cqs),
 				  sizeof(request));
 
-	err = err ?: check_request(call, &request, attr->depth);
+	err = err ?: check_request(call, &request);
 	err = err ?: efa_local_get(call->context, &local);
 	if (err)
 		return err;
 	cq = calloc(1, sizeof(*cq));
 	if (!cq)
 		return ENOMEM;
-	cq->long_ids = request.flags & KABI_EFA_CQ_WITH_64_BIT_REQ_ID;
+	cq->device.long_ids = request.flags & KABI_EFA_CQ_WITH_64_BIT_REQ_ID;
 	cq->device.depth = attr->depth;
 	cq->device.entry_size = request.cq_entry_size;
 	cq->device.reports_gid = request.flags & KABI_EFA_CQ_WITH_SGID;
@@ -125,7 +111,8 @@ int efa_create_cq(struct uverbs_call *call, struct uverbs_cq *common, struct fab
 	cq->device.stays_armed = efa_context_of(call->context)->cqs_stay_armed;
 	cq->device.base.events.cookie = attr->events.cookie; /* but this driver reports no errors */
 	cq->device.base.notify = request.flags & KABI_EFA_CQ_WITH_CHANNEL ? attr->notify : NULL;
-	err = find_memory(call, cq) ?: efa_cq_start(&local->adapter, &cq->device);
+	err = uverbs_check(call, efa_rules_cq, &cq->device, efa_sub_cqs()) ?: find_memory(call, cq);
+	err = err ?: efa_cq_start(&local->adapter, &cq->device);
 	if (err) {
 		free_cq(cq);
 		return err;

@@ -4,8 +4,6 @@
 #include "softdev/kernel/drivers/efa/driver.h"
 
 enum {
-	VENDOR_ID = 0x1d0f,
-	PART_ID = 0xefa1,
 	OLDER_PART_ID = 0xefa0,
 	MAX_OF_A_KIND = 0xffff, /* the device numbers them in 16 bits */
 	MR_ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
@@ -225,14 +223,14 @@ const struct uverbs_driver efa_driver = {
 	.node_type = "7: unspecified",
 	.id = RDMA_DRIVER_EFA,
 	.abi_version = KABI_EFA_ABI_VERSION,
-	.pci = { VENDOR_ID, PART_ID, "efa" },
+	.pci = { EFA_VENDOR_ID, EFA_PART_ID, "efa" },
 
 	.attr.base = {
 		.max_mr_size = UINT64_C(1) << 40,
-		.page_size_cap = 0xfffff000,
-		.vendor_id = VENDOR_ID,
-		.vendor_part_id = PART_ID,
-		.hw_ver = PART_ID,
+		.page_size_cap = EFA_PAGE_SIZES,
+		.vendor_id = EFA_VENDOR_ID,
+		.vendor_part_id = EFA_PART_ID,
+		.hw_ver = EFA_PART_ID,
 		/* Providers find a QP by its number modulo this, rounded up to a power of two. */
 		.max_qp = FAB_MAX_QP,
 		.max_qp_wr = EFA_MAX_SQ_DEPTH,

@@ -73,7 +73,6 @@ struct efa_kernel_cq {
 	struct efa_cq device;
 	struct efa_area area;
 	struct uverbs_dmabuf external;
-	bool long_ids;
 };
 
 int efa_create_qp(struct uverbs_call *call, struct uverbs_qp *qp, struct fab_qp_attr *attr);

@@ -10,7 +10,6 @@ enum {
 	RQ_DOORBELL_OFFSET = 0x80,
 	SQ_OFFSET = 0x200,
 
-	MAX_SERVICE_LEVEL = 15,
 	MODIFIABLE = IBV_QP_STATE | IBV_QP_CUR_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY |
 		     IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY | IBV_QP_SQ_PSN |
 		     IBV_QP_RNR_RETRY,
@@ -36,7 +35,6 @@ static struct efa_qp *device_of(const struct uverbs_qp *common)
 static int check_request(struct uverbs_call *call, const struct uverbs_qp *common,
 			 const struct kabi_efa_qp *request)
 {
-	const struct efa_kernel_cq *send_cq = common->send_cq->driver;
 	uint32_t known = KABI_EFA_QP_WITH_UNSOLICITED_WRITE_RECV;
 
 	if (efa_capabilities() & KABI_EFA_CAP_SQ_64_BIT_REQ_ID)
@@ -53,55 +51,20 @@ static int check_request(struct uverbs_call *call, const struct uverbs_qp *commo
 		return uverbs_reject(call, EOPNOTSUPP, RULE_EFA_QP_TYPE,
 				     "driver_qp_type is %u; the only one is SRD (0)",
 				     request->driver_qp_type);
-	if (request->flags & KABI_EFA_QP_WITH_64_BIT_REQ_ID && !send_cq->long_ids)
-		return uverbs_reject(
-			call, EINVAL, RULE_EFA_QP_ID_WIDTH,
-			"the QP has 64-bit request ids; its send_cq must have them too");
-	return uverbs_check_limit(call, RULE_EFA_SERVICE_LEVEL, "sl", request->sl,
-				  MAX_SERVICE_LEVEL);
+	return 0;
 }
 
-static bool is_power_of_two(uint32_t value)
+static int check_shape(struct uverbs_call *call, struct efa_qp *qp, const struct ibv_qp_cap *cap,
+		       const struct kabi_efa_qp *request)
 {
-	return value == round_up_to_power_of_two(value);
-}
+	int err = uverbs_check(call, efa_rules_qp, qp, request->sl);
 
-/* No field gives the size of a WQE: it follows from the ring's size and depth. */
-static int size_sq(struct uverbs_call *call, struct efa_qp *qp, const struct ibv_qp_cap *cap,
-		   uint32_t bytes)
-{
-	struct model_sq *sq = &qp->base.sq;
-
-	sq->depth = cap->max_send_wr;
-	if (sq->depth < EFA_MIN_SQ_DEPTH || !is_power_of_two(sq->depth))
-		return uverbs_reject(
-			call, EINVAL, RULE_EFA_SQ_DEPTH,
-			"max_send_wr is %u; the provider must round it up to a power of "
-			"two, of at least %u",
-			sq->depth, EFA_MIN_SQ_DEPTH);
-	qp->wqe_size = bytes == sq->depth * EFA_WQE_LARGE ? EFA_WQE_LARGE : EFA_WQE_SMALL;
-	if (bytes != sq->depth * qp->wqe_size || bytes > EFA_MAX_SQ_BYTES)
-		return uverbs_reject(
-			call, EINVAL, RULE_EFA_SQ_SIZE,
-			"sq_ring_size is %u; it must be %u WQEs of 64 or 128 bytes, and at "
-			"most %u",
-			bytes, sq->depth, EFA_MAX_SQ_BYTES);
-	if (qp->wqe_size == EFA_WQE_LARGE)
-		return 0;
-	return uverbs_check_limit(call, RULE_QP_CAP_RANGE, "with 64-byte WQEs, max_inline_data",
-				  cap->max_inline_data, EFA_INLINE_SMALL);
-}
-
-static int size_rq(struct uverbs_call *call, struct model_rq *rq, uint32_t bytes)
-{
-	rq->depth = bytes / sizeof(struct efa_rqe);
-	if (bytes && (bytes < sizeof(struct efa_rqe) || !is_power_of_two(bytes)))
-		return uverbs_reject(
-			call, EINVAL, RULE_EFA_RQ_SIZE,
-			"rq_ring_size is %u; it must hold a power of two of descriptors", bytes);
-	return uverbs_check_limit(call, RULE_EFA_RQ_DEPTH,
-				  "max_recv_wr times max_recv_sge, rounded up,", rq->depth,
-				  EFA_MAX_RQ_DEPTH);
+	err = err ?: uverbs_check(call, efa_rules_sq, qp, cap->max_send_wr, request->sq_ring_size);
+	if (!err && qp->wqe_size == EFA_WQE_SMALL)
+		err = uverbs_check_limit(call, RULE_QP_CAP_RANGE,
+					 "with 64-byte WQEs, max_inline_data", cap->max_inline_data,
+					 EFA_INLINE_SMALL);
+	return err ?: uverbs_check(call, efa_rules_rq, qp, request->rq_ring_size);
 }
 
 static int find_memory(struct uverbs_call *call, struct efa_kernel_qp *qp)
@@ -171,8 +134,7 @@ int efa_create_qp(struct uverbs_call *call, struct uverbs_qp *common, struct fab
 	qp->device.sq.cq = &((struct efa_kernel_cq *)common->send_cq->driver)->device;
 	qp->device.rq.cq = &((struct efa_kernel_cq *)common->recv_cq->driver)->device;
 	qp->device.max_receives = attr->cap.max_recv_wr;
-	err = size_sq(call, &qp->device, &attr->cap, request.sq_ring_size);
-	err = err ?: size_rq(call, &qp->device.base.rq, request.rq_ring_size);
+	err = check_shape(call, &qp->device, &attr->cap, &request);
 	err = err ?: find_memory(call, qp);
 	err = err ?: efa_qp_start(&local->adapter, &qp->device);
 	if (err) {
@@ -204,11 +166,8 @@ int efa_check_modify(struct uverbs_call *call, struct uverbs_qp *common,
 	if (*mask & IBV_QP_PKEY_INDEX && attr->pkey_index)
 		return uverbs_reject(call, EOPNOTSUPP, RULE_PKEY_INDEX_RANGE,
 				     "pkey_index is %u; the model has only 0", attr->pkey_index);
-
-	/* SRD follows UD's rules, but also takes rnr_retry on its way from RTR to RTS. */
 	fab_qp_query(common->fabric, &now);
-	if (device_of(common)->srd && now.qp_state == IBV_QPS_RTR && attr->qp_state == IBV_QPS_RTS)
-		*mask &= ~IBV_QP_RNR_RETRY;
+	*mask = efa_qp_mask_as_ud(device_of(common), now.qp_state, attr->qp_state, *mask);
 	return 0;
 }
 
