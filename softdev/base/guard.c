@@ -37,6 +37,11 @@ static struct {
 
 static void handle(int number, siginfo_t *info, void *context);
 
+static uint64_t bit_of(int signal)
+{
+	return UINT64_C(1) << (signal - 1);
+}
+
 static void set_mask(uint64_t mask, uint64_t *old)
 {
 	fab_own_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&mask, (long)old, sizeof(mask), 0,
@@ -45,13 +50,11 @@ static void set_mask(uint64_t mask, uint64_t *old)
 
 uint64_t fab_signals_block(void)
 {
-	static const int raised[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
-	uint64_t mask = UINT64_MAX;
+	uint64_t mask = ~(bit_of(SIGSEGV) | bit_of(SIGBUS) | bit_of(SIGILL) | bit_of(SIGFPE) |
+			  bit_of(SIGTRAP) | bit_of(SIGSYS));
 
 	if (signals_blocked)
 		return NESTED;
-	for (size_t i = 0; i < ARRAY_SIZE(raised); i++)
-		mask &= ~(UINT64_C(1) << (raised[i] - 1));
 	set_mask(mask, &mask);
 	signals_blocked = true;
 	return mask;

@@ -54,6 +54,8 @@ enum {
 };
 
 /* Embed it, zeroed, and set ops. From references on it is the descriptor table's. */
+#define VFILE_HUGE_SIZE ((off_t)1 << 59)
+
 struct vfile {
 	const struct vfile_ops *ops;
 	uint8_t direct_read; /* if set, a read with this much room may go straight to the kernel */
@@ -62,6 +64,7 @@ struct vfile {
 	int first_fd;
 	dev_t device; /* with inode, the identity of the real file */
 	ino_t inode;
+	off_t position; /* 0, or one beyond its end that tells it from all other files */
 };
 
 /* From now on fd and its duplicates lead to file. On failure the caller still owns both. */

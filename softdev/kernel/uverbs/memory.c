@@ -33,7 +33,7 @@ static int populate(uint64_t start, uint64_t end, bool writable)
 {
 	int advice = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
 
-	if (!madvise(u64_to_pointer(start), end - start, advice))
+	if (!fab_madvise(u64_to_pointer(start), end - start, advice))
 		return 0;
 	if (errno == ENOMEM)
 		return ENOMEM;
