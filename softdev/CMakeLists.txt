@@ -9,7 +9,7 @@ target_link_options(fabric PRIVATE LINKER:-z,nodelete)
 target_compile_options(fabric PRIVATE -fno-lto)
 # A vector load of fields that were just stored one by one stalls until every store is done.
 target_compile_options(fabric PRIVATE -fno-tree-slp-vectorize)
-foreach(layer base subnet memory link steering transport check adapter)
+foreach(layer base subnet memory link steering transport capture check adapter)
   add_subdirectory(${layer})
 endforeach()
 

@@ -4,7 +4,8 @@ pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
 add_executable(anyverbs main.c command.c discovery.c devices.c ping.c ping_link.c ping_route.c
                mcast.c mcast_link.c fault.c live.c status.c doctor.c doctor_devices.c watch.c
                run.c run_counters.c run_environment.c run_limits.c run_process.c run_stats.c
-               run_check.c run_sysfs.c pci.c symbols.c)
+               run_check.c run_sysfs.c pci.c symbols.c
+               capture/flows.c capture/frame.c capture/pcapng.c capture/writer.c)
 target_link_libraries(anyverbs PRIVATE ibverbs rdmacm pci fabric diagnostics PkgConfig::LIBUDEV
                       PkgConfig::LIBDW Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(anyverbs PRIVATE

@@ -106,6 +106,8 @@ static struct run_choices parse_options(int argc, char **argv)
 		{ "check", no_argument, NULL, 'k' },
 		{ "ignore", required_argument, NULL, 'i' },
 		{ "trace", required_argument, NULL, 't' },
+		{ "capture", required_argument, NULL, 'w' },
+		{ "snaplen", required_argument, NULL, 'n' },
 		{ "reorder", required_argument, NULL, 'r' },
 		{ "limit", required_argument, NULL, 'm' },
 		OPTIONS_END,
@@ -148,6 +150,12 @@ static struct run_choices parse_options(int argc, char **argv)
 		case 't':
 			choices.trace = optarg;
 			break;
+		case 'w':
+			choices.capture = optarg;
+			break;
+		case 'n':
+			choices.snaplen = parse_number("--snaplen", optarg, 1, 262144);
+			break;
 		case 'r':
 			parse_number("--reorder", optarg, 0, UINT32_MAX);
 			choices.reorder_seed = optarg;
@@ -186,6 +194,10 @@ static void check_choices(const struct run_choices *choices)
 		die_of_usage("--address needs --host");
 	if (choices->trace && !device->name)
 		die_of_usage("--trace does not apply to --device %s", device->option);
+	if (choices->capture && !device->name)
+		die_of_usage("--capture does not apply to --device %s", device->option);
+	if (choices->snaplen && !choices->capture)
+		die_of_usage("--snaplen needs --capture");
 	if (choices->check && !device->name)
 		die_of_usage("--check does not apply to --device %s", device->option);
 	if (choices->ignored_rules && !choices->check)
@@ -212,6 +224,8 @@ static int run_main(int argc, char **argv)
 	if (choices.stats && !software_device)
 		run_counters_start(); /* first: it looks at what an outer run has set */
 	run_set_environment(&choices);
+	if (choices.capture)
+		run_capture_start(choices.capture, choices.snaplen);
 	if (software_device) {
 		fab_run_settings_forget();
 		fab_sweep(fab_run_settings());
@@ -224,11 +238,13 @@ static int run_main(int argc, char **argv)
 	} else {
 		run_sysfs_unset();
 	}
-	if (!choices.check && !choices.stats)
+	if (!choices.capture && !choices.check && !choices.stats)
 		run_exec(command);
 
 	if (software_device) {
 		status = run_supervise(command);
+		if (choices.capture)
+			run_capture_end();
 		if (choices.check)
 			status = run_check_end(status);
 		if (choices.stats)
@@ -261,6 +277,8 @@ const struct command command_run = {
 		"  --system-python  keep the program's own pyverbs, on anyverbs' libraries\n"
 		"  --stats          end with a line on stderr that counts the traffic\n"
 		"  --trace FILE     record the commands, queue entries and doorbells in FILE\n"
+		"  --capture FILE   write the packets to FILE or a FIFO, as pcapng for Wireshark\n"
+		"  --snaplen BYTES  with --capture, keep only so much of each packet\n"
 		"  --check          report misuse of buffers, keys and queues, with call stacks\n"
 		"  --ignore RULE    with --check, do not report that rule; repeatable\n"
 		"  --reorder SEED   execute SRD requests, and with --check those of different "

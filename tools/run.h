@@ -30,6 +30,8 @@ struct run_choices {
 	const char *host;
 	char *addresses; /* the value of ANYVERBS_ADDRESSES */
 	const char *trace;
+	const char *capture;
+	unsigned int snaplen; /* 0 for whole packets */
 	const char *reorder_seed;
 	char *limits; /* the value of ANYVERBS_LIMITS */
 	bool system_libs;
@@ -73,6 +75,10 @@ const char *run_runtime_folder(void);
 void run_stats_sweep(void); /* removes the files of runs that were killed */
 void run_stats_start(void);
 void run_stats_report(const char *device_name);
+
+/* capture/writer.c. The second returns once the file is whole. */
+void run_capture_start(const char *name, unsigned int snaplen);
+void run_capture_end(void);
 
 /* run_counters.c: the same for the kernel's devices, from their ports' counters. */
 void run_counters_start(void);

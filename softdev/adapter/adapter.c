@@ -6,6 +6,7 @@
 
 #include "softdev/adapter/progress.h"
 #include "softdev/base/fork.h"
+#include "softdev/capture/capture.h"
 #include "softdev/check/check.h"
 #include "softdev/transport/peer.h"
 
@@ -61,6 +62,7 @@ static int equip(struct fab_adapter *adapter)
 {
 	int err;
 
+	capture_start(adapter->subnet); /* first, so that it sees no request that --check holds */
 	check_start(adapter->settings);
 	err = memory_create(adapter->subnet, &adapter->memory);
 	if (err)

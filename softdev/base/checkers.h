@@ -24,6 +24,8 @@
 #define VALGRIND_DISCARD(block) 0
 #define VALGRIND_GET_VBITS(memory, bits, size) ((void)(memory), (void)(bits), 0)
 #define VALGRIND_DISCARD_TRANSLATIONS(code, size)
+#define VALGRIND_DISABLE_ERROR_REPORTING
+#define VALGRIND_ENABLE_ERROR_REPORTING
 #endif
 
 static inline bool fab_under_valgrind(void)
@@ -75,6 +77,17 @@ static inline unsigned long fab_label_memory(void *memory, size_t size, const ch
 static inline void fab_unlabel_memory(unsigned long label)
 {
 	(void)VALGRIND_DISCARD(label);
+}
+
+/* Around a use of the program's memory that Valgrind is not to report. */
+static inline void fab_excuse_begin(void)
+{
+	VALGRIND_DISABLE_ERROR_REPORTING;
+}
+
+static inline void fab_excuse_end(void)
+{
+	VALGRIND_ENABLE_ERROR_REPORTING;
 }
 
 /* After code has been changed. */

@@ -72,7 +72,8 @@ struct tap {
 /* They are the process's, as its settings are. */
 extern struct tap *taps __attribute__((visibility("hidden")));
 
-/* Before the process's first lane is made. It needs no lock, and lasts for good. */
+/* Before the process's first lane is made. It needs no lock, and lasts for good. The last runs
+ * first. */
 void tap_add(struct tap *tap);
 
 #define TAP(hook, ...)                                                                             \

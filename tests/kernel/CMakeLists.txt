@@ -43,4 +43,4 @@ add_guest_test(6.12 interop interop pyverbs)
 # perftest cannot measure the clock, and prints no times, while another guest takes its CPUs.
 set_tests_properties(kernel/6.12/interop PROPERTIES RUN_SERIAL ON)
 add_guest_test(6.12 shm0 dmabuf doctor yama)
-add_guest_test(6.12 pair machines)
+add_guest_test(6.12 pair machines capture)

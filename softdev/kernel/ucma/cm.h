@@ -269,6 +269,9 @@ void ucma_connection_close(struct ucma_id *id);
 struct ucma_message ucma_refusal(bool datagram, enum ucma_cause cause);
 void ucma_connection_receive(struct ucma_id *id, const struct ucma_message *message);
 
+/* The same, for what the peer's kernel would have sent where there is no process to. */
+void ucma_connection_assume(struct ucma_id *id, const struct ucma_message *message);
+
 /* Takes the peer's terms from its REQ or REP, and reports them in event. */
 void ucma_connection_learn(struct ucma_id *id, const struct ucma_message *message,
 			   struct ucma_event *event);
@@ -282,6 +285,16 @@ void ucma_request_write_header(const struct ucma_id *id, struct ucma_message *re
 bool ucma_request_read_header(const struct ucma_message *request, union ucma_address *source,
 			      union ucma_address *destination);
 void ucma_request_receive(struct ucma_peer *peer, const struct ucma_message *request);
+
+/* ---- capture.c: each does nothing without `anyverbs run --capture` ---- */
+
+void ucma_capture(const struct ucma_id *id, const struct ucma_message *message, bool is_outgoing);
+
+/* Unless its sender has recorded it. `id` is NULL if it is for none. */
+void ucma_capture_arrival(const struct ucma_peer *peer, const struct ucma_id *id,
+			  const struct ucma_message *message);
+void ucma_capture_answer(const struct ucma_peer *peer, const struct ucma_message *question,
+			 const struct ucma_message *answer);
 
 /* ---- multicast.c ---- */
 

@@ -128,12 +128,14 @@ static void dispatch(struct ucma_id *id, struct ucma_peer *peer, enum ucma_cause
 		ucma_await_answer(id);
 	} else if (cause == UCMA_PATH_TO_NOBODY) {
 		/* How its retries would end, without the wait. */
+		ucma_capture(id, &id->connection.question, true);
 		ucma_connection_enter(id, UCMA_CLOSED);
 		ucma_raise(id, UCMA_EVENT_UNREACHABLE, -ETIMEDOUT, cause);
 	} else {
 		struct ucma_message refusal = ucma_refusal(ucma_id_is_datagram(id), cause);
 
-		ucma_connection_receive(id, &refusal);
+		ucma_capture(id, &id->connection.question, true);
+		ucma_connection_assume(id, &refusal);
 	}
 }
 

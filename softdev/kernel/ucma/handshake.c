@@ -28,7 +28,10 @@ void ucma_connection_send(struct ucma_id *id, struct ucma_message *message)
 	message->connection = (uint32_t)id->connection.entry.key;
 	message->from = id->port->id;
 	message->to = id->remote_port;
+	if (message->type == UCMA_DREQ)
+		message->qp_number = id->connection.remote_qp;
 	id->connection.at_risk |= ucma_id_is_cut_off(id);
+	ucma_capture(id, message, true);
 	if (id->connection.peer)
 		ucma_peer_send(id->connection.peer, message);
 }
@@ -261,21 +264,34 @@ static const struct reaction {
 	[UCMA_DREP] = { receive_disconnect_reply, IN(DREQ_SENT) | IN(DREQ_RECEIVED) },
 };
 
+static bool reacts_to(const struct ucma_id *id, const struct ucma_message *message)
+{
+	return message->type < ARRAY_SIZE(reactions) &&
+	       reactions[message->type].phases & 1U << id->connection.phase;
+}
+
 void ucma_connection_receive(struct ucma_id *id, const struct ucma_message *message)
 {
-	if (message->type < ARRAY_SIZE(reactions) &&
-	    reactions[message->type].phases & 1U << id->connection.phase)
+	if (reacts_to(id, message))
 		reactions[message->type].receive(id, message);
+}
+
+void ucma_connection_assume(struct ucma_id *id, const struct ucma_message *message)
+{
+	if (reacts_to(id, message))
+		ucma_capture(id, message, false);
+	ucma_connection_receive(id, message);
 }
 
 void ucma_peer_received(struct ucma_peer *peer, const struct ucma_message *message)
 {
 	struct ucma_entry *entry =
 		ucma_index_find(&peer->service->connections, key_of(peer, message->connection));
+	struct ucma_id *id = entry ? container_of(entry, struct ucma_id, connection.entry) : NULL;
 
-	if (entry)
-		ucma_connection_receive(container_of(entry, struct ucma_id, connection.entry),
-					message);
+	ucma_capture_arrival(peer, id, message);
+	if (id)
+		ucma_connection_receive(id, message);
 	else if (message->type == UCMA_REQ || message->type == UCMA_SIDR_REQ)
 		ucma_request_receive(peer, message);
 	else if (message->type == UCMA_DREQ)
@@ -296,6 +312,8 @@ void ucma_peer_lost(struct ucma_peer *peer)
 			message.type = UCMA_DREQ;
 		else if (phase == UCMA_DREQ_SENT)
 			message.type = UCMA_DREP;
-		ucma_connection_receive(id, &message);
+		if (message.type == UCMA_DREQ)
+			message.qp_number = id->connection.question.qp_number;
+		ucma_connection_assume(id, &message);
 	}
 }

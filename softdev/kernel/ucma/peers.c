@@ -119,6 +119,7 @@ void ucma_peer_answer(struct ucma_peer *peer, const struct ucma_message *questio
 	answer.connection = question->connection;
 	answer.from = question->to;
 	answer.to = question->from;
+	ucma_capture_answer(peer, question, &answer);
 	ucma_peer_send(peer, &answer);
 }
 

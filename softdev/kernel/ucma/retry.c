@@ -50,7 +50,7 @@ void ucma_await_answer(struct ucma_id *id)
 	}
 	/* The peer died unheard. Its kernel answers for a connection that it does not know. */
 	if (disconnecting && !connection->peer && !ucma_id_is_cut_off(id)) {
-		ucma_connection_receive(id, &(struct ucma_message){ .type = UCMA_DREP });
+		ucma_connection_assume(id, &(struct ucma_message){ .type = UCMA_DREP });
 		return;
 	}
 	now = monotonic_ns();

@@ -1,0 +1,1 @@
+target_sources(fabric PRIVATE capture.c tap.c)
