@@ -24,7 +24,7 @@ struct place {
 	struct place *next;
 	uintptr_t frames[PLACE_FRAMES];
 	uint32_t depth;
-	uint32_t long_posts;
+	uint32_t long_posts, last_received; /* see choose_copy() */
 	uint32_t lapses; /* how often a hold of its requests has run out; see pace.c */
 	uint64_t lapsed_at;
 	bool leaves_unpolled;	  /* a completion of one has waited too long */
@@ -38,13 +38,19 @@ struct piece {
 	struct ibv_sge sge;
 	uint32_t offset; /* in the message */
 	char *memory;	 /* NULL unless the key is ours, and its pages are where they were */
-	char *snapshot;	 /* its bytes at the post, or NULL. A target's `arrived` follows */
+	char *snapshot;	 /* its first `copied` bytes at the post, or NULL */
 	char *arrived;	 /* what the device has brought, and the program may not yet see */
-
+	uint32_t copied;
+	bool is_compared;    /* nothing but the program can have changed it since the post */
 	unsigned long label; /* see fab_label_memory() */
 
-	/* Each is in the checker's tree of that name, or else empty. */
-	struct fab_range owned, compared, withheld;
+	/* Each is in one of the checker's trees, or else empty. */
+	struct fab_range owned, withheld;
+};
+
+/* Pieces, by their addresses in this process. */
+struct pieces {
+	struct fab_range *compared, *others;
 };
 
 struct request {
@@ -61,10 +67,11 @@ struct request {
 	uint32_t rkey, length;
 	uint32_t index;	       /* in the device's send queue, once it has started */
 	uint8_t opcode, flags; /* of a send queue's */
-	bool is_receive, is_copied, has_begun;
+	bool is_receive, has_begun;
+	bool is_sampled; /* it is copied and withheld however long it is */
+	bool lands_at_once;
 
-	/* Its memory has been taken from it, which is a finding if the device goes on to use that.
-	 */
+	/* Its memory has been taken away, which is a finding if the device goes on to use that. */
 	struct offence {
 		const char *rule, *title;
 		struct place *place;
@@ -132,10 +139,8 @@ extern struct checker {
 	uint64_t serial;     /* of the last request */
 	bool places_late;
 
-	/* Pieces, by their addresses in this process */
-	struct fab_range *sources, *targets; /* `owned`: that the device is to read, and to write */
-	struct fab_range *compared;	     /* that nothing but the program can have changed */
-	struct fab_range *withheld;	     /* the parts that `arrived` holds */
+	struct pieces sources, targets; /* that the device is to read, and to write */
+	struct fab_range *withheld;	/* the parts that `arrived` holds */
 
 	struct checked_qp *qps[UINT16_MAX + 1]; /* by number */
 } checker __attribute__((visibility("hidden")));
@@ -150,6 +155,15 @@ static inline void checker_unlock(void)
 {
 	fab_hide_end();
 	fab_lock_release(&checker.lock);
+}
+
+/* It moves every few milliseconds. The exact clock would double the cost of a request. */
+static inline uint64_t checker_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return now.tv_sec * NS_PER_SEC + now.tv_nsec;
 }
 
 /* Addresses in this process. */
@@ -210,8 +224,9 @@ void request_check_offence(struct request *request);
 void request_check_source(const struct request *request, uint64_t offset, const char *bytes,
 			  size_t size);
 
-/* Keeps bytes of its message from the program. False if they must be placed as usual. */
-bool request_withhold(struct request *request, uint64_t offset, const char *bytes, size_t size);
+/* Keeps bytes of a message of `length` from the program. False if they must be placed as usual. */
+bool request_withhold(struct request *request, uint32_t length, uint64_t offset, const char *bytes,
+		      size_t size);
 
 /* Places what is withheld, and leaves the rest to the device. */
 void request_stop_withholding(struct request *request);
@@ -250,7 +265,7 @@ bool region_is_in_place(struct fab_subnet *subnet, uint32_t key);
 /* The device is about to use a key of ours: for a request, NULL if unknown, or for a peer. */
 void region_check_use(const struct fab_qp *qp, const struct request *request,
 		      const struct ibv_sge *sge);
-void region_check_remote_use(const struct fab_qp *qp, const struct packet *packet,
+void region_check_remote_use(struct fab_subnet *subnet, uint32_t qpn, const struct packet *packet,
 			     const struct ibv_sge *sge);
 
 void regions_forget(void); /* in a forked child */
@@ -278,6 +293,8 @@ static inline struct checked_qp *qp_numbered(uint32_t number)
 {
 	return number < ARRAY_SIZE(checker.qps) ? checker.qps[number] : NULL;
 }
+
+struct checked_qp *qp_find(const struct lane *lane, uint32_t number);
 
 /* The QP will complete none of its requests. */
 void qp_forget_requests(struct checked_qp *qp);

@@ -10,7 +10,7 @@
 
 static struct fab_pool pool = { sizeof(struct checked_qp) };
 
-static struct checked_qp *find_qp(const struct lane *lane, uint32_t number)
+struct checked_qp *qp_find(const struct lane *lane, uint32_t number)
 {
 	struct checked_qp *qp = qp_numbered(number);
 
@@ -64,7 +64,7 @@ static void give_up_withholding(struct request *request)
 static void end_withholding(struct fab_timer *timer)
 {
 	struct checked_qp *qp = container_of(timer, struct checked_qp, lapse);
-	const uint64_t now = monotonic_ns(), before = now - LONGEST_WITHHOLDING_NS;
+	const uint64_t now = checker_now(), before = now - LONGEST_WITHHOLDING_NS;
 	bool is_left;
 
 	checker_lock();
@@ -79,7 +79,9 @@ static void add_qp(struct fab_qp *fabric)
 {
 	struct checked_qp *qp;
 
-	if (fabric->init.transport == FAB_XRC_RECV)
+	/* The first may be another process's. The second's requests reach us with part of them
+	 * inline. */
+	if (fabric->init.transport == FAB_XRC_RECV || fabric->init.transport == FAB_RAW_PACKET)
 		return;
 	checker_lock();
 	qp = fab_pool_get(&pool);
@@ -132,7 +134,7 @@ static void remove_qp(struct fab_qp *fabric)
 	struct checked_qp *qp;
 
 	checker_lock();
-	qp = find_qp(fabric->binding.lane, fabric->number);
+	qp = qp_find(fabric->binding.lane, fabric->number);
 	if (qp && qp->fabric == fabric) {
 		struct checked_qp **link = &checker.qps[qp->number];
 
@@ -214,14 +216,22 @@ static bool let_go(struct checked_qp *qp, const struct fab_request *wqe)
 	return true;
 }
 
+static bool has_arrivals(const struct checked_cq *cq)
+{
+	return cq && cq->arrived_count;
+}
+
 static enum step take_step(struct fab_qp *fabric, const struct fab_request *wqe)
 {
 	struct checked_qp *qp;
 	bool is_held;
 
 	checker_lock();
-	qp = find_qp(fabric->binding.lane, fabric->number);
+	qp = qp_find(fabric->binding.lane, fabric->number);
 	is_held = qp && !let_go(qp, wqe);
+	/* While a timer runs, each poll reads the clock. */
+	if (qp && !has_arrivals(qp->send_cq) && !has_arrivals(qp->recv_cq))
+		fab_timers_cancel(&fabric->binding.lane->timers, &qp->lapse);
 	checker_unlock();
 	return is_held ? qp_wait_for_look(fabric) : STEP_PROCEED;
 }
@@ -232,7 +242,7 @@ static void check_payload(const struct fab_qp *fabric, uint32_t offset, const ch
 	const struct checked_qp *qp;
 
 	checker_lock();
-	qp = find_qp(fabric->binding.lane, fabric->number);
+	qp = qp_find(fabric->binding.lane, fabric->number);
 	if (qp && qp->current && !request_is_target(qp->current))
 		request_check_source(qp->current, offset, payload, size);
 	checker_unlock();
@@ -258,7 +268,7 @@ static void note_retirement(struct fab_qp *fabric, const struct fab_request *wqe
 	struct checked_qp *qp;
 
 	checker_lock();
-	qp = find_qp(fabric->binding.lane, fabric->number);
+	qp = qp_find(fabric->binding.lane, fabric->number);
 	if (qp && fabric->init.transport == FAB_SRD) {
 		struct request *request = qp->current;
 
@@ -285,6 +295,7 @@ static void note_packet(struct peer *peer, const struct receiver *receiver,
 	const struct ibv_sge part = { packet->remote_addr + packet_offset(packet), packet->size,
 				      packet->rkey };
 	const struct ibv_sge whole = { packet->remote_addr, packet->length, packet->rkey };
+	struct fab_subnet *subnet = peer->lane->subnet;
 	const struct key_entry *region;
 	struct checked_qp *qp;
 	struct access access;
@@ -293,12 +304,12 @@ static void note_packet(struct peer *peer, const struct receiver *receiver,
 		return;
 	access = packet_access(packet, packet->head.opcode, receiver->pd);
 	checker_lock();
-	qp = find_qp(peer->lane, receiver->qpn);
+	qp = qp_find(peer->lane, receiver->qpn);
 	if (qp)
 		qp->arriving = packet->length;
-	if (qp && operation->right && !region_find(qp->subnet, &access, &region)) {
-		region_check_remote_use(qp->fabric, packet, &whole);
-		memory_disturb(region_span(qp->subnet, &part));
+	if (operation->right && !region_find(subnet, &access, &region)) {
+		region_check_remote_use(subnet, receiver->qpn, packet, &whole);
+		memory_disturb(region_span(subnet, &part));
 	}
 	checker_unlock();
 }
@@ -309,7 +320,7 @@ static bool may_withhold(const struct checked_qp *qp, const struct checked_cq *c
 {
 	const struct fab_qp *fabric = qp->fabric;
 
-	return cq && !cq->is_exposed && !request->place->leaves_unpolled &&
+	return checker.places_late && cq && !cq->is_exposed && !request->place->leaves_unpolled &&
 	       !fabric->counters[request->is_receive ? COUNTED_RECV : COUNTED_READ];
 }
 
@@ -350,6 +361,7 @@ static bool land(struct checked_qp *qp, const struct sge_list *list, uint64_t of
 	struct list *queue = is_receive ? qp->rq ? &qp->rq->posted : NULL : &qp->started;
 	struct checked_cq *cq = is_receive ? qp->recv_cq : qp->send_cq;
 	struct request *request = queue ? find_request(queue, list->sge, list->count, true) : NULL;
+	uint32_t length = offset + size;
 	bool is_withheld, is_last;
 
 	if (request) {
@@ -358,22 +370,21 @@ static bool land(struct checked_qp *qp, const struct sge_list *list, uint64_t of
 	}
 	is_withheld = clear_the_way(qp, request, list, offset, bytes, size) && request &&
 		      may_withhold(qp, cq, request);
-	is_last = qp->fabric->init.transport == FAB_UD ||
-		  offset + size == (is_receive ? qp->arriving
-				    : request  ? request->length
-					       : 0);
+	if (is_receive && qp->fabric->init.transport != FAB_UD)
+		length = qp->arriving;
+	else if (!is_receive && request)
+		length = request->length;
+	is_last = offset + size == length;
 	qp->has_filled |= is_receive && is_last;
 	/* Older data goes first. */
 	for (uint32_t i = 0; i < list->count && is_withheld && !request->has_begun; i++)
 		memory_settle(region_span(qp->subnet, &list->sge[i]));
-	if (!is_withheld || !request_withhold(request, offset, bytes, size)) {
+	if (!is_withheld || !request_withhold(request, length, offset, bytes, size)) {
 		/* Its record stays to the end, lest the rest be taken for a later request's. */
 		if (request && is_last)
 			request_settle(request);
 		else if (request)
 			request_stop_withholding(request);
-		for (uint32_t i = 0; i < list->count; i++)
-			memory_disturb(region_span(qp->subnet, &list->sge[i]));
 		return false;
 	}
 	if (is_last)
@@ -391,8 +402,10 @@ static bool divert(struct lane *lane, const struct sge_list *list, uint64_t offs
 	bool is_withheld;
 
 	checker_lock();
-	qp = find_qp(lane, list->qpn);
+	qp = qp_find(lane, list->qpn);
 	is_withheld = qp && size && land(qp, list, offset, bytes, size);
+	for (uint32_t i = 0; !is_withheld && i < list->count; i++)
+		memory_disturb(region_span(lane->subnet, &list->sge[i]));
 	checker_unlock();
 	return is_withheld;
 }
@@ -448,7 +461,7 @@ static void note_completion(struct fab_cq *fabric, const struct fab_completion *
 	struct checked_qp *qp;
 
 	checker_lock();
-	qp = find_qp(fabric->binding.lane, completion->wc.qp_num);
+	qp = qp_find(fabric->binding.lane, completion->wc.qp_num);
 	if (qp) {
 		struct checked_cq *cq = completion->is_send ? qp->send_cq : qp->recv_cq;
 

@@ -12,8 +12,8 @@
  * place, and once they are at their shortest, the place has a rest after each.
  */
 #define LONGEST_HOLD_NS (128 * NS_PER_MS)
-#define SHORTEST_HOLD_NS (100 * NS_PER_US)
-#define REST_NS (16 * NS_PER_MS)
+#define SHORTEST_HOLD_NS NS_PER_MS
+#define REST_NS (64 * NS_PER_MS)
 /* With a seed, the time that a peer has to see one QP's requests without the next's. */
 #define REORDER_GAP_NS NS_PER_MS
 
@@ -27,11 +27,11 @@ static struct list holding = LIST_INITIALIZER(holding);
 static uint32_t lapses;
 static uint64_t draws; /* 0 without a seed */
 
-/* Outside every other lock. A QP that was in `holding` is not destroyed while it is held. */
+/* Outside every other lock. The lane of a QP that was in `holding` lasts while it is held. */
 static struct fab_lock releasing;
 
 static _Thread_local struct {
-	bool is_holding;
+	bool is_holding; /* or may be */
 	uint32_t empty_polls;
 	uint32_t ahead;	      /* the QP that it last released out of order, or 0 */
 	uint64_t ahead_until; /* 0 until the gap has started */
@@ -75,7 +75,7 @@ bool pace_is_holding(struct checked_qp *qp, const struct request *request)
 	if (request->serial <= qp->released ||
 	    (hold < SHORTEST_HOLD_NS && request->posted_at < place->lapsed_at + REST_NS))
 		return false;
-	now = monotonic_ns();
+	now = checker_now();
 	if (now - request->posted_at < MAX(hold, SHORTEST_HOLD_NS))
 		return true;
 	place->lapses += hold >= SHORTEST_HOLD_NS;
@@ -95,7 +95,7 @@ static uint32_t draw_below(uint32_t limit)
 }
 
 /* The oldest, or else one that the seed chooses. */
-static struct checked_qp *choose(bool every_thread, bool by_seed)
+static struct checked_qp *choose(bool every_thread)
 {
 	struct checked_qp *chosen = NULL;
 	uint32_t seen = 0;
@@ -103,7 +103,7 @@ static struct checked_qp *choose(bool every_thread, bool by_seed)
 	list_for_each(struct checked_qp, qp, &holding, in_holding) {
 		if (!every_thread && qp->holder != fab_this_thread())
 			continue;
-		if (!by_seed)
+		if (!draws)
 			return qp;
 		if (!seen++ || !draw_below(seen))
 			chosen = qp;
@@ -111,36 +111,52 @@ static struct checked_qp *choose(bool every_thread, bool by_seed)
 	return chosen;
 }
 
-/* Gives the number of the QP, or 0 if none is held. */
-static uint32_t release_one(bool every_thread, bool by_seed)
+/* The device may have been removed meanwhile, with its QPs. At exit, the thread may have the lane.
+ */
+static void resume(struct lane *lane, uint32_t number)
 {
-	struct fab_qp *fabric = NULL;
+	const struct checked_qp *qp;
+	struct fab_qp *fabric;
+
+	if (fab_lock_is_mine(lane->own.lock) || !fab_enter(&lane->own))
+		return;
+	checker_lock();
+	qp = qp_find(lane, number);
+	fabric = qp ? qp->fabric : NULL;
+	checker_unlock();
+	if (fabric && fabric->binding.lane == lane && fabric->wait == QP_WAITS_FOR_A_LOOK)
+		fab_qp_submit(fabric);
+	fab_leave(&lane->own);
+}
+
+/* Gives the number of the QP, or 0 if none is held. */
+static uint32_t release_one(bool every_thread)
+{
+	struct lane *lane = NULL;
 	struct checked_qp *qp;
 	uint32_t number = 0;
 
 	fab_lock_acquire(&releasing);
 	checker_lock();
-	qp = choose(every_thread, by_seed);
+	qp = choose(every_thread);
 	if (qp) {
 		pace_remove(qp);
-		fabric = qp->fabric;
+		lane = qp->fabric->binding.lane;
 		number = qp->number;
 	}
+	thread.is_holding = !list_is_empty(&holding) && qp;
 	checker_unlock();
-	if (fabric && fab_enter(&fabric->binding)) {
-		if (fabric->wait == QP_WAITS_FOR_A_LOOK)
-			fab_qp_submit(fabric);
-		fab_leave(&fabric->binding);
-	}
+	if (lane)
+		resume(lane, number);
 	fab_lock_release(&releasing);
 	return number;
 }
 
 void pace_release(bool every_thread)
 {
-	while (release_one(every_thread, false))
-		;
-	thread.is_holding = false;
+	do
+		release_one(every_thread);
+	while (thread.is_holding);
 }
 
 /* The gap starts once the QP has nothing under way. The others' holds still run out meanwhile. */
@@ -172,11 +188,8 @@ void pace_note_empty_poll(void)
 	thread.empty_polls = 0;
 	if (thread.ahead && is_one_ahead())
 		return;
-	thread.ahead = release_one(false, true);
+	thread.ahead = release_one(false);
 	thread.ahead_until = 0;
-	checker_lock();
-	thread.is_holding = choose(false, false);
-	checker_unlock();
 	if (!thread.is_holding)
 		thread.ahead = 0;
 }

@@ -226,18 +226,18 @@ void region_check_use(const struct fab_qp *qp, const struct request *request,
 	}
 }
 
-void region_check_remote_use(const struct fab_qp *qp, const struct packet *packet,
+void region_check_remote_use(struct fab_subnet *subnet, uint32_t qpn, const struct packet *packet,
 			     const struct ibv_sge *sge)
 {
 	const struct operation *operation = &operations[packet->head.opcode];
-	const struct span span = region_span(qp->binding.lane->subnet, sge);
-	struct place *unmapping = find_unmapping(qp->binding.lane->subnet, sge->lkey, span);
+	const struct span span = region_span(subnet, sge);
+	struct place *unmapping = find_unmapping(subnet, sge->lkey, span);
 	const struct kept_block *block = find_freed(span);
 	struct span both;
 
 	if (unmapping)
 		report((struct finding){ RULE_CHECK_STALE_KEY, NULL, UNMAPPED, unmapping },
-		       "QP %#x: the %s of QP %#x used " STALE, qp->number, operation->name,
+		       "QP %#x: the %s of QP %#x used " STALE, qpn, operation->name,
 		       route_source(packet->route), sge->lkey, sge->length, span.start);
 	/* Programs read a stretch of a peer's heap, and then judge what they got. */
 	if (!block || operation->kind == OP_READ || operation->kind == OP_FLUSH)
@@ -246,8 +246,8 @@ void region_check_remote_use(const struct fab_qp *qp, const struct packet *packe
 	report((struct finding){ RULE_CHECK_WRITE_TO_FREED, NULL, FREED, block->place },
 	       "QP %#x: the %s of QP %#x changed %" PRIu64 " bytes at %#" PRIx64
 	       ", in a freed block that key %#x still reaches",
-	       qp->number, operation->name, route_source(packet->route), both.end - both.start,
-	       both.start, sge->lkey);
+	       qpn, operation->name, route_source(packet->route), both.end - both.start, both.start,
+	       sge->lkey);
 }
 
 static void *keep(void *block, struct span span, struct place *place)

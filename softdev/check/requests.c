@@ -5,8 +5,8 @@
 #include "softdev/check/checker.h"
 
 enum {
-	/* Of the longer requests from one place, we copy the first few and then a sample. */
 	SHORT_REQUEST = 16 << 10,
+	SHORT_RECEIVE = 128,
 	FIRST_LONG_REQUESTS = 64,
 	LONG_SAMPLE = 16,
 
@@ -25,23 +25,23 @@ static struct fab_pool piece_pool = { sizeof(struct piece) };
 
 static void *free_copies[LARGEST_COPY_BITS + 1];
 
-static unsigned int copy_bits(const struct piece *piece)
+static unsigned int copy_bits(uint32_t size)
 {
-	uint64_t size = (uint64_t)piece->sge.length << request_is_target(piece->request);
-
-	return size <= 1 << SMALLEST_COPY_BITS ? SMALLEST_COPY_BITS
-					       : 64 - __builtin_clzll(size - 1);
+	return size <= 1 << SMALLEST_COPY_BITS ? SMALLEST_COPY_BITS : 32 - __builtin_clz(size - 1);
 }
 
-static void copy_put(void *copy, unsigned int bits)
+static void copy_put(void *copy, size_t size)
 {
-	*(void **)copy = free_copies[bits];
-	free_copies[bits] = copy;
+	if (!copy)
+		return;
+	*(void **)copy = free_copies[copy_bits(size)];
+	free_copies[copy_bits(size)] = copy;
 }
 
-static char *copy_get(unsigned int bits)
+static char *copy_get(uint32_t wanted)
 {
 	static size_t total;
+	const unsigned int bits = copy_bits(wanted);
 	const size_t size = (size_t)1 << bits, slab_size = MAX(size, (size_t)COPY_SLAB);
 	char *copy;
 
@@ -51,7 +51,7 @@ static char *copy_get(unsigned int bits)
 		char *slab = fab_pages_alloc(slab_size);
 
 		for (size_t at = 0; slab && at < slab_size; at += size)
-			copy_put(slab + at, bits);
+			copy_put(slab + at, size);
 		total += slab_size;
 	}
 	copy = free_copies[bits];
@@ -85,23 +85,58 @@ static struct span span_of(const struct piece *piece)
 	return span_at(piece->memory, piece->sge.length);
 }
 
-/* Gives whether it was still being compared. A target is out of bounds for just that long. */
-static bool stop_comparing(struct piece *piece)
+static struct pieces *set_of(const struct piece *piece)
 {
-	if (!tree_remove(&checker.compared, &piece->compared))
-		return false;
-	if (request_is_target(piece->request)) {
+	return request_is_target(piece->request) ? &checker.targets : &checker.sources;
+}
+
+static struct piece *pieces_find(const struct pieces *set, struct span span)
+{
+	struct fab_range *range = fab_range_find(set->compared, span.start, span.end)
+					  ?: fab_range_find(set->others, span.start, span.end);
+
+	return range ? PIECE_OF(range, owned) : NULL;
+}
+
+/* A target is out of bounds for the program while it is compared. */
+static void piece_enter(struct piece *piece, bool is_compared)
+{
+	struct pieces *set = set_of(piece);
+
+	piece->is_compared = is_compared;
+	tree_add(is_compared ? &set->compared : &set->others, &piece->owned, span_of(piece));
+	if (!is_compared || set != &checker.targets)
+		return;
+	fab_forbid_access(piece->memory, piece->sge.length);
+	piece->label = fab_label_memory(piece->memory, piece->sge.length,
+					"buffer that the device owns [" RULE_CHECK_EARLY_USE "]");
+}
+
+static void piece_leave(struct piece *piece)
+{
+	struct pieces *set = set_of(piece);
+
+	tree_remove(piece->is_compared ? &set->compared : &set->others, &piece->owned);
+	if (piece->is_compared && set == &checker.targets) {
 		fab_allow_access(piece->memory, piece->sge.length);
 		fab_unlabel_memory(piece->label);
 	}
-	return true;
+	piece->is_compared = false;
+}
+
+static void stop_comparing(struct pieces *set, struct span span)
+{
+	for (struct fab_range *range;
+	     (range = fab_range_find(set->compared, span.start, span.end));) {
+		piece_leave(PIECE_OF(range, owned));
+		piece_enter(PIECE_OF(range, owned), false);
+	}
 }
 
 static void stop_comparing_within(struct span span)
 {
-	for (struct fab_range *range;
-	     (range = fab_range_find(checker.compared, span.start, span.end));)
-		stop_comparing(PIECE_OF(range, compared));
+	stop_comparing(&checker.sources, span);
+	stop_comparing(&checker.targets, span);
 }
 
 /* The offsets of the first byte that differs, and of the one after the last. Empty if none does. */
@@ -166,55 +201,63 @@ struct request *request_new(const struct request *model, const struct ibv_sge *l
 	return request;
 }
 
-static bool is_worth_copying(const struct request *request)
+/*
+ * How many of its first bytes to copy. Of a place's long requests, only the first few and then a
+ * sample are copied whole. A receive is long beside the last message that its place got.
+ */
+static uint32_t choose_copy(struct request *request)
 {
-	uint32_t earlier;
+	struct place *place = request->place;
+	uint32_t usual = SHORT_REQUEST, earlier;
 
-	if (request->length <= SHORT_REQUEST)
-		return true;
-	earlier = request->place->long_posts++;
-	return earlier < FIRST_LONG_REQUESTS || earlier % LONG_SAMPLE == 0;
+	if (request->is_receive)
+		usual = MIN(usual, MAX(place->last_received, (uint32_t)SHORT_RECEIVE));
+	if (request->length <= usual)
+		return request->length;
+	earlier = place->long_posts++;
+	request->is_sampled = earlier < FIRST_LONG_REQUESTS || earlier % LONG_SAMPLE == 0;
+	return request->is_sampled ? MIN(request->length, 1U << LARGEST_COPY_BITS) : usual;
 }
 
-static void take_piece(struct piece *piece, struct fab_subnet *subnet)
+static void take_piece(struct piece *piece, struct fab_subnet *subnet, uint32_t copied)
 {
-	const struct request *request = piece->request;
-	const bool is_target = request_is_target(request);
+	const bool is_target = request_is_target(piece->request);
 	const struct span span = region_span(subnet, &piece->sge);
 	bool is_shared;
 
 	if (!span.end || !region_is_in_place(subnet, piece->sge.lkey))
 		return;
 	piece->memory = u64_to_pointer(span.start);
-	/* The device may itself change memory that another request is to fill, or read what this
-	 * is. */
-	is_shared = fab_range_find(checker.targets, span.start, span.end) ||
-		    (is_target && fab_range_find(checker.sources, span.start, span.end));
+	/* The device itself changes what another request is to fill, and reads what one is to send.
+	 */
+	is_shared = pieces_find(&checker.targets, span) ||
+		    (is_target && pieces_find(&checker.sources, span));
 	if (is_shared)
 		stop_comparing_within(span);
-	tree_add(is_target ? &checker.targets : &checker.sources, &piece->owned, span);
-	if (!request->is_copied || (is_target ? !checker.places_late : is_shared))
+	if (is_shared || (is_target && !checker.places_late)) {
+		piece_enter(piece, false);
 		return;
-	piece->snapshot = copy_get(copy_bits(piece));
-	if (piece->snapshot && is_target)
-		piece->arrived = piece->snapshot + piece->sge.length;
-	if (!piece->snapshot || is_shared ||
-	    !fab_copy(piece->snapshot, piece->memory, piece->sge.length))
-		return;
-	tree_add(&checker.compared, &piece->compared, span);
-	if (!is_target)
-		return;
-	fab_forbid_access(piece->memory, piece->sge.length);
-	piece->label = fab_label_memory(piece->memory, piece->sge.length,
-					"buffer that the device owns [" RULE_CHECK_EARLY_USE "]");
+	}
+	if (copied > piece->offset) {
+		copied = MIN(copied - piece->offset, piece->sge.length);
+		piece->snapshot = copy_get(copied);
+		if (piece->snapshot && fab_copy(piece->snapshot, piece->memory, copied)) {
+			piece->copied = copied;
+		} else {
+			copy_put(piece->snapshot, copied);
+			piece->snapshot = NULL;
+		}
+	}
+	piece_enter(piece, true);
 }
 
 static void take_memory(struct request *request, struct fab_subnet *subnet)
 {
+	const uint32_t copied = choose_copy(request);
+
 	request->serial = ++checker.serial;
-	request->is_copied = is_worth_copying(request);
 	for (struct piece *piece = request->pieces; piece; piece = piece->next)
-		take_piece(piece, subnet);
+		take_piece(piece, subnet, copied);
 }
 
 static void report_missing_fence(const struct request *request, const struct request *read,
@@ -254,8 +297,7 @@ static void check_order(struct checked_qp *qp, const struct request *request)
 {
 	for (const struct piece *piece = request->pieces; piece; piece = piece->next) {
 		struct span span = span_of(piece);
-		struct fab_range *range = fab_range_find(checker.targets, span.start, span.end);
-		const struct piece *target = range ? PIECE_OF(range, owned) : NULL;
+		const struct piece *target = pieces_find(&checker.targets, span);
 
 		if (target && may_be_overtaken(target->request, request))
 			report_missing_fence(request, target->request, "takes",
@@ -270,7 +312,7 @@ static void check_order(struct checked_qp *qp, const struct request *request)
 void request_post_send(struct checked_qp *qp, struct request *request)
 {
 	request->qp = qp;
-	request->posted_at = monotonic_ns();
+	request->posted_at = checker_now();
 	take_memory(request, qp->subnet);
 	if (request_is_target(request))
 		qp->open_reads++;
@@ -318,27 +360,26 @@ void request_check_offence(struct request *request)
 			       : "their MR was deregistered");
 }
 
-/* The part of a piece that those bytes of its message fill, by offsets in the message. */
-static struct span part_of(const struct piece *piece, uint64_t offset, size_t size)
+/* The part of a piece's first `length` bytes that those of its message fill, by offsets in that. */
+static struct span part_of(const struct piece *piece, uint32_t length, uint64_t offset, size_t size)
 {
-	return overlap_of(
-		(struct span){ offset, offset + size },
-		(struct span){ piece->offset, (uint64_t)piece->offset + piece->sge.length });
+	return overlap_of((struct span){ offset, offset + size },
+			  (struct span){ piece->offset, (uint64_t)piece->offset + length });
 }
 
 void request_check_source(const struct request *request, uint64_t offset, const char *bytes,
 			  size_t size)
 {
 	for (const struct piece *piece = request->pieces; piece; piece = piece->next) {
-		const struct span part = part_of(piece, offset, size);
+		const struct span part = part_of(piece, piece->copied, offset, size);
 		const uint64_t at = part.start - piece->offset;
 		struct span changed;
 
-		if (part.start >= part.end || !piece->compared.end ||
+		if (part.start >= part.end || !piece->is_compared ||
 		    !memcmp(piece->snapshot + at, bytes + (part.start - offset),
 			    part.end - part.start))
 			continue;
-		changed = difference(piece->memory, piece->snapshot, piece->sge.length);
+		changed = difference(piece->memory, piece->snapshot, piece->copied);
 		/* Another thread may have changed them back. */
 		if (!changed.end)
 			changed = (struct span){ at, part.end - piece->offset };
@@ -347,14 +388,29 @@ void request_check_source(const struct request *request, uint64_t offset, const 
 	}
 }
 
-bool request_withhold(struct request *request, uint64_t offset, const char *bytes, size_t size)
+static bool has_room_to_withhold(struct request *request, uint32_t length)
 {
-	for (const struct piece *piece = request->pieces; piece; piece = piece->next)
-		if (!piece->arrived || !request->is_copied || request->offence.rule)
+	if (request->lands_at_once || request->offence.rule ||
+	    (length > SHORT_REQUEST && !request->is_sampled))
+		return false;
+	for (struct piece *piece = request->pieces; piece && piece->offset < length;
+	     piece = piece->next)
+		if (!piece->memory ||
+		    !(piece->arrived = piece->arrived ?: copy_get(piece->sge.length)))
 			return false;
+	return true;
+}
+
+bool request_withhold(struct request *request, uint32_t length, uint64_t offset, const char *bytes,
+		      size_t size)
+{
+	if (request->is_receive)
+		request->place->last_received = length;
+	if (!has_room_to_withhold(request, length))
+		return false;
 	request->has_begun = true;
 	for (struct piece *piece = request->pieces; piece; piece = piece->next) {
-		struct span part = part_of(piece, offset, size), span;
+		struct span part = part_of(piece, piece->sge.length, offset, size), span;
 		uint64_t at = part.start - piece->offset;
 
 		if (part.start >= part.end)
@@ -391,7 +447,7 @@ void request_await_poll(struct request *request, struct checked_cq *cq)
 {
 	leave_queue(request);
 	request->cq = cq;
-	request->arrived_at = monotonic_ns();
+	request->arrived_at = checker_now();
 	list_append(&cq->arrived, &request->in_cq);
 	if (++cq->arrived_count > MAX_AWAITING_POLL)
 		request_settle(container_of(cq->arrived.next, struct request, in_cq));
@@ -403,12 +459,10 @@ void request_discard(struct request *request)
 {
 	for (struct piece *piece = request->pieces, *next; piece; piece = next) {
 		next = piece->next;
-		stop_comparing(piece);
+		piece_leave(piece);
 		tree_remove(&checker.withheld, &piece->withheld);
-		tree_remove(request_is_target(request) ? &checker.targets : &checker.sources,
-			    &piece->owned);
-		if (piece->snapshot)
-			copy_put(piece->snapshot, copy_bits(piece));
+		copy_put(piece->snapshot, piece->copied);
+		copy_put(piece->arrived, piece->sge.length);
 		fab_pool_put(&piece_pool, piece);
 	}
 	leave_queue(request);
@@ -424,17 +478,20 @@ static void place_withheld(struct request *request, bool is_polled)
 		const struct span span = { piece->withheld.start, piece->withheld.end };
 		const size_t at = span.start - (uintptr_t)piece->memory,
 			     size = span.end - span.start;
+		const bool was_compared = piece->is_compared;
 		struct span changed = { 0 };
 
+		piece_leave(piece);
 		if (!span.end)
 			continue;
-		if (stop_comparing(piece) && is_polled)
-			changed = difference(piece->memory + at, piece->snapshot + at, size);
+		if (was_compared && is_polled && at < piece->copied)
+			changed = difference(piece->memory + at, piece->snapshot + at,
+					     MIN(size, piece->copied - at));
 		if (changed.end)
 			report_change(RULE_CHECK_RECEIVE_BUFFER, piece,
 				      (struct span){ at + changed.start, at + changed.end },
 				      "written by the program while the device owned them");
-		stop_comparing_within(span);
+		/* What is compared shares its bytes with no target. */
 		fab_place(piece->memory + at, piece->arrived + at, size);
 		tree_remove(&checker.withheld, &piece->withheld);
 	}
@@ -442,9 +499,13 @@ static void place_withheld(struct request *request, bool is_polled)
 
 void request_stop_withholding(struct request *request)
 {
+	if (request->lands_at_once)
+		return;
 	place_withheld(request, false);
-	request->has_begun = true;
-	request->is_copied = false;
+	for (struct piece *piece = request->pieces; piece; piece = piece->next)
+		if (piece->memory)
+			piece_enter(piece, false);
+	request->has_begun = request->lands_at_once = true;
 }
 
 void request_deliver(struct request *request)
@@ -480,32 +541,23 @@ void memory_disturb(struct span span)
 	stop_comparing_within(span);
 }
 
-static void stop_comparing_target(struct fab_range *range, void *unused)
-{
-	stop_comparing(PIECE_OF(range, owned));
-}
-
 void memory_send_inline(const void *memory, size_t size)
 {
-	const struct span span = span_at(memory, size);
-
-	fab_range_visit(checker.targets, span.start, span.end, stop_comparing_target, NULL);
+	stop_comparing(&checker.targets, span_at(memory, size));
 }
 
 void fab_check_explain_access(const void *address, bool is_write)
 {
 	const struct span span = span_at(address, 1);
 	const struct piece *piece;
-	struct fab_range *range;
 	struct place *place;
 
 	if (!checker.settings || fab_lock_is_mine(&checker.lock))
 		return;
 	place = place_here();
 	checker_lock();
-	range = fab_range_find(checker.compared, span.start, span.end);
-	piece = range ? PIECE_OF(range, compared) : NULL;
-	if (piece && request_is_target(piece->request))
+	piece = pieces_find(&checker.targets, span);
+	if (piece && piece->is_compared)
 		report((struct finding){ is_write ? RULE_CHECK_RECEIVE_BUFFER
 						  : RULE_CHECK_EARLY_USE,
 					 piece->request,
@@ -550,10 +602,7 @@ static void note_offence(struct fab_range *range, void *argument)
 	struct piece *piece = PIECE_OF(range, owned);
 	struct offence *offence = &piece->request->offence;
 
-	if (taking->key && taking->key != piece->sge.lkey)
-		return;
-	stop_comparing(piece);
-	if (!offence->rule) {
+	if (!offence->rule && (!taking->key || taking->key == piece->sge.lkey)) {
 		*offence = taking->offence;
 		offence->piece = piece;
 	}
@@ -563,7 +612,7 @@ void memory_take_away(struct span span, uint32_t key, struct offence offence)
 {
 	struct taking taking = { key, offence };
 
-	memory_settle(span);
-	fab_range_visit(checker.sources, span.start, span.end, note_offence, &taking);
-	fab_range_visit(checker.targets, span.start, span.end, note_offence, &taking);
+	memory_disturb(span);
+	fab_range_visit(checker.sources.others, span.start, span.end, note_offence, &taking);
+	fab_range_visit(checker.targets.others, span.start, span.end, note_offence, &taking);
 }

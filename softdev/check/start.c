@@ -10,7 +10,8 @@ static void start_afresh(void)
 {
 	checker.lock = (struct fab_lock){ 0 };
 	checker.generation++;
-	checker.sources = checker.targets = checker.compared = checker.withheld = NULL;
+	checker.sources = checker.targets = (struct pieces){ 0 };
+	checker.withheld = NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(checker.qps); i++)
 		if (checker.qps[i])
 			checker.qps[i] = NULL;

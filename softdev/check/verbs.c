@@ -264,6 +264,16 @@ static void wrap_context(struct ibv_context *context)
 	context->ops.poll_cq = poll_cq;
 }
 
+static void unwrap_context(struct ibv_context *context)
+{
+	struct ibv_context_ops *provider = OBSERVER_WORD(struct vb_context, context);
+
+	if (!provider)
+		return;
+	context->ops = *provider;
+	fab_pool_put(&ops_pool, provider);
+}
+
 static void add_cq(struct ibv_cq_ex *verbs, struct place *place)
 {
 	struct checked_cq *cq = provider_of(verbs->context) ? fab_pool_get(&cq_pool) : NULL;
@@ -375,6 +385,9 @@ static void observe_locked(enum vb_moment moment, void *object, struct place *pl
 	switch (moment) {
 	case VB_CONTEXT_OPENED:
 		wrap_context(object);
+		break;
+	case VB_CONTEXT_CLOSING:
+		unwrap_context(object);
 		break;
 	case VB_CQ_CREATED:
 		add_cq(object, place);

@@ -75,7 +75,8 @@ void fab_range_remove(struct fab_range **root, struct fab_range *range)
 		return;
 	}
 	fab_range_remove(precedes(range, top) ? &top->left : &top->right, range);
-	measured(top);
+	if (top->reach == range->end)
+		measured(top);
 }
 
 struct fab_range *fab_range_find(struct fab_range *root, uint64_t start, uint64_t end)

@@ -28,6 +28,16 @@ if(NOT ANYVERBS_SANITIZE)
 endif()
 add_custom_target(gallery DEPENDS ${targets})
 
+# Correct programs stay silent and get their data. The other cases break rules to test the device.
+foreach(device shm mlx5 efa)
+  add_test(NAME check/conformance-${device}
+           COMMAND anyverbs run --device ${device} --fabric check-${device} --check --
+                   $<TARGET_FILE:conformance> transfers/*/processes ordering/*/threads
+                   atomics/*/local shared_receive/*/local datagrams/*/local request_builder/
+                   flushes/*/local forking/ xrc/*/local)
+  set_tests_properties(check/conformance-${device} PROPERTIES TIMEOUT 300)
+endforeach()
+
 foreach(subject IN LISTS subjects)
   string(TOLOWER check/${subject} name)
   add_test(NAME ${name}

@@ -88,7 +88,8 @@ class Shm(CheckTest):
 
     def test_data_comes_only_with_its_completion(self) -> None:
         command = ("--device", self.device, "--check", Bug("early_use").program)
-        self.assertRegex(self.run_command(*command, "buggy", "post")[1], r"\A.*wrong data.*\n\Z")
+        self.assertRegex(self.run_command(*command, "buggy", "post")[1],
+                         r"\Awrong data.*\nanyverbs: --check made no finding.* before polling")
         self.assert_silent(*command, "fixed", "post")
         self.assert_silent("--ignore", "check-early-use", *command, "buggy", "post")
 

@@ -257,6 +257,8 @@ CASE(qp_connected_to_itself_works, data_opcodes)
 	request_aim(&request, e->local.memory + 32 * KIB, e->local.rkey);
 	request_post(&request, e);
 	expect_sent(e, 2);
+	if (s->variant == IBV_WR_SEND)
+		expect_received(e, 1);
 	expect_pattern(e->memory + (reads ? 0 : 32 * KIB), 20000, 1);
 }
 
@@ -321,6 +323,8 @@ CASE(both_sides_stream_at_once, data_opcodes, PROCESSES)
 	}
 	for (int i = 0; i < COUNT; i++)
 		expect_sent(e, i);
+	for (int i = 0; i < COUNT && s->variant == IBV_WR_SEND; i++)
+		expect_received(e, i);
 	meet(s);
 	expect_pattern(e->memory + HALF, HALF, s->plays_b);
 }

@@ -64,6 +64,15 @@ foreach(row IN LISTS rows)
   set_tests_properties(${name} PROPERTIES LABELS "${CMAKE_MATCH_3}" SKIP_RETURN_CODE 77 TIMEOUT 150)
 endforeach()
 
+# INTEROP_CHECK puts any row under --check, which must stay silent.
+foreach(row shm0/rping shm0/ibv_srq_pingpong-c shm0/fi_pingpong-rxm shm0/mpi-ucx-2
+            mlx5_0/ib_send_bw-dc efa_0/fi_pingpong-rdm-read-ours)
+  string(REPLACE / ";" arguments ${row})
+  add_test(NAME interop/checked/${row} COMMAND ${ANYVERBS_PYTHON} ${run} ${arguments})
+  set_tests_properties(interop/checked/${row} PROPERTIES
+                       ENVIRONMENT INTEROP_CHECK=1 SKIP_RETURN_CODE 77 TIMEOUT 150)
+endforeach()
+
 add_executable(interop-failover ${PROJECT_SOURCE_DIR}/examples/failover.c
                ${PROJECT_SOURCE_DIR}/examples/setup.c)
 set_target_properties(interop-failover PROPERTIES OUTPUT_NAME failover)
