@@ -18,6 +18,11 @@ struct fab_indirect *fab_indirect_find(struct fab_memory *memory, uint32_t key)
 	return entry->region->indirect;
 }
 
+bool fab_indirect_has_windows(struct fab_memory *memory, const struct fab_indirect *indirect)
+{
+	return key_entry(memory->subnet, indirect->key >> 8)->windows;
+}
+
 void fab_indirect_update(struct fab_memory *memory, struct fab_indirect *indirect,
 			 const struct fab_region_attr *attr, uint8_t tag)
 {
@@ -55,9 +60,9 @@ enum access_error indirect_apply(struct accessor *accessor, const struct key_ent
 	if (region->owner != accessor->subnet->self)
 		return fab_process_is_alive(accessor->subnet, region->owner) ? ACCESS_NEEDS_OWNER
 									     : ACCESS_OWNER_GONE;
-	if (accessor->indirection == FAB_MAX_INDIRECTION)
-		return ACCESS_TOO_DEEP;
 	indirect = region->region->indirect;
+	if (accessor->indirection == FAB_MAX_INDIRECTION && !indirect->is_leaf)
+		return ACCESS_TOO_DEEP;
 	accessor->indirection++;
 	done = indirect->touch(indirect, &reach, op, access->address - region->iova, bytes,
 			       access->length);

@@ -29,6 +29,7 @@ struct fab_indirect {
 		      enum memory_op op, uint64_t offset, void *bytes, size_t size);
 	/* For a send with invalidate. NULL, or why it refuses. */
 	const char *(*invalidate)(struct fab_indirect *indirect);
+	bool is_leaf; /* it leads to no other key, and so does not count as a level */
 	uint32_t key;
 };
 
@@ -45,6 +46,8 @@ uint32_t fab_key_current(struct fab_memory *memory, uint32_t key);
 
 /* By any key that it has had. NULL unless it is this process's. */
 struct fab_indirect *fab_indirect_find(struct fab_memory *memory, uint32_t key);
+
+bool fab_indirect_has_windows(struct fab_memory *memory, const struct fab_indirect *indirect);
 
 /* Takes the PD, access, iova and length from attr. */
 void fab_indirect_update(struct fab_memory *memory, struct fab_indirect *indirect,

@@ -6,6 +6,7 @@ target_sources(models PRIVATE
   mlx5/ethernet.c mlx5/tir.c
   mlx5/copy.c mlx5/mkey.c mlx5/umr.c mlx5/wqe.c
   mlx5/firmware/capabilities.c mlx5/firmware/command.c mlx5/firmware/cq.c mlx5/firmware/dct.c
+  mlx5/firmware/events.c
   mlx5/firmware/mkey.c mlx5/firmware/numbers.c mlx5/firmware/object.c mlx5/firmware/port.c
   mlx5/firmware/qp.c mlx5/firmware/qp_state.c mlx5/firmware/rmp.c
   mlx5/firmware/tir.c mlx5/firmware/work_queue.c)

@@ -11,10 +11,12 @@
 
 #include "common/rules/rules.h"
 #include "softdev/pci/efa/device.h"
+#include "softdev/pci/mlx5/connectx.h"
 
 /* The list that a new device joins. */
 static const struct pci_device *const devices[] = {
 	&pci_efa,
+	&pci_mlx5,
 	NULL,
 };
 

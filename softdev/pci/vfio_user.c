@@ -175,10 +175,11 @@ static void describe_mapping(struct exchange *exchange, const struct pci_bar *ba
 	exchange->reply_fd = exchange->function->bars[region->info.index].fd;
 	if (bar->mapped_size == bar->size)
 		return;
-	region->info.flags |= VFIO_REGION_INFO_FLAG_CAPS;
 	region->info.argsz = sizeof(*region);
 	if (room < sizeof(*region))
 		return;
+	/* QEMU refuses an answer that has the flag without the capability. */
+	region->info.flags |= VFIO_REGION_INFO_FLAG_CAPS;
 	region->info.cap_offset = sizeof(region->info);
 	region->capability.id = VFIO_REGION_INFO_CAP_SPARSE_MMAP;
 	region->capability.version = 1;

@@ -174,9 +174,17 @@ enum {
 };
 
 enum mlx5_key_mode {
-	MLX5_KEY_OF_PAGES = 1,	  /* MTT. Through DevX, those of a UMEM */
-	MLX5_KEY_OF_LIST = 2,	  /* KLM: each entry is a struct mlx5_data */
-	MLX5_KEY_OF_EVEN_LIST = 3 /* KSM: the same, but the context has their one length */
+	MLX5_KEY_OF_BUS = 0,	   /* PA: its addresses are the bus's */
+	MLX5_KEY_OF_PAGES = 1,	   /* MTT. Through DevX, those of a UMEM */
+	MLX5_KEY_OF_LIST = 2,	   /* KLM: each entry is a struct mlx5_data */
+	MLX5_KEY_OF_EVEN_LIST = 3, /* KSM: the same, but the context has their one length */
+	MLX5_KEY_OF_DEVICE_MEMORY = 5,
+};
+
+/* Below the address of a page, in a key's table. */
+enum {
+	MLX5_PAGE_READABLE = 1,
+	MLX5_PAGE_WRITABLE = 2,
 };
 
 /*

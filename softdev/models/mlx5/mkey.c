@@ -100,11 +100,53 @@ static struct run find_run(const struct mlx5_mkey *mkey, uint64_t offset)
 								 : find_in_even_list(mkey, offset);
 }
 
+static bool touch_bus(const struct model_memory *memory, uint64_t offset, enum memory_op op,
+		      void *bytes, size_t size)
+{
+	offset += memory->start;
+	if (op == MEMORY_READ)
+		return fab_pin_read(memory->pin, offset, bytes, size);
+	if (op == MEMORY_WRITE)
+		return fab_pin_write(memory->pin, offset, bytes, size);
+	return fab_pin_atomic(memory->pin, offset, op == MEMORY_SWAP, bytes);
+}
+
+/* The key's first byte is as far into its page as its address says. */
+static bool touch_pages(const struct mlx5_mkey *mkey, const struct fab_reach *reach,
+			enum memory_op op, uint64_t offset, char *bytes, size_t size)
+{
+	const uint64_t page = UINT64_C(1) << (mkey->context.log_entry_size & MLX5_KEY_LOG_SIZE);
+	const unsigned int right = op == MEMORY_READ ? MLX5_PAGE_READABLE : MLX5_PAGE_WRITABLE;
+
+	offset += be64toh(mkey->context.start) % page;
+	for (size_t part; size; size -= part, offset += part, bytes += part) {
+		__be64 entry = 0;
+
+		part = MIN(size, page - offset % page);
+		if (offset / page < mkey->room * (sizeof(*mkey->table) / sizeof(entry)))
+			memcpy(&entry, (const char *)mkey->table + offset / page * sizeof(entry),
+			       sizeof(entry));
+		if (!(be64toh(entry) & right) || (op > MEMORY_WRITE && part < size))
+			return vb_reject(reach->subject, false, RULE_MKEY_PAGE_ABSENT,
+					 "key %#x: its page %" PRIu64
+					 " is not present for that use",
+					 mkey->base.key, offset / page);
+		if (!touch_bus(&mkey->adapter->bus,
+			       align_down(be64toh(entry), page) + offset % page, op, bytes, part))
+			return false;
+	}
+	return true;
+}
+
 static bool touch(struct fab_indirect *base, const struct fab_reach *reach, enum memory_op op,
 		  uint64_t offset, void *bytes, size_t size)
 {
 	const struct mlx5_mkey *mkey = mkey_of(base);
 
+	if (model_memory_exists(&mkey->memory))
+		return touch_bus(&mkey->memory, offset, op, bytes, size);
+	if (mlx5_key_mode(&mkey->context) == MLX5_KEY_OF_PAGES)
+		return touch_pages(mkey, reach, op, offset, bytes, size);
 	for (struct run run; size; size -= run.length, offset += run.length) {
 		run = find_run(mkey, offset);
 		if (!run.length)
@@ -146,6 +188,7 @@ void mlx5_mkey_publish(struct mlx5_mkey *mkey)
 	};
 
 	mkey->is_interleaved = is_interleaved(mkey);
+	mkey->base.is_leaf = mlx5_key_mode(context) <= MLX5_KEY_OF_PAGES;
 	fab_indirect_update(mkey->adapter->model.adapter->memory, &mkey->base, &attr,
 			    mlx5_key_tag(context));
 }
@@ -171,6 +214,27 @@ int mlx5_mkey_create(struct mlx5_adapter *adapter, const struct mlx5_key_context
 	model_lock(&adapter->model);
 	mlx5_mkey_publish(mkey);
 	*key = mkey->base.key;
+	model_unlock(&adapter->model);
+	return 0;
+}
+
+int mlx5_mkey_create_on(struct mlx5_adapter *adapter, const struct mlx5_key_context *context,
+			struct model_memory memory, uint32_t *key)
+{
+	struct mlx5_key_context fixed = *context;
+	struct mlx5_mkey *mkey;
+	int err;
+
+	fixed.rights &= ~MLX5_KEY_TAKES_UMR;
+	fixed.state |= MLX5_KEY_FREE; /* until it has its memory */
+	err = mlx5_mkey_create(adapter, &fixed, 0, "", 0, key);
+	if (err)
+		return err;
+	model_lock(&adapter->model);
+	mkey = mlx5_mkey_find(adapter, *key);
+	mkey->memory = memory;
+	mkey->context.state &= ~MLX5_KEY_FREE;
+	mlx5_mkey_publish(mkey);
 	model_unlock(&adapter->model);
 	return 0;
 }

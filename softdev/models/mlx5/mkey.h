@@ -11,9 +11,11 @@ struct mlx5_mkey {
 	struct fab_indirect base;
 	struct mlx5_adapter *adapter;
 	struct mlx5_key_context context;
+	struct model_memory
+		memory;		  /* if it exists, the key's bytes lie there and it has no table */
 	uint32_t room;		  /* of the table */
 	bool is_interleaved;	  /* the table starts with a struct mlx5_rounds */
-	struct mlx5_data table[]; /* of pieces of other keys */
+	struct mlx5_data table[]; /* of pieces of other keys, or of pages: two to an entry */
 };
 
 /* ---- mkey.c ---- */
@@ -21,6 +23,10 @@ struct mlx5_mkey {
 /* The table starts with `count` entries. fab_region_deregister() ends the key. */
 int mlx5_mkey_create(struct mlx5_adapter *adapter, const struct mlx5_key_context *context,
 		     uint32_t room, const void *entries, uint32_t count, uint32_t *key);
+
+/* For a guest's memory, which is no region's. */
+int mlx5_mkey_create_on(struct mlx5_adapter *adapter, const struct mlx5_key_context *context,
+			struct model_memory memory, uint32_t *key);
 
 /* The rest need the model locked. */
 

@@ -11,6 +11,10 @@
 #include "softdev/models/queues.h"
 
 enum {
+	MLX5_PCI_VENDOR = 0x15b3,
+	MLX5_PCI_DEVICE = 0x101b, /* ConnectX-6 */
+	MLX5_IEEE_VENDOR = 0x0002c9,
+	MLX5_FIRMWARE_MAJOR = 20,
 	MLX5_LOG_MAX_QP = 16,	    /* numbers are below 2 to this power */
 	MLX5_LOG_MAX_QP_DEPTH = 15, /* in 64-byte blocks of a send queue, or in receives */
 	MLX5_LOG_MAX_SRQ_DEPTH = 15,
@@ -31,6 +35,7 @@ struct mlx5_adapter {
 	struct model model;
 	void *clock;  /* the 8 bytes in which programs read the time; NULL if their reads trap */
 	bool is_rung; /* its user reports every doorbell, so no queue acts on its record alone */
+	struct model_memory bus; /* all memory, by the addresses that a kernel gives; or none */
 	struct model_watch ticking;
 	struct list cqs, tirs;
 	unsigned int cqs_made;
@@ -38,7 +43,7 @@ struct mlx5_adapter {
 	struct mlx5_qp *_Atomic qps[1 << MLX5_LOG_MAX_QP]; /* by number */
 };
 
-/* adapter is zeroed, but for is_rung. */
+/* adapter is zeroed, but for is_rung and bus. */
 int mlx5_adapter_open(struct mlx5_adapter *adapter, const struct fab_port *port, void *clock);
 void mlx5_adapter_close(struct mlx5_adapter *adapter);
 
@@ -58,6 +63,9 @@ int mlx5_uars_watch(struct mlx5_adapter *adapter, void *page, size_t size);
 /* With is_rung, and the model locked: a doorbell in that UAR. A wrong one is explained and lost. */
 void mlx5_ring_send(struct mlx5_adapter *adapter, uint32_t uar, uint32_t qpn);
 void mlx5_ring_cq(struct mlx5_adapter *adapter, uint32_t uar, uint32_t cqn, uint32_t request);
+
+/* The same, once the first block of a BlueFlame copy has followed its doorbell. */
+void mlx5_ring_blueflame(struct mlx5_adapter *adapter, uint32_t uar, const uint8_t *block);
 
 /* ---- cq.c ---- */
 
@@ -174,8 +182,11 @@ struct mlx5_qp {
 	uint32_t ece;
 	struct mlx5_raw raw; /* of MLX5_RAW_PACKET */
 	uint32_t uar;
+	bool awaits_copies; /* it executes a WQE's BlueFlame copy, and so waits for that */
+	bool is_privileged; /* a kernel's: its UMRs may rewrite lists of pages, in any PD */
 
 	struct mlx5_adapter *adapter;
+	const uint8_t *copy; /* that it is executing */
 	bool refusing;
 	uint16_t traced;
 	uint16_t rung; /* the record, at the last doorbell that a trace trapped */

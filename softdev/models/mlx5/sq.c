@@ -15,7 +15,10 @@ size_t mlx5_qp_read_wqe(const struct mlx5_qp *qp, uint16_t index, unsigned int a
 	struct mlx5_control control;
 	unsigned int blocks;
 
-	read_block(qp, index, bytes);
+	if (qp->copy && be16toh(((const struct mlx5_control *)qp->copy)->index) == index)
+		memcpy(bytes, qp->copy, MLX5_BLOCK);
+	else
+		read_block(qp, index, bytes);
 	memcpy(&control, bytes, sizeof(control));
 	blocks = MAX(MIN(howmany(mlx5_control_size(&control), MLX5_BLOCK), announced), 1);
 	for (size_t i = 1; i < blocks; i++)
@@ -72,10 +75,12 @@ enum ibv_wc_status mlx5_qp_execute(void *cookie, const struct fab_request *reque
 				   const struct fab_reach *reach)
 {
 	const struct mlx5_qp *qp = mlx5_qp_from(cookie);
+	struct fab_reach own = *reach;
 	struct mlx5_wqe wqe;
 
+	own.pd = qp->pd; /* a kernel's QP for UMRs gets it late */
 	mlx5_wqe_of_request(qp, request, &wqe);
-	return wqe.has_umr ? mlx5_umr_execute(qp, &wqe, reach) : mlx5_copy_execute(qp, &wqe, reach);
+	return wqe.has_umr ? mlx5_umr_execute(qp, &wqe, &own) : mlx5_copy_execute(qp, &wqe, &own);
 }
 
 static uint16_t read_record(const struct model_qp *base)

@@ -153,21 +153,36 @@ static bool is_right_uar(const void *queue, const char *kind, uint32_t number, u
 					kind, number, rung, own);
 }
 
+/* What fits starts at once. The progress thread does the rest. */
+static void ring(struct mlx5_qp *qp, uint32_t uar)
+{
+	if (!is_right_uar(qp, "QP", qp->base.number, qp->uar, uar))
+		return;
+	qp->rung = mlx5_record_read(&qp->record, MLX5_RECORD_SEND);
+	qp->base.watch.look(&qp->base.watch, monotonic_ns());
+	model_expect(qp->base.model, &qp->base.watch);
+}
+
 void mlx5_ring_send(struct mlx5_adapter *adapter, uint32_t uar, uint32_t qpn)
 {
 	struct mlx5_qp *qp = mlx5_qp_find(adapter, qpn);
 
-	if (!qp || !qp->base.sq.depth) {
+	if (!qp || !qp->base.sq.depth)
 		vb_explain(adapter, RULE_MLX5_SQ_DOORBELL,
 			   "a doorbell names QP %#x; the adapter has no such send queue", qpn);
+	else if (!qp->awaits_copies)
+		ring(qp, uar);
+}
+
+void mlx5_ring_blueflame(struct mlx5_adapter *adapter, uint32_t uar, const uint8_t *block)
+{
+	struct mlx5_qp *qp = mlx5_qp_find(adapter, mlx5_control_qp((const void *)block));
+
+	if (!qp || !qp->awaits_copies)
 		return;
-	}
-	if (!is_right_uar(qp, "QP", qpn, qp->uar, uar))
-		return;
-	qp->rung = mlx5_record_read(&qp->record, MLX5_RECORD_SEND);
-	/* What fits starts at once. The progress thread does the rest. */
-	qp->base.watch.look(&qp->base.watch, monotonic_ns());
-	model_expect(&adapter->model, &qp->base.watch);
+	qp->copy = block;
+	ring(qp, uar);
+	qp->copy = NULL;
 }
 
 void mlx5_ring_cq(struct mlx5_adapter *adapter, uint32_t uar, uint32_t cqn, uint32_t request)

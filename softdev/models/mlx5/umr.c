@@ -126,6 +126,12 @@ static uint64_t merge(struct mlx5_key_context *context, const struct mlx5_umr *u
 	return changes;
 }
 
+/* Pages lead to no other key, so a kernel's QP can reach nothing but its own memory by them. */
+static bool may_cross_pds(const struct mlx5_qp *qp, const struct mlx5_key_context *context)
+{
+	return qp->is_privileged && mlx5_key_mode(context) == MLX5_KEY_OF_PAGES;
+}
+
 static bool check_state(const struct mlx5_qp *qp, const struct mlx5_wqe *wqe,
 			const struct mlx5_mkey *mkey)
 {
@@ -134,7 +140,14 @@ static bool check_state(const struct mlx5_qp *qp, const struct mlx5_wqe *wqe,
 	if (!(mkey->context.rights & MLX5_KEY_TAKES_UMR))
 		return refuse(RULE_MLX5_UMR_STATE, "key %#x was made without umr_en",
 			      mkey->base.key);
-	if (mlx5_key_pd(&mkey->context) != qp->pd)
+	if (mlx5_key_mode(&mkey->context) == MLX5_KEY_OF_PAGES && !qp->is_privileged)
+		return refuse(RULE_MLX5_UMR_STATE,
+			      "key %#x lists pages, which only a kernel may change",
+			      mkey->base.key);
+	if (fab_indirect_has_windows(qp->base.model->adapter->memory, &mkey->base))
+		return refuse(RULE_MR_HAS_WINDOWS, "memory windows are bound to key %#x",
+			      mkey->base.key);
+	if (mlx5_key_pd(&mkey->context) != qp->pd && !may_cross_pds(qp, &mkey->context))
 		return refuse(RULE_MLX5_UMR_STATE, "key %#x is in another PD than the QP",
 			      mkey->base.key);
 	if (wqe->umr.flags & (is_free ? MLX5_UMR_FAILS_IF_FREE : MLX5_UMR_FAILS_IF_VALID))
@@ -152,7 +165,7 @@ static bool change_context(const struct mlx5_qp *qp, const struct mlx5_wqe *wqe,
 		return refuse(RULE_MLX5_UMR_MASK,
 			      "mkey_mask has %#" PRIx64 ", which the model does not execute",
 			      unknown);
-	if (mlx5_key_pd(context) != qp->pd)
+	if (mlx5_key_pd(context) != qp->pd && !may_cross_pds(qp, context))
 		return refuse(RULE_MLX5_UMR_STATE, "it moves the key to another PD than the QP's");
 	if (mlx5_key_qp(context) != MLX5_NUMBER_MASK &&
 	    be64toh(wqe->umr.changes) & MLX5_UMR_CHANGES_QP)
@@ -177,6 +190,10 @@ static bool change_table(const struct mlx5_qp *qp, struct mlx5_wqe *wqe, struct 
 		return refuse(RULE_MLX5_UMR_LIST,
 			      "it has %u entries from entry %" PRIu64 "; key %#x holds %u", count,
 			      first, mkey->base.key, mkey->room);
+	/* Linux counts whole blocks of a list, and posts only the entries that it has. */
+	if (umr->flags & MLX5_UMR_INLINE && qp->is_privileged)
+		return mlx5_wqe_take(wqe, mkey->table + first,
+				     MIN(size, (size_t)(wqe->end - wqe->data)));
 	if (umr->flags & MLX5_UMR_INLINE)
 		return mlx5_wqe_take(wqe, mkey->table + first, size) ||
 		       refuse(RULE_MLX5_UMR_LIST, "ds leaves no room for its %u entries", count);

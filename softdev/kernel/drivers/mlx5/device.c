@@ -5,9 +5,6 @@
 #include "softdev/kernel/drivers/mlx5/driver.h"
 
 enum {
-	PCI_VENDOR = 0x15b3,
-	PCI_DEVICE = 0x101b, /* ConnectX-6 */
-	IEEE_VENDOR = 0x0002c9,
 	LEAST_RING = 4, /* a ring has at least 64 bytes */
 	MAX_RECEIVE_SEGMENTS = MLX5_MAX_RECEIVE_WQE_SIZE / MLX5_SEGMENT,
 };
@@ -173,12 +170,12 @@ const struct uverbs_driver mlx5_driver = {
 	.hca_type = "MT4123",
 	.id = RDMA_DRIVER_MLX5,
 	.abi_version = MLX5_IB_UVERBS_ABI_VERSION,
-	.pci = { PCI_VENDOR, PCI_DEVICE, "mlx5_core" },
+	.pci = { MLX5_PCI_VENDOR, MLX5_PCI_DEVICE, "mlx5_core" },
 
 	COMMON_LIMITS(RELIABLE_ODP),
-	.attr.base.fw_ver = UINT64_C(20) << 32,
-	.attr.base.vendor_id = IEEE_VENDOR,
-	.attr.base.vendor_part_id = PCI_DEVICE,
+	.attr.base.fw_ver = (uint64_t)MLX5_FIRMWARE_MAJOR << 32,
+	.attr.base.vendor_id = MLX5_IEEE_VENDOR,
+	.attr.base.vendor_part_id = MLX5_PCI_DEVICE,
 	.attr.base.max_mr_size = UINT64_MAX,
 	.attr.base.max_qp_wr = 1 << MLX5_LOG_MAX_QP_DEPTH,
 	.attr.base.max_cqe = (1 << MLX5_LOG_MAX_CQ_DEPTH) - 1,

@@ -12,12 +12,7 @@ enum page {
 	PAGE_SECOND_GENERAL = 0x20,
 };
 
-struct capability {
-	unsigned int field;
-	uint32_t value;
-};
-
-static void fill(uint8_t *page, const struct capability *capabilities, size_t count)
+void fw_fill_capabilities(uint8_t *page, const struct fw_capability *capabilities, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		field_set(page, capabilities[i].field, capabilities[i].value);
@@ -26,7 +21,7 @@ static void fill(uint8_t *page, const struct capability *capabilities, size_t co
 /* The comments give the firmware's names. */
 static void describe_limits(uint8_t *page, const struct fw_device *limits)
 {
-	const struct capability capabilities[] = {
+	const struct fw_capability capabilities[] = {
 		{ FIELD(0x06b, 5), MLX5_LOG_MAX_COPY },		      /* log_dma_mmo_max_size */
 		{ FIELD(0x080, 8), MLX5_LOG_MAX_SRQ_DEPTH },	      /* log_max_srq_sz */
 		{ FIELD(0x088, 8), MLX5_LOG_MAX_QP_DEPTH },	      /* log_max_qp_sz */
@@ -63,12 +58,12 @@ static void describe_limits(uint8_t *page, const struct fw_device *limits)
 		{ FIELD(0x520, 32), mlx5_uars_per_page() },    /* num_of_uars_per_page */
 	};
 
-	fill(page, capabilities, ARRAY_SIZE(capabilities));
+	fw_fill_capabilities(page, capabilities, ARRAY_SIZE(capabilities));
 }
 
 static void describe_features(uint8_t *page, const struct fw_command *command)
 {
-	const struct capability capabilities[] = {
+	const struct fw_capability capabilities[] = {
 		{ FIELD(0x020, 1), 1 },				 /* hca_cap_2 */
 		{ FIELD(0x0a3, 1), 1 },				 /* ece_support */
 		{ FIELD(0x108, 1), 1 },				 /* fixed_buffer_size: KSM keys */
@@ -94,12 +89,12 @@ static void describe_features(uint8_t *page, const struct fw_command *command)
 		{ FIELD(0x5bd, 1), 1 }, /* cqe_128_always */
 	};
 
-	fill(page, capabilities, ARRAY_SIZE(capabilities));
+	fw_fill_capabilities(page, capabilities, ARRAY_SIZE(capabilities));
 }
 
 static void describe_packet_queues(uint8_t *page)
 {
-	static const struct capability capabilities[] = {
+	static const struct fw_capability capabilities[] = {
 		{ FIELD(0x201, 1), 1 },			      /* striding_rq */
 		{ FIELD(0x21c, 1), 1 },			      /* eth_net_offloads */
 		{ FIELD(0x262, 1), 1 },			      /* pad_tx_eth_packet */
@@ -114,12 +109,12 @@ static void describe_packet_queues(uint8_t *page)
 		{ FIELD(0x3ab, 5), MLX5_LOG_MIN_STRIDE },     /* log_min_stride_sz_rq */
 	};
 
-	fill(page, capabilities, ARRAY_SIZE(capabilities));
+	fw_fill_capabilities(page, capabilities, ARRAY_SIZE(capabilities));
 }
 
 static void describe_offloads(uint8_t *page)
 {
-	static const struct capability capabilities[] = {
+	static const struct fw_capability capabilities[] = {
 		{ FIELD(0x00, 1), 1 }, /* csum_cap */
 		{ FIELD(0x01, 1), 1 }, /* vlan_cap */
 		{ FIELD(0x08, 1), 1 }, /* self_lb_en_modifiable */
@@ -127,7 +122,7 @@ static void describe_offloads(uint8_t *page)
 		{ FIELD(0x14, 4), MLX5_LOG_MAX_TABLE_SIZE }, /* rss_ind_tbl_cap */
 	};
 
-	fill(page, capabilities, ARRAY_SIZE(capabilities));
+	fw_fill_capabilities(page, capabilities, ARRAY_SIZE(capabilities));
 }
 
 /* Each service has a word whose bits, from the top, are verbs' own from the bottom. */
@@ -149,7 +144,7 @@ static void describe_paging(uint8_t *page, const struct fw_device *device)
 
 static void describe_atomics(uint8_t *page)
 {
-	static const struct capability capabilities[] = {
+	static const struct fw_capability capabilities[] = {
 		{ FIELD(0x40, 2), 1 },	/* atomic_req_8B_endianness_mode: the host's */
 		{ FIELD(0x46, 1), 1 },	/* supported_atomic_req_8B_endianness_mode_1 */
 		{ FIELD(0x90, 16), 3 }, /* atomic_operations: compare and swap, fetch and add */
@@ -157,12 +152,12 @@ static void describe_atomics(uint8_t *page)
 		{ FIELD(0xd0, 16), sizeof(uint64_t) }, /* atomic_size_dc */
 	};
 
-	fill(page, capabilities, ARRAY_SIZE(capabilities));
+	fw_fill_capabilities(page, capabilities, ARRAY_SIZE(capabilities));
 }
 
 static void describe_roce(uint8_t *page, const struct fw_command *command)
 {
-	const struct capability capabilities[] = {
+	const struct fw_capability capabilities[] = {
 		{ FIELD(0x8c, 4), 3 },	     /* l3_type: IPv4 and IPv6 */
 		{ FIELD(0x98, 8), 1 << 2 },  /* roce_version: 2 */
 		{ FIELD(0xb0, 16), 4791 },   /* r_roce_dest_udp_port */
@@ -172,7 +167,7 @@ static void describe_roce(uint8_t *page, const struct fw_command *command)
 		  fw_port(command)->gid_table_length }, /* roce_address_table_size */
 	};
 
-	fill(page, capabilities, ARRAY_SIZE(capabilities));
+	fw_fill_capabilities(page, capabilities, ARRAY_SIZE(capabilities));
 }
 
 /* The modifier's low bit chooses between the most and the current, which are the same here. */

@@ -8,12 +8,6 @@ static int do_nothing(struct fw_command *command)
 }
 
 /* clang-format off */
-#define GENERAL(name, handler) { OP_##name, #name, FW_GENERAL, handler }
-#define CREATE(name, handler, ...) { OP_##name, #name, FW_CREATE, handler, __VA_ARGS__ }
-#define QUERY(name, handler, of, ...) \
-	{ OP_##name, #name, FW_QUERY, handler, .creator = OP_##of, __VA_ARGS__ }
-#define MODIFY(name, handler, of, ...) \
-	{ OP_##name, #name, FW_MODIFY, handler, .creator = OP_##of, __VA_ARGS__ }
 #define TRANSITION(name) MODIFY(name, fw_modify_qp, CREATE_QP, .min_in = QPC_AT + QPC_SIZE)
 
 static const struct fw_operation operations[] = {

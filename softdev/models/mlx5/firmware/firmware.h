@@ -20,7 +20,8 @@ enum {
 	FW_LOG_MAX_OBJECTS = 20,
 	FW_LOG_MAX_COUNTER_BULK = 14,
 	FW_LOG_MAX_KLM_LIST = 16,
-	FW_LOG_QPN_BLOCK = 2, /* of reserved QP numbers */
+	FW_LOG_MAX_PAGE_TABLE = 21, /* segments, of two pages each */
+	FW_LOG_QPN_BLOCK = 2,	    /* of reserved QP numbers */
 	FW_FIRST_EQ = 4,
 	FW_LOG_PAGE = 12, /* from which the page sizes of queues and UMEMs count */
 };
@@ -43,6 +44,7 @@ struct fw_object {
 	uint32_t number;
 	uint32_t count;	       /* of the flow counters in a bulk */
 	uint32_t key;	       /* of an MKEY, while the fabric knows it */
+	bool is_window;	       /* that key is the fabric's window */
 	uint8_t *context;      /* FW_MAX_CONTEXT bytes, or NULL if no command made the object */
 	union fw_queue *queue; /* NULL unless it runs here */
 };
@@ -93,6 +95,10 @@ struct fw_device {
 	uint32_t xrc_paging;
 	struct ibv_port_attr port;
 	bool user_indexes; /* CQEs carry them */
+
+	/* Its own memory, if commands name that, and where in its BAR that lies. */
+	char *memory;
+	uint64_t memory_at, memory_size;
 };
 
 /* ---- Commands ---- */
@@ -147,6 +153,14 @@ int fw_set_status(struct fw_command *command, enum fw_status status, const char 
 #define fw_fail(command, status, rule, format, ...)                                                \
 	vb_reject((command)->subject, fw_set_status(command, status, rule), rule,                  \
 		  "%s: %s: " format, (command)->caller, (command)->name, ##__VA_ARGS__)
+
+/* 0 if the firmware has no such event. */
+enum fw_event fw_event_of(enum ibv_event_type type);
+
+/* Each fills in a zeroed EQE. */
+void fw_describe_event(uint8_t eqe[EQE_SIZE], enum fw_event event, uint16_t creator,
+		       uint32_t number);
+void fw_describe_port_event(uint8_t eqe[EQE_SIZE], unsigned int change);
 
 /* Takes a QP's shape from a context whose fields are in range. The caller has set its service. */
 void fw_decode_qp(const uint8_t *qpc, bool user_indexes, struct mlx5_qp *qp);

@@ -12,6 +12,16 @@ static inline const struct fab_port *fw_port(const struct fw_command *command)
 
 /* ---- command.c ---- */
 
+/* Rows of a table of struct fw_operation. */
+/* clang-format off */
+#define GENERAL(name, handler) { OP_##name, #name, FW_GENERAL, handler }
+#define CREATE(name, handler, ...) { OP_##name, #name, FW_CREATE, handler, __VA_ARGS__ }
+#define QUERY(name, handler, of, ...) \
+	{ OP_##name, #name, FW_QUERY, handler, .creator = OP_##of, __VA_ARGS__ }
+#define MODIFY(name, handler, of, ...) \
+	{ OP_##name, #name, FW_MODIFY, handler, .creator = OP_##of, __VA_ARGS__ }
+/* clang-format on */
+
 int fw_check_range(struct fw_command *command, const char *field, uint64_t value, uint64_t min,
 		   uint64_t max);
 
@@ -81,6 +91,15 @@ int fw_use_ring(struct fw_command *command, const struct fw_bus_fields *fields,
 		const struct fw_span *span, struct model_memory *memory);
 int fw_use_record(struct fw_command *command, const struct fw_bus_fields *fields,
 		  const struct fw_span *span, struct model_memory *memory);
+
+/* ---- capabilities.c ---- */
+
+struct fw_capability {
+	unsigned int field;
+	uint32_t value;
+};
+
+void fw_fill_capabilities(uint8_t *page, const struct fw_capability *capabilities, size_t count);
 
 /* ---- The commands ---- */
 

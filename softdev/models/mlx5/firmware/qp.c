@@ -15,7 +15,7 @@ static const struct fw_bus_fields bus_fields = {
 	.page_offset = FIELD_AT(QPC_AT, QPC_PAGE_OFFSET),
 };
 
-/* A kernel's own QPs, for management and for keys, are UD with privileges. */
+/* A kernel's QPs for management are UD. Its QP for UMRs is a UC that is never connected. */
 static int decode_service(struct fw_command *command, const uint8_t *qpc,
 			  enum mlx5_service *service)
 {
@@ -25,8 +25,10 @@ static int decode_service(struct fw_command *command, const uint8_t *qpc,
 		*service = field_get(qpc, QPC_NO_SQ) ? MLX5_XRC_RECV : MLX5_XRC_SEND;
 		return 0;
 	}
-	if (command->is_privileged && (st == SERVICE_QP0 || st == SERVICE_QP1 || st == SERVICE_UMR))
+	if (command->is_privileged && (st == SERVICE_QP0 || st == SERVICE_QP1))
 		st = SERVICE_UD;
+	if (command->is_privileged && st == SERVICE_UMR)
+		st = SERVICE_UC;
 	for (*service = 0; *service < ARRAY_SIZE(services); ++*service)
 		if (services[*service] == st && st != SERVICE_XRC)
 			return 0;
@@ -160,12 +162,14 @@ int fw_create_qp(struct fw_command *command)
 	if (err)
 		return err;
 	fw_decode_qp(qpc, command->device->user_indexes, qp);
+	qp->is_privileged = command->is_privileged && field_get(qpc, QPC_FAST_REGISTRATION);
 	field_set(command->out, QP_OUT_ECE, qp->ece);
 	err = fw_object_create(command, qpc, QPC_SIZE);
 	if (!err && qp->service == MLX5_XRC_RECV)
 		return start_xrc_target(command, qpc, &queue);
-	if (!err &&
-	    field_get(qpc, QPC_SERVICE) != SERVICE_UMR) /* which gets its PD with RST2INIT */
+	if (field_get(qpc, QPC_SERVICE) == SERVICE_UMR)
+		qp->pd = 0; /* it comes with RST2INIT */
+	else if (!err)
 		err = fw_use_pd(command, qp->pd);
 	err = err ?: find_memory(command, qpc, qp) ?: find_queues(command, qpc, qp);
 	if (err)
@@ -180,7 +184,8 @@ void fw_describe_qp(const struct mlx5_qp *qp, uint8_t *qpc)
 {
 	enum fw_rq_type own_rq = qp->base.rq.depth ? RQ_OWN : RQ_NONE;
 
-	field_set(qpc, QPC_SERVICE, services[qp->service]);
+	if (field_get(qpc, QPC_SERVICE) < SERVICE_QP0)
+		field_set(qpc, QPC_SERVICE, services[qp->service]);
 	field_set(qpc, QPC_PD, qp->pd);
 	field_set(qpc, QPC_USER_INDEX, qp->user_index);
 	field_set(qpc, QPC_NO_SQ, !qp->base.sq.depth);

@@ -175,6 +175,10 @@ static int mask_of_service(enum fw_service service)
 	const int common = IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_SQ_PSN;
 
 	switch (service) {
+	case SERVICE_UMR:
+		return common;
+	case SERVICE_QP0:
+	case SERVICE_QP1:
 	case SERVICE_UD:
 		return common | IBV_QP_QKEY;
 	case SERVICE_DCI:
@@ -231,6 +235,16 @@ static int carry_out(struct fw_command *command, const struct ibv_qp_attr *attr,
 	return 0;
 }
 
+static int take_pd(struct fw_command *command, struct mlx5_qp *qp, uint32_t pd)
+{
+	int err = fw_use_pd(command, pd);
+
+	model_lock(qp->base.model);
+	qp->pd = err ? 0 : pd;
+	model_unlock(qp->base.model);
+	return err;
+}
+
 static void negotiate(struct fw_command *command, struct mlx5_qp *qp)
 {
 	uint32_t wanted = field_get(command->in, QP_IN_ECE);
@@ -266,7 +280,10 @@ int fw_modify_qp(struct fw_command *command)
 	for (size_t i = 0; i < ARRAY_SIZE(rights); i++)
 		if (field_get(options & rights[i].option ? wanted : qpc, rights[i].field))
 			attr.qp_access_flags |= rights[i].access;
-	err = check_values(command, wanted, mask) ?: carry_out(command, &attr, mask);
+	err = check_values(command, wanted, mask);
+	if (!err && step->opcode == OP_RST2INIT_QP && field_get(qpc, QPC_SERVICE) == SERVICE_UMR)
+		err = take_pd(command, &command->object.queue->qp, field_get(wanted, QPC_PD));
+	err = err ?: carry_out(command, &attr, mask);
 	if (err)
 		return err;
 	if (command->object.queue)

@@ -160,8 +160,10 @@ int fw_create_sq(struct fw_command *command)
 	sq->base.sq.depth = 1 << field_get(sqc, RMPC_LOG_SIZE);
 	sq->raw.hides_flushes = !field_get(sqc, SQC_FLUSHES);
 	sq->uar = field_get(sqc, WQC_UAR);
-	/* Linux tests its doorbells with an SQ that has no TIS, on either link. */
-	if (field_get(sqc, SQC_TIS_COUNT))
+	/* On either link, a kernel learns from an SQ with no TIS whether its copies arrive whole.
+	 */
+	sq->awaits_copies = !field_get(sqc, SQC_TIS_COUNT);
+	if (!sq->awaits_copies)
 		err = find_domain(command, field_get(sqc, SQC_TIS), &sq->raw.domain);
 	err = err ?: find_ring(command, sqc, sq, &sq->sends);
 	err = err ?: use_queue(command, "cqn", OP_CREATE_CQ, field_get(sqc, WQC_CQ), &sq->send_cq);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Which events a program may subscribe to, and how the fabric's become the firmware's. */
+/* Which events a program may subscribe to. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -19,20 +19,8 @@
 
 void devx_raise(void *queue, enum ibv_event_type type)
 {
-	static const uint8_t events[] = {
-		[IBV_EVENT_CQ_ERR] = EVENT_CQ_ERROR,
-		[IBV_EVENT_QP_FATAL] = EVENT_QUEUE_FATAL,
-		[IBV_EVENT_QP_REQ_ERR] = EVENT_BAD_REQUEST,
-		[IBV_EVENT_QP_ACCESS_ERR] = EVENT_BAD_ACCESS,
-		[IBV_EVENT_COMM_EST] = EVENT_ESTABLISHED,
-		[IBV_EVENT_SQ_DRAINED] = EVENT_SQ_DRAINED,
-		[IBV_EVENT_SRQ_ERR] = EVENT_SRQ_FATAL,
-		[IBV_EVENT_SRQ_LIMIT_REACHED] = EVENT_SRQ_LIMIT,
-		[IBV_EVENT_QP_LAST_WQE_REACHED] = EVENT_LAST_WQE,
-	};
-
-	if (type < ARRAY_SIZE(events) && events[type])
-		devx_deliver(queue, events[type]);
+	if (fw_event_of(type))
+		devx_deliver(queue, fw_event_of(type));
 }
 
 void devx_raise_completion(void *queue)
@@ -43,24 +31,15 @@ void devx_raise_completion(void *queue)
 static struct devx_interest about_object(struct devx_interest interest,
 					 struct uverbs_object *object)
 {
-	field_set(interest.entry, EQE_TYPE, interest.event);
-	if (interest.event == EVENT_CQ_ERROR) {
-		field_set(interest.entry, EQE_FAILED_CQ, object->id);
-		field_set(interest.entry, EQE_CQ_SYNDROME, EQE_CQ_OVERRUN);
-		return interest;
-	}
-	field_set(interest.entry, EQE_NUMBER, object->id);
-	if (devx_object_of(object)->creator == OP_CREATE_RMP)
-		field_set(interest.entry, EQE_QUEUE_TYPE, EQE_QUEUE_IS_RMP);
+	fw_describe_event(interest.entry, interest.event, devx_object_of(object)->creator,
+			  object->id);
 	return interest;
 }
 
 static struct devx_interest about_port(struct devx_interest interest, unsigned int change)
 {
 	interest.event = DEVX_PORT_EVENT(change);
-	field_set(interest.entry, EQE_TYPE, EVENT_PORT_CHANGE);
-	field_set(interest.entry, EQE_PORT_CHANGE, change);
-	field_set(interest.entry, EQE_PORT, PORT_NUMBER);
+	fw_describe_port_event(interest.entry, change);
 	return interest;
 }
 

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What only a kernel's driver sees of a ConnectX: its BAR, and the commands that run the adapter.
+ */
+#ifndef PCI_MLX5_FORMAT_H
+#define PCI_MLX5_FORMAT_H
+
+#include "softdev/models/mlx5/firmware/format.h"
+#include "softdev/models/mlx5/mlx5.h"
+
+/* ---- The BAR: the initialisation segment, then UARs, virtio doorbells and device memory ---- */
+
+enum {
+	BAR_SIZE = 32 << 20,
+	FIRST_UAR = 4, /* UAR n is page n */
+	END_OF_UARS = 4096,
+	VARS_AT = END_OF_UARS * MLX5_UAR_SIZE,
+	LOG_VARS = 6,
+	DEVICE_MEMORY_SIZE = 256 << 10,
+	DEVICE_MEMORY_AT = BAR_SIZE - DEVICE_MEMORY_SIZE,
+	LOG_DEVICE_MEMORY_UNIT = 6,
+
+	LOG_MAX_EQS = 6,
+	LOG_MAX_EQ_DEPTH = 22,
+	VECTORS = 1 << LOG_MAX_EQS,
+	GID_TABLE_LENGTH = 8,
+	PKEY_TABLE_LENGTH = 128,
+	MAX_QUEUE_COUNTERS = 255,
+};
+
+/* ---- Commands ---- */
+
+enum {
+	OP_QUERY_ADAPTER = 0x101,
+	OP_INIT_HCA = 0x102,
+	OP_TEARDOWN_HCA = 0x103,
+	OP_ENABLE_HCA = 0x104,
+	OP_DISABLE_HCA = 0x105,
+	OP_QUERY_PAGES = 0x107,
+	OP_SET_HCA_CAP = 0x109,
+	OP_SET_ISSI = 0x10b,
+	OP_DESTROY_MKEY = 0x202,
+	OP_QUERY_SPECIAL_CONTEXTS = 0x203,
+	OP_ALLOC_MEMIC = 0x205,
+	OP_DEALLOC_MEMIC = 0x206,
+	OP_DESTROY_EQ = 0x302,
+	OP_DESTROY_CQ = 0x401,
+	OP_DESTROY_QP = 0x501,
+	OP_MAD_IFC = 0x50d,
+	OP_DESTROY_XRC_SRQ = 0x706,
+	OP_QUERY_XRC_SRQ = 0x707,
+	OP_ARM_XRC_SRQ = 0x708,
+	OP_DESTROY_DCT = 0x711,
+	OP_DRAIN_DCT = 0x712,
+	OP_MODIFY_HCA_VPORT_CONTEXT = 0x763,
+	OP_QUERY_HCA_VPORT_GID = 0x764,
+	OP_QUERY_HCA_VPORT_PKEY = 0x765,
+	OP_QUERY_VPORT_COUNTER = 0x770,
+	OP_ALLOC_Q_COUNTER = 0x771,
+	OP_DEALLOC_Q_COUNTER = 0x772,
+	OP_QUERY_Q_COUNTER = 0x773,
+	OP_DEALLOC_PD = 0x801,
+	OP_ALLOC_UAR = 0x802,
+	OP_DEALLOC_UAR = 0x803,
+	OP_ACCESS_REG = 0x805,
+	OP_ATTACH_TO_MCG = 0x806,
+	OP_DETACH_FROM_MCG = 0x807,
+	OP_DEALLOC_XRCD = 0x80f,
+	OP_DEALLOC_TRANSPORT_DOMAIN = 0x817,
+	OP_DESTROY_TIR = 0x902,
+	OP_DESTROY_SQ = 0x906,
+	OP_DESTROY_RQ = 0x90a,
+	OP_DESTROY_RMP = 0x90e,
+	OP_DESTROY_TIS = 0x914,
+	OP_DESTROY_RQT = 0x918,
+	OP_DEALLOC_FLOW_COUNTER = 0x93a,
+	OP_DESTROY_GENERAL_OBJECT = 0xa03,
+	OP_CREATE_UCTX = 0xa04,
+	OP_DESTROY_UCTX = 0xa06,
+	OP_CREATE_UMEM = 0xa08,
+	OP_DESTROY_UMEM = 0xa0a,
+};
+
+enum {
+	IN_USER = FIELD(0x10, 16), /* the context for which the kernel sends it, or 0 */
+	SHARED_USER = 0xffff,	   /* whose objects any context may use */
+	IN_WIDE_NUMBER = FIELD(0x40, 32),
+	IN_COUNTER_SET = FIELD(0xf8, 8),
+
+	MAX_MAILBOX = 32 << 20, /* a list of 16 GiB in small pages */
+};
+
+#endif
