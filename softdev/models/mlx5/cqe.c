@@ -77,6 +77,8 @@ static void complete_receive(const struct mlx5_adapter *adapter,
 	}
 	cqe->operand =
 		wc->wc_flags & IBV_WC_WITH_INV ? htobe32(wc->invalidated_rkey) : wc->imm_data;
+	if (qp && qp->is_privileged && qp->service == MLX5_UD && !(wc->wc_flags & IBV_WC_WITH_IMM))
+		cqe->operand = htobe32(PORT_PKEY); /* for QP1, which takes any partition's */
 	if (completion->scattered && wc->byte_len <= sizeof(cqe->payload))
 		return;
 	cqe->slid = htobe16(wc->slid);
