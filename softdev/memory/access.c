@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "softdev/memory/extent.h"
-#include "softdev/memory/keys.h"
+#include "softdev/memory/guest.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
@@ -161,8 +161,8 @@ static bool in_pin(const struct fab_pin *pin, uint64_t offset, struct pin_access
 	if (pin->plain)
 		return by_cpu(&access, (uintptr_t)pin->plain + offset);
 	if (pin->is_guest)
-		return page_list_apply(container_of(pin, struct fab_page_list, pin), offset,
-				       access.kind, access.bytes, access.size);
+		return fab_page_list_apply(container_of(pin, struct fab_page_list, pin), offset,
+					   access.kind, access.bytes, access.size);
 	for (offset += pin->skew; left; left -= access.size, offset += access.size) {
 		const struct fab_extent *extent = fab_extent_at(pin, offset);
 

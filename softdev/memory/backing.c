@@ -64,8 +64,10 @@ static enum access_error apply_to_null(struct accessor *accessor, const struct k
 }
 
 static backing_apply *const backings[KEY_WINDOW_1] = {
-	[KEY_HOST] = apply_to_host, [KEY_BUFFER] = apply_to_host, /* a hold finds its mapping */
-	[KEY_NULL] = apply_to_null, [KEY_GUEST] = guest_key_apply, [KEY_INDIRECT] = indirect_apply,
+	[KEY_HOST] = apply_to_host,
+	[KEY_BUFFER] = apply_to_host, /* a hold finds its mapping */
+	[KEY_NULL] = apply_to_null,
+	[KEY_INDIRECT] = indirect_apply,
 };
 
 enum access_error access_apply(struct accessor *accessor, const struct access *access,

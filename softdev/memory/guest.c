@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A guest's memory, lists of its pages, and keys to those. */
+/* A guest's memory, and lists of its pages. */
 #include "softdev/memory/guest.h"
 
 #include <inttypes.h>
@@ -164,8 +164,8 @@ bool fab_page_list_holds(const struct fab_page_list *list, uint64_t size)
 	return true;
 }
 
-bool page_list_apply(const struct fab_page_list *list, uint64_t offset, enum memory_op op,
-		     void *bytes, size_t size)
+bool fab_page_list_apply(const struct fab_page_list *list, uint64_t offset, enum memory_op op,
+			 void *bytes, size_t size)
 {
 	for (uint64_t done = 0, run, address; done < size; done += run) {
 		run = find_run(list, offset + done, size - done, &address);
@@ -177,95 +177,12 @@ bool page_list_apply(const struct fab_page_list *list, uint64_t offset, enum mem
 					 list->count, list->shift, offset + done);
 		/* An atomic is one aligned word. */
 		if (op > MEMORY_WRITE && (run != size || address % sizeof(uint64_t)))
-			return false;
+			return vb_reject(list->guest, false, RULE_PCI_PAGE_LIST,
+					 "an atomic leads to the guest's address %#" PRIx64
+					 ", which is not aligned",
+					 address);
 		if (!apply(list->guest, address, op, (char *)bytes + done, run))
 			return false;
 	}
 	return true;
-}
-
-/* ---- Keys ---- */
-
-int fab_guest_key_create(struct fab_memory *memory, struct fab_guest_key *key)
-{
-	uint32_t value;
-	int err = key_take(memory->subnet, KEY_GUEST, key->pd, 0, &value);
-
-	if (err)
-		return err;
-	key->memory = memory;
-	key->index = value >> 8;
-	key->tag = value;
-	key_entry(memory->subnet, key->index)->guest_key = key;
-	return 0;
-}
-
-/* Only the lane whose lock is held reaches the pages, so nobody holds the old key. */
-bool fab_guest_key_update(struct fab_guest_key *key)
-{
-	struct key_entry *entry = key_entry(key->memory->subnet, key->index);
-
-	if (entry->windows)
-		return false;
-	entry->key = 0;
-	entry->tag = key->tag;
-	entry->pd = key->pd;
-	entry->access = key->access & (KEY_PLAIN - 1);
-	entry->iova = key->iova;
-	entry->length = key->length;
-	entry->memory = key->pages.offset; /* for the alignment of atomics */
-	/* Pairs with key_find(). */
-	atomic_store(&entry->key, key->is_free ? 0 : fab_guest_key_value(key));
-	return true;
-}
-
-bool fab_guest_key_destroy(struct fab_guest_key *key)
-{
-	struct key_entry *entry = key_entry(key->memory->subnet, key->index);
-
-	if (entry->windows)
-		return false;
-	entry->key = 0;
-	entry->guest_key = NULL;
-	entry->owner = 0;
-	return true;
-}
-
-struct fab_guest_key *fab_guest_key_find(struct fab_memory *memory, uint32_t index)
-{
-	const struct key_entry *entry = key_at(memory->subnet, index);
-
-	return entry && entry->owner == memory->subnet->self && entry->kind == KEY_GUEST
-		       ? entry->guest_key
-		       : NULL;
-}
-
-enum access_error guest_key_apply(struct accessor *accessor, const struct key_entry *region,
-				  const struct access *access, enum memory_op op, void *bytes)
-{
-	const struct fab_guest_key *key = fab_guest_key_find(accessor->memory, access->key >> 8);
-
-	if (!key)
-		return ACCESS_BAD_KEY;
-	return page_list_apply(&key->pages, access->address - region->iova, op, bytes,
-			       access->length)
-		       ? ACCESS_OK
-		       : ACCESS_NOT_RAM;
-}
-
-const char *guest_key_invalidate(struct fab_guest_key *key, uint32_t value, uint32_t pd)
-{
-	bool was_free = key->is_free;
-
-	if (!key->is_invalidable)
-		return "the key was not made to be invalidated";
-	if (value != fab_guest_key_value(key))
-		return "it is not the key's current tag";
-	if (key->pd != pd)
-		return "the key is in another PD than the QP";
-	key->is_free = true;
-	if (fab_guest_key_update(key))
-		return NULL;
-	key->is_free = was_free;
-	return "a window is bound to the key";
 }

@@ -28,23 +28,6 @@ struct fab_page_list {
 	uint64_t offset;    /* of its first byte: from the first page, or else from address 0 */
 };
 
-/*
- * A key whose meaning the guest can rewrite. Its owner zeroes it, fills in the first part, and
- * keeps it in place. It serves as lkey and rkey, and under windows, of a model's lane alone.
- */
-struct fab_guest_key {
-	struct fab_page_list pages;
-	uint32_t pd;
-	unsigned int access; /* IBV_ACCESS_* */
-	uint64_t iova, length;
-	uint8_t tag;
-	bool is_free;	     /* nothing can use it. An invalidation sets this */
-	bool is_invalidable; /* by IBV_WR_LOCAL_INV or IBV_WR_SEND_WITH_INV, in its PD */
-
-	struct fab_memory *memory;
-	uint32_t index;
-};
-
 static inline struct fab_page_list fab_guest_pages(struct fab_guest *guest, uint64_t *pages,
 						   uint64_t count, unsigned int shift,
 						   uint64_t offset)
@@ -58,11 +41,6 @@ static inline struct fab_page_list fab_guest_pages(struct fab_guest *guest, uint
 static inline struct fab_page_list fab_guest_run(struct fab_guest *guest, uint64_t address)
 {
 	return fab_guest_pages(guest, NULL, 0, 0, address);
-}
-
-static inline uint32_t fab_guest_key_value(const struct fab_guest_key *key)
-{
-	return key->index << 8 | key->tag;
 }
 
 #pragma GCC visibility push(default)
@@ -88,24 +66,9 @@ void *fab_guest_find(struct fab_guest *guest, uint64_t address, uint64_t size);
 /* Whether the list has so many bytes, and each page of them is RAM now. It explains nothing. */
 bool fab_page_list_holds(const struct fab_page_list *list, uint64_t size);
 
-/*
- * With no lock held. It gives the key an index, and a tag that differs from the index's last, which
- * the owner may replace. The key works once it has been updated.
- */
-int fab_guest_key_create(struct fab_memory *memory, struct fab_guest_key *key);
-
-/*
- * With the lane's lock held, after a change to its first part. It neither waits nor allocates.
- * While a window is bound to the key, it gives false and the key keeps its tag, PD, rights and
- * range.
- */
-bool fab_guest_key_update(struct fab_guest_key *key);
-
-/* With the lane's lock held. False, with nothing done, while a window is bound. */
-bool fab_guest_key_destroy(struct fab_guest_key *key);
-
-/* The key of this process that has that index, or NULL. */
-struct fab_guest_key *fab_guest_key_find(struct fab_memory *memory, uint32_t index);
+/* Touches bytes of the list, as an indirect key's callback does. False, explained, if it cannot. */
+bool fab_page_list_apply(const struct fab_page_list *list, uint64_t offset, enum memory_op op,
+			 void *bytes, size_t size);
 
 #pragma GCC visibility pop
 

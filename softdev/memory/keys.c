@@ -71,8 +71,6 @@ struct access_error_text access_describe(struct fab_subnet *subnet, enum access_
 					"has lost its pages, to a system call that bypassed libc "
 					"or to "
 					"the truncation of their file" },
-		[ACCESS_NOT_RAM] = { { RULE_PCI_DMA_FAULT, RULE_PCI_DMA_FAULT },
-				     "leads outside its guest's RAM" },
 		[ACCESS_BAD_PIECE] = { { RULE_MKEY_LIST_KEY, RULE_MKEY_LIST_KEY },
 				       "is indirect, and its list does not lead to usable memory" },
 		[ACCESS_TOO_DEEP] = { { RULE_MKEY_LIST_DEEP, RULE_MKEY_LIST_DEEP },

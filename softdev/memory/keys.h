@@ -8,7 +8,6 @@
 #define MEMORY_KEYS_H
 
 #include "common/list.h"
-#include "softdev/memory/guest.h"
 #include "softdev/memory/indirect.h"
 #include "softdev/memory/pin.h"
 #include "softdev/subnet/member.h"
@@ -82,7 +81,6 @@ enum access_error {
 	ACCESS_OWNER_GONE,
 	ACCESS_NOT_MAPPED,
 	ACCESS_PAGES_LOST,
-	ACCESS_NOT_RAM,
 	ACCESS_BAD_PIECE,
 	ACCESS_TOO_DEEP,
 	ACCESS_NEEDS_OWNER, /* no error: only the region's own process can do this */
@@ -202,16 +200,6 @@ static inline bool memory_op_run(enum memory_op op, void *address, void *bytes, 
 /* Checks the access, and carries it out. With the lane's lock held. */
 enum access_error access_apply(struct accessor *accessor, const struct access *access,
 			       enum memory_op op, void *bytes);
-
-/* ---- guest.c. All with the lane's lock held. ---- */
-
-bool page_list_apply(const struct fab_page_list *list, uint64_t offset, enum memory_op op,
-		     void *bytes, size_t size);
-enum access_error guest_key_apply(struct accessor *accessor, const struct key_entry *region,
-				  const struct access *access, enum memory_op op, void *bytes);
-
-/* Returns NULL, or why it refuses. */
-const char *guest_key_invalidate(struct fab_guest_key *key, uint32_t value, uint32_t pd);
 
 /* ---- indirect.c. With a lane's lock held. ---- */
 

@@ -136,13 +136,10 @@ static const char *check_invalidation(const struct key_entry *window, uint32_t k
 
 const char *window_invalidate(struct fab_memory *memory, uint32_t key, uint32_t pd, uint32_t qpn)
 {
-	struct fab_guest_key *guest_key = fab_guest_key_find(memory, key >> 8);
 	struct fab_indirect *indirect = fab_indirect_find(memory, key);
 	struct key_entry *window;
 	const char *refusal;
 
-	if (guest_key)
-		return guest_key_invalidate(guest_key, key, pd);
 	if (indirect)
 		return indirect_invalidate(indirect, memory->subnet, key, pd);
 	fab_lock_acquire(&memory->windows_lock);

@@ -266,7 +266,6 @@ enum key_kind {
 	KEY_HOST,
 	KEY_BUFFER,
 	KEY_NULL,
-	KEY_GUEST,
 	KEY_INDIRECT,
 	KEY_WINDOW_1,
 	KEY_WINDOW_2
@@ -285,11 +284,8 @@ struct key_entry {
 	uint8_t kind; /* enum key_kind */
 	uint8_t tag;  /* the latest, so that the entry's next key differs */
 	uint64_t iova, length;
-	uint64_t memory; /* in the owner; of a window, its start as its region names it */
-	union {		 /* the owner's */
-		struct region *region;
-		struct fab_guest_key *guest_key;
-	};
+	uint64_t memory;       /* in the owner; of a window, its start as its region names it */
+	struct region *region; /* the owner's */
 	union {
 		_Atomic uint32_t windows; /* bound to this region */
 		_Atomic uint32_t next;	  /* in revoked_keys */

@@ -97,6 +97,7 @@ struct efa_function {
 		uint32_t count, next;
 	} tables[EFA_KINDS];
 	uint64_t mr_pages;
+	uint8_t last_tag;
 	struct fab_counts counts;
 };
 

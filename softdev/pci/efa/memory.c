@@ -2,6 +2,7 @@
 /* UARs, PDs, and what a PD holds: address handles and MRs. */
 #include <stdlib.h>
 
+#include "softdev/memory/indirect.h"
 #include "softdev/pci/efa/device.h"
 
 enum {
@@ -10,7 +11,14 @@ enum {
 
 struct efa_mr {
 	struct efa_object object;
-	struct fab_guest_key key;
+	struct efa_region *region;
+};
+
+/* Once its key is registered, the fabric frees it. */
+struct efa_region {
+	struct fab_indirect indirect;
+	struct efa_mr *mr;
+	struct fab_page_list list;
 	uint64_t pages[];
 };
 
@@ -150,9 +158,8 @@ static int read_pages(struct efa_command *command, uint64_t *pages, uint64_t cou
 	return 0;
 }
 
-static int take_pages(struct efa_command *command, const struct fab_guest_key *key)
+static int take_pages(struct efa_command *command, const struct fab_page_list *list)
 {
-	const struct fab_page_list *list = &key->pages;
 	int err = read_pages(command, list->pages, list->count);
 
 	for (uint64_t i = 0; i < list->count && !err; i++) {
@@ -163,7 +170,7 @@ static int take_pages(struct efa_command *command, const struct fab_guest_key *k
 					  "; it must be aligned to 2^%u",
 					  i, list->pages[i], list->shift);
 	}
-	if (!err && !fab_page_list_holds(list, key->length))
+	if (!err && !fab_page_list_holds(list, le64toh(command->request.reg_mr.length)))
 		return efa_refuse(command, EINVAL, RULE_PCI_DMA_FAULT,
 				  "one of its pages is outside the guest's RAM");
 	return err;
@@ -198,75 +205,105 @@ static int measure(struct efa_command *command, struct fab_page_list *list)
 		       : 0;
 }
 
+static bool touch(struct fab_indirect *indirect, const struct fab_reach *reach, enum memory_op op,
+		  uint64_t offset, void *bytes, size_t size)
+{
+	const struct efa_region *region = container_of(indirect, struct efa_region, indirect);
+
+	return fab_page_list_apply(&region->list, offset, op, bytes, size);
+}
+
+static const char *refuse_invalidation(struct fab_indirect *indirect)
+{
+	return "EFA's keys cannot be invalidated";
+}
+
 static void stop_mr(struct efa_object *object)
 {
-	struct efa_mr *mr = container_of(object, struct efa_mr, object);
+	const struct efa_region *region = container_of(object, struct efa_mr, object)->region;
 	struct model *model = &object->efa->adapter.model;
 
+	object->efa->mr_pages -= region->list.count;
 	model_lock(model);
 	model_catch_up(model);
 	model_unlock(model);
 	fab_lanes_catch_up(model->adapter->lanes);
-	model_lock(model);
-	fab_guest_key_destroy(&mr->key);
-	model_unlock(model);
-	object->efa->mr_pages -= mr->key.pages.count;
+	fab_region_deregister(model->adapter->memory, region->indirect.key);
 }
 
-static int start_mr(struct efa_command *command, struct efa_mr *mr)
+static int make_region(struct efa_command *command, struct efa_mr *mr, struct fab_page_list list,
+		       uint32_t pd)
 {
-	struct model *model = &command->efa->adapter.model;
-	int err = fab_guest_key_create(model->adapter->memory, &mr->key);
+	struct efa_region *region = malloc(sizeof(*region) + list.count * sizeof(*region->pages));
+	struct efa_function *efa = command->efa;
+	struct fab_memory *memory = efa->pci->adapter->memory;
+	int err;
 
-	if (err)
+	if (!region)
+		return efa_refuse(command, ENOMEM, RULE_OUT_OF_MEMORY,
+				  "the server is out of memory");
+	*region = (struct efa_region){ { touch, refuse_invalidation }, mr, list };
+	region->list.pages = region->pages;
+	err = take_pages(command, &region->list);
+	err = err ?: fab_indirect_register(memory, &region->indirect, pd, ++efa->last_tag);
+	if (err) {
+		free(region);
 		return err;
+	}
+	mr->region = region;
 	mr->object.stop = stop_mr;
-	command->efa->mr_pages += mr->key.pages.count;
-	if (fab_guest_key_value(&mr->key) > EFA_LKEY_MASK)
+	efa->mr_pages += list.count;
+	return 0;
+}
+
+static int open_key(struct efa_command *command, struct fab_indirect *indirect, uint32_t pd)
+{
+	const struct efa_reg_mr *request = &command->request.reg_mr;
+	const struct fab_region_attr attr = { .pd = pd,
+					      .access = request->rights,
+					      .iova = le64toh(request->iova),
+					      .length = le64toh(request->length) };
+	struct model *model = &command->efa->adapter.model;
+
+	if (indirect->key > EFA_LKEY_MASK)
 		return efa_refuse(
 			command, ENOMEM, RULE_MR_KEYS_EXHAUSTED,
 			"the fabric has too many MRs, over all hosts, for EFA's short keys");
 	model_lock(model);
-	fab_guest_key_update(&mr->key);
+	fab_indirect_update(model->adapter->memory, indirect, &attr, indirect->key);
 	model_unlock(model);
-	command->answer.mr.lkey = command->answer.mr.rkey = htole32(fab_guest_key_value(&mr->key));
+	command->answer.mr.lkey = command->answer.mr.rkey = htole32(indirect->key);
 	return 0;
 }
 
 int efa_admin_reg_mr(struct efa_command *command)
 {
-	const struct efa_reg_mr *request = &command->request.reg_mr;
+	struct efa_mr *mr = efa_object_create(command, EFA_MR, sizeof(*mr));
 	struct fab_page_list list;
 	const struct efa_pd *pd;
-	struct efa_mr *mr;
-	int err = measure(command, &list);
+	int err;
 
-	if (err)
-		return err;
-	mr = efa_object_create(command, EFA_MR, sizeof(*mr) + list.count * sizeof(*mr->pages));
 	if (!mr)
 		return ENOMEM;
-	pd = efa_object_use(command, EFA_PD, le16toh(request->pd));
+	pd = efa_object_use(command, EFA_PD, le16toh(command->request.reg_mr.pd));
 	if (!pd)
 		return EINVAL;
-	list.pages = mr->pages;
-	mr->key = (struct fab_guest_key){ .pages = list,
-					  .pd = pd->id,
-					  .access = request->rights,
-					  .iova = le64toh(request->iova),
-					  .length = le64toh(request->length) };
-	return take_pages(command, &mr->key) ?: start_mr(command, mr);
+	err = measure(command, &list) ?: make_region(command, mr, list, pd->id);
+	return err ?: open_key(command, &mr->region->indirect, pd->id);
 }
 
 int efa_admin_dereg_mr(struct efa_command *command)
 {
-	const uint32_t value = le32toh(command->request.handle);
-	struct fab_guest_key *key =
-		fab_guest_key_find(command->efa->pci->adapter->memory, value >> 8);
+	const uint32_t key = le32toh(command->request.handle);
+	struct model *model = &command->efa->adapter.model;
+	struct fab_indirect *indirect;
 
-	if (!key || fab_guest_key_value(key) != value)
+	model_lock(model);
+	indirect = fab_indirect_find(model->adapter->memory, key);
+	model_unlock(model);
+	if (!indirect || indirect->key != key)
 		return efa_refuse(command, EINVAL, RULE_EFA_ADMIN_HANDLE,
-				  "the guest has no MR with the key %#x", value);
-	efa_object_destroy(&container_of(key, struct efa_mr, key)->object);
+				  "the guest has no MR with the key %#x", key);
+	efa_object_destroy(&container_of(indirect, struct efa_region, indirect)->mr->object);
 	return 0;
 }
