@@ -7,6 +7,6 @@ if(NOT ANYVERBS_HAS_SOFTDEV)
   return()
 endif()
 
-foreach(part support unit abi rules conformance efa mlx5 shm examples cm rsocket faults hosts ucma softdev system layers efa-model mlx5-model models mlx5-devx mlx5-pci management fuzz tools capture check bridge install python interop kernel bench)
+foreach(part support unit abi rules conformance efa mlx5 shm examples cm rsocket faults hosts ucma softdev system layers efa-model mlx5-model models mlx5-devx pci mlx5-pci management fuzz tools capture check bridge install python interop kernel bench)
   add_subdirectory(${part})
 endforeach()
