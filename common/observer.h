@@ -14,7 +14,8 @@ enum vb_moment {
 	VB_CONTEXT_CLOSING,
 	VB_CHANNEL_WAITING,
 	VB_CQ_CREATED,
-	VB_CQ_EXPOSED, /* the program may now read its entries itself */
+	VB_CQ_CHANGING, /* it is about to be resized */
+	VB_CQ_EXPOSED,	/* the program may now read its entries itself */
 	VB_CQ_DESTROYED,
 	VB_SRQ_CREATED, /* a basic one */
 	VB_SRQ_EXPOSED,

@@ -136,8 +136,10 @@ int ibv_resize_cq(struct ibv_cq *cq, int cqe)
 
 	struct call call = call_begin("ibv_resize_cq", cq->context, cq);
 	const struct vb_provider_ops *ops = ops_of(cq->context);
-	int err = ops->resize_cq ? ops->resize_cq(cq, cqe) : EOPNOTSUPP;
+	int err;
 
+	observe(VB_CQ_CHANGING, cq);
+	err = ops->resize_cq ? ops->resize_cq(cq, cqe) : EOPNOTSUPP;
 	if (err)
 		explain_size(&call, cqe, err);
 	return call_end(&call, err);

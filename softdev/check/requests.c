@@ -348,16 +348,25 @@ void rq_set_cq(struct checked_rq *rq, struct checked_cq *cq)
 
 void request_check_offence(struct request *request)
 {
-	const struct offence *offence = &request->offence;
+	struct offence *offence = &request->offence;
+	const struct piece *piece = offence->piece;
+	const char *deed = "that memory was given up";
 
-	if (offence->rule)
-		report((struct finding){ offence->rule, request, offence->title, offence->place },
-		       "the device had yet to %s its %u bytes at %p when %s",
-		       request_is_target(request) ? "write" : "read", offence->piece->sge.length,
-		       offence->piece->memory,
-		       strcmp(offence->rule, RULE_CHECK_MR_IN_FLIGHT)
-			       ? "that memory was given up"
-			       : "their MR was deregistered");
+	if (!offence->rule)
+		return;
+	if (!strcmp(offence->rule, RULE_CHECK_MR_IN_FLIGHT)) {
+		deed = "their MR was deregistered";
+		/* ibv_rereg_mr() keeps the key, which may reach the same bytes as before. */
+		if (region_span(request->qp->subnet, &piece->sge).start ==
+		    (uintptr_t)piece->memory) {
+			*offence = (struct offence){ 0 };
+			return;
+		}
+	}
+	report((struct finding){ offence->rule, request, offence->title, offence->place },
+	       "the device had yet to %s its %u bytes at %p when %s",
+	       request_is_target(request) ? "write" : "read", piece->sge.length, piece->memory,
+	       deed);
 }
 
 /* The part of a piece's first `length` bytes that those of its message fill, by offsets in that. */

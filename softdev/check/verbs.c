@@ -426,7 +426,7 @@ void fab_check_observe(enum vb_moment moment, void *object)
 	if (!checker.settings)
 		return;
 	/* An adapter would have started what was posted before a command, or before a sleep. */
-	if (moment == VB_CHANNEL_WAITING || moment == VB_QP_CHANGING ||
+	if (moment == VB_CHANNEL_WAITING || moment == VB_QP_CHANGING || moment == VB_CQ_CHANGING ||
 	    moment == VB_CONTEXT_CLOSING)
 		pace_release(moment != VB_CHANNEL_WAITING);
 	place = moment == VB_CQ_CREATED ? place_here() : NULL;

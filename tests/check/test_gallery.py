@@ -16,6 +16,7 @@ from pathlib import Path
 ANYVERBS = os.environ["COMMAND"]
 PROGRAMS = Path(os.environ["PROGRAMS"])
 GALLERY = Path(__file__).with_name("gallery")
+HABITS = str(PROGRAMS / "gallery-habits")
 DEVICES = ("shm", "mlx5", "efa")
 # gcc 12's runtimes do not start where the kernel randomises addresses by more than 28 bits.
 FIXED_ADDRESSES = ("setarch", "--addr-no-randomize")
@@ -115,6 +116,11 @@ class Efa(Shm):
 class Command(CheckTest):
     harmless = (Bug("cleared_receive").program, "buggy", "post")  # its data is right all the same
 
+    def test_harmless_habits_are_no_finding(self) -> None:
+        for device in "shm", "mlx5":
+            for calls in "post", "builder":
+                self.assert_silent("--device", device, "--check", HABITS, "fixed", calls)
+
     def test_a_bug_passes_unchecked(self) -> None:
         self.assert_silent(Bug("reused_send_buffer").program, "buggy", "post")
 
@@ -155,6 +161,11 @@ class Tools(CheckTest):
         self.assertRegex(self.run_command("--check", *FIXED_ADDRESSES, program, "buggy", "post")[1],
                          r"\[check-receive-buffer\] .*\n(  .*\n)*  It was written at:\n"
                          r" +(\S+ \S+\n +)?program \S+cleared_receive.c:\d+\n")
+
+    def test_neither_objects_to_harmless_habits(self) -> None:
+        self.assert_silent("--check", *FIXED_ADDRESSES, f"{HABITS}-address", "fixed", "post")
+        self.assert_silent("--check", "valgrind", "--quiet", "--fair-sched=yes", HABITS, "fixed",
+                           "post")
 
     def test_valgrind_reports_the_read(self) -> None:
         command = ("--check", "valgrind", "--quiet", Bug("early_use").program)
