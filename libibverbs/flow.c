@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Flow steering rules. */
+#include <rdma/ib_user_ioctl_cmds.h>
+
 #include "libibverbs/core.h"
 
 static struct ibv_flow *create_flow(struct ibv_qp *qp, struct ibv_flow_attr *attr)
@@ -36,6 +38,61 @@ static int destroy_flow(struct ibv_flow *flow)
 	return call_end(&call, err);
 }
 
+/* Gives object, or frees it. */
+static void *send_method(void *object, struct ibv_context *context, uint16_t type, uint16_t method,
+			 struct vb_attrs *attrs)
+{
+	int err = object ? vb_cmd_method(context, type, method, attrs) : ENOMEM;
+
+	if (!err)
+		return object;
+	if (object)
+		object_free(context, object, object);
+	errno = err;
+	return NULL;
+}
+
+struct ibv_flow *vb_create_flow(struct ibv_context *context, uint16_t method,
+				struct vb_attrs *attrs)
+{
+	struct vb_flow *flow =
+		send_method(PUBLIC_OBJECT_NEW(context, struct vb_flow, ops_of(context)->flow_size),
+			    context, UVERBS_OBJECT_FLOW, method, attrs);
+
+	if (!flow)
+		return NULL;
+	flow->ibv.context = context;
+	flow->ibv.handle = attrs->attr[0].data;
+	return &flow->ibv;
+}
+
+struct ibv_flow_action *vb_create_flow_action(struct ibv_context *context, uint16_t method,
+					      struct vb_attrs *attrs)
+{
+	struct vb_flow_action *action =
+		send_method(PUBLIC_OBJECT_NEW(context, struct vb_flow_action, 0), context,
+			    UVERBS_OBJECT_FLOW_ACTION, method, attrs);
+
+	if (!action)
+		return NULL;
+	action->ibv.context = context;
+	action->handle = attrs->attr[0].data;
+	return &action->ibv;
+}
+
+static int destroy_action(struct ibv_flow_action *ibv)
+{
+	struct call call = call_begin("ibv_destroy_flow_action", ibv->context, ibv);
+	struct vb_flow_action *action = container_of(ibv, struct vb_flow_action, ibv);
+	int err = vb_cmd_destroy(ibv->context, UVERBS_OBJECT_FLOW_ACTION,
+				 UVERBS_METHOD_FLOW_ACTION_DESTROY,
+				 UVERBS_ATTR_DESTROY_FLOW_ACTION_HANDLE, action->handle);
+
+	if (!err)
+		OBJECT_FREE(action, ibv);
+	return call_end(&call, err);
+}
+
 static struct ibv_flow_action *create_esp_action(struct ibv_context *context,
 						 struct ibv_flow_action_esp_attr *attr)
 {
@@ -49,5 +106,6 @@ void flow_install(struct verbs_context *verbs)
 {
 	verbs->ibv_create_flow = create_flow;
 	verbs->ibv_destroy_flow = destroy_flow;
+	verbs->destroy_flow_action = destroy_action;
 	verbs->create_flow_action_esp = create_esp_action;
 }

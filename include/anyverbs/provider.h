@@ -95,6 +95,11 @@ struct vb_flow {
 	VB_WITH_ROOM(32, struct ibv_flow ibv);
 };
 
+struct vb_flow_action {
+	VB_WITH_ROOM(24, struct ibv_flow_action ibv);
+	uint32_t handle;
+};
+
 struct vb_comp_cntr {
 	VB_WITH_ROOM(32, struct ibv_comp_cntr ibv);
 	/* By enum vb_cntr_entry. Where one is set, a read is a load of it and calls no slot. */
@@ -363,6 +368,16 @@ struct ibv_dm *vb_alloc_dm(struct ibv_context *context, const struct ibv_alloc_d
 struct ibv_comp_cntr *vb_create_comp_cntr(struct ibv_context *context,
 					  const struct ibv_comp_cntr_init_attr *attr,
 					  const void *driver_attr);
+
+/*
+ * Each sends one of the driver's own methods, whose first attribute is the new handle. The usual
+ * verb destroys what it gives. NULL and errno on failure, which they leave to the caller to
+ * explain.
+ */
+struct ibv_flow *vb_create_flow(struct ibv_context *context, uint16_t method,
+				struct vb_attrs *attrs);
+struct ibv_flow_action *vb_create_flow_action(struct ibv_context *context, uint16_t method,
+					      struct vb_attrs *attrs);
 
 /* libibverbs exports these too, though verbs.h does not declare them. */
 

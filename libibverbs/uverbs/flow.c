@@ -31,6 +31,7 @@ union kernel_spec {
 	struct ib_uverbs_flow_spec_hdr header;
 	struct ib_uverbs_flow_spec_action_tag tag;
 	struct ib_uverbs_flow_spec_action_count count;
+	struct ib_uverbs_flow_spec_action_handle action;
 	struct ib_uverbs_flow_spec_ipv6 largest;
 };
 
@@ -92,7 +93,15 @@ static int encode_spec(union kernel_spec *out, const struct ibv_flow_spec *spec)
 		out->count.handle = counters_of(spec->flow_count.counters)->handle;
 		return 0;
 	case IBV_FLOW_SPEC_ACTION_HANDLE:
-		return EOPNOTSUPP; /* nothing can make a struct ibv_flow_action */
+		if (spec->hdr.size != sizeof(spec->handle))
+			return reject_size(spec, sizeof(spec->handle));
+		if (!spec->handle.action)
+			return vb_reject(NULL, EINVAL, RULE_MISSING_ARGUMENT,
+					 "ibv_create_flow: a handle spec has no action");
+		out->header.size = sizeof(out->action);
+		out->action.handle =
+			container_of(spec->handle.action, struct vb_flow_action, ibv)->handle;
+		return 0;
 	default:
 		return encode_match(out, spec);
 	}

@@ -5,6 +5,9 @@ anyverbs_add_library(mlx5 SOVERSION 1 MAP libmlx5.map
           bond.c builder.c copy.c cq.c ethernet.c failure.c mkey.c objects.c owner.c poll.c qp.c
           qp_numbers.c qp_plan.c qp_state.c receive.c refusals.c scatter.c scheduling.c send.c srq.c
           traffic.c unbuilt.c window.c wq.c
+          steering/action.c steering/checks.c steering/commands.c steering/destination.c
+          steering/domain.c steering/dump.c steering/flow.c steering/layout.c steering/matcher.c
+          steering/rule.c
           ${ANYVERBS_QP_STATE_SOURCES})
 # 1 is RDMA_DRIVER_MLX5. The vendor's lower device ids are the older family's, mlx4.
 anyverbs_add_provider(mlx5 DRIVER_ID 1 LIBRARY mlx5

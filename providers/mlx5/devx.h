@@ -5,10 +5,26 @@
 
 #include "providers/mlx5/mlx5.h"
 
-/* Only the handle matters here. rdma-core's steering code trusts the rest of what it imports. */
+enum mlx5_obj_type {
+	MLX5_OBJ_NOT_FOR_STEERING,
+	MLX5_OBJ_FLOW_TABLE,
+	MLX5_OBJ_FLOW_COUNTER,
+	MLX5_OBJ_FLOW_METER,
+	MLX5_OBJ_QUEUE_PAIR,
+	MLX5_OBJ_PACKET_REFORMAT,
+	MLX5_OBJ_TIR,
+	MLX5_OBJ_FLOW_GROUP,
+	MLX5_OBJ_FLOW_TABLE_ENTRY,
+	MLX5_OBJ_FLOW_SAMPLER,
+	MLX5_OBJ_ASO_FIRST_HIT,
+	MLX5_OBJ_ASO_FLOW_METER,
+	MLX5_OBJ_ASO_CONNECTION,
+};
+
+/* Steering, ours and rdma-core's, trusts the type and the number of what it imports. */
 struct mlx5_obj_blob {
 	uint32_t handle;
-	uint32_t type; /* enum steering_type in sharing.c */
+	uint32_t type; /* enum mlx5_obj_type */
 	uint32_t number;
 	uint64_t rx_icm_address;
 	uint8_t log_range;

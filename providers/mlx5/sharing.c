@@ -12,22 +12,6 @@ static_assert(sizeof(struct mlx5_umem_blob) == 8, "rdma-core 65's blob");
 static_assert(sizeof(struct mlx5_var_blob) == 24, "rdma-core 65's blob");
 #endif
 
-enum steering_type {
-	NOT_FOR_STEERING,
-	FLOW_TABLE,
-	FLOW_COUNTER,
-	FLOW_METER,
-	QUEUE_PAIR,
-	PACKET_REFORMAT,
-	TIR,
-	FLOW_GROUP,
-	FLOW_TABLE_ENTRY,
-	FLOW_SAMPLER,
-	ASO_FIRST_HIT,
-	ASO_FLOW_METER,
-	ASO_CONNECTION,
-};
-
 #define OPCODE_CREATE_GENERAL_OBJECT 0xa00
 
 /* Fields, as _devx_get() takes them. */
@@ -43,21 +27,21 @@ enum steering_type {
 
 static const struct creation {
 	uint16_t opcode, general_type;
-	enum steering_type type;
+	enum mlx5_obj_type type;
 	uint8_t number_width; /* in the answer; 0 if it has none */
 } creations[] = {
-	{ 0x500, 0, QUEUE_PAIR, 24 },
-	{ 0x900, 0, TIR, 24 },
-	{ 0x930, 0, FLOW_TABLE, 24 },
-	{ 0x933, 0, FLOW_GROUP, 24 },
-	{ 0x936, 0, FLOW_TABLE_ENTRY, 0 },
-	{ 0x939, 0, FLOW_COUNTER, 32 },
-	{ 0x93d, 0, PACKET_REFORMAT, 32 },
-	{ OPCODE_CREATE_GENERAL_OBJECT, 0x0a, FLOW_METER, 32 },
-	{ OPCODE_CREATE_GENERAL_OBJECT, 0x20, FLOW_SAMPLER, 32 },
-	{ OPCODE_CREATE_GENERAL_OBJECT, 0x24, ASO_FLOW_METER, 32 },
-	{ OPCODE_CREATE_GENERAL_OBJECT, 0x25, ASO_FIRST_HIT, 32 },
-	{ OPCODE_CREATE_GENERAL_OBJECT, 0x31, ASO_CONNECTION, 32 },
+	{ 0x500, 0, MLX5_OBJ_QUEUE_PAIR, 24 },
+	{ 0x900, 0, MLX5_OBJ_TIR, 24 },
+	{ 0x930, 0, MLX5_OBJ_FLOW_TABLE, 24 },
+	{ 0x933, 0, MLX5_OBJ_FLOW_GROUP, 24 },
+	{ 0x936, 0, MLX5_OBJ_FLOW_TABLE_ENTRY, 0 },
+	{ 0x939, 0, MLX5_OBJ_FLOW_COUNTER, 32 },
+	{ 0x93d, 0, MLX5_OBJ_PACKET_REFORMAT, 32 },
+	{ OPCODE_CREATE_GENERAL_OBJECT, 0x0a, MLX5_OBJ_FLOW_METER, 32 },
+	{ OPCODE_CREATE_GENERAL_OBJECT, 0x20, MLX5_OBJ_FLOW_SAMPLER, 32 },
+	{ OPCODE_CREATE_GENERAL_OBJECT, 0x24, MLX5_OBJ_ASO_FLOW_METER, 32 },
+	{ OPCODE_CREATE_GENERAL_OBJECT, 0x25, MLX5_OBJ_ASO_FIRST_HIT, 32 },
+	{ OPCODE_CREATE_GENERAL_OBJECT, 0x31, MLX5_OBJ_ASO_CONNECTION, 32 },
 };
 
 void mlx5_obj_blob_fill(struct mlx5_obj_blob *blob, const void *in, size_t in_size, const void *out)
@@ -78,9 +62,9 @@ void mlx5_obj_blob_fill(struct mlx5_obj_blob *blob, const void *in, size_t in_si
 		if (creation->number_width)
 			blob->number = _devx_get(out, OUT_NUMBER(creation->number_width));
 	}
-	if (blob->type == FLOW_TABLE_ENTRY && in_size >= IN_ENTRY_SIZE)
+	if (blob->type == MLX5_OBJ_FLOW_TABLE_ENTRY && in_size >= IN_ENTRY_SIZE)
 		blob->number = _devx_get(in, IN_ENTRY_INDEX);
-	if (blob->type == TIR)
+	if (blob->type == MLX5_OBJ_TIR)
 		blob->rx_icm_address = (uint64_t)_devx_get(out, OUT_TIR_ADDRESS_63_40) << 40 |
 				       (uint64_t)_devx_get(out, OUT_TIR_ADDRESS_39_32) << 32 |
 				       _devx_get(out, OUT_TIR_ADDRESS_31_0);

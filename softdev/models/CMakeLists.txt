@@ -9,4 +9,6 @@ target_sources(models PRIVATE
   mlx5/firmware/events.c
   mlx5/firmware/mkey.c mlx5/firmware/numbers.c mlx5/firmware/object.c mlx5/firmware/port.c
   mlx5/firmware/qp.c mlx5/firmware/qp_state.c mlx5/firmware/rmp.c
+  mlx5/firmware/flow_capabilities.c mlx5/firmware/flow_counters.c mlx5/firmware/flow_entries.c
+  mlx5/firmware/flow_objects.c
   mlx5/firmware/tir.c mlx5/firmware/work_queue.c)

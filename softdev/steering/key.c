@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Makes a frame's key. One table says where each field comes from, and so which fields exist. */
+#include <stdio.h>
+
 #include "softdev/steering/inside.h"
 
 enum {
@@ -206,22 +208,50 @@ void key_describe(const struct fab_frame *frame, union fab_key *key)
 		field_set(key->bytes, field_of_register(i), frame->registers[i]);
 }
 
+int fab_key_bit_outside(const union fab_key *value, const union fab_key *mask)
+{
+	for (int byte = 0; byte < KEY_SIZE; byte++) {
+		unsigned int outside = value->bytes[byte] & ~mask->bytes[byte];
+
+		if (outside)
+			return byte * 8 + __builtin_clz(outside) - 24;
+	}
+	return -1;
+}
+
 int fab_key_unknown_bit(const union fab_key *mask)
 {
-	union fab_key rest = *mask;
+	union fab_key known = { 0 };
 
 	for (int inner = 0; inner < 2; inner++) {
 		for (size_t i = 0; i < ARRAY_SIZE(findings); i++)
-			field_set(rest.bytes, findings[i][inner], 0);
+			field_set(known.bytes, findings[i][inner], UINT32_MAX);
 		for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
 			if (sources[i].fields[inner])
-				field_set(rest.bytes, sources[i].fields[inner], 0);
+				field_set(known.bytes, sources[i].fields[inner], UINT32_MAX);
 	}
-	field_set(rest.bytes, KEY_SENDER, 0);
+	field_set(known.bytes, KEY_SENDER, UINT32_MAX);
 	for (unsigned int i = 0; i <= FAB_SENDER_REGISTER; i++)
-		field_set(rest.bytes, field_of_register(i), 0);
-	for (int byte = 0; byte < KEY_SIZE; byte++)
-		if (rest.bytes[byte])
-			return byte * 8 + __builtin_clz(rest.bytes[byte]) - 24;
-	return -1;
+		field_set(known.bytes, field_of_register(i), UINT32_MAX);
+	return fab_key_bit_outside(mask, &known);
+}
+
+void fab_key_keep_sections(union fab_key *key, unsigned int sections)
+{
+	for (size_t i = 0; i < KEY_SIZE / KEY_SECTION_SIZE; i++)
+		if (!(sections >> i & 1))
+			memset(key->bytes + i * KEY_SECTION_SIZE, 0, KEY_SECTION_SIZE);
+}
+
+struct fab_key_place fab_key_describe_bit(int bit)
+{
+	static const char *const sections[KEY_SIZE / KEY_SECTION_SIZE] = {
+		"outer_headers",     "misc_parameters",	  "inner_headers",     "misc_parameters_2",
+		"misc_parameters_3", "misc_parameters_4", "misc_parameters_5", "the reserved end",
+	};
+	struct fab_key_place place;
+
+	snprintf(place.text, sizeof(place.text), "bit %#x of %s", bit % (KEY_SECTION_SIZE * 8),
+		 sections[bit / (KEY_SECTION_SIZE * 8)]);
+	return place;
 }

@@ -113,8 +113,19 @@ enum {
 
 #pragma GCC visibility push(default)
 
+/* The first bit of value that mask lacks, or -1. */
+int fab_key_bit_outside(const union fab_key *value, const union fab_key *mask);
+
 /* The first bit of mask that lies in no field above, or -1. */
 int fab_key_unknown_bit(const union fab_key *mask);
+
+/* Clears the sections that have no bit in `sections`, whose lowest stands for the first. */
+void fab_key_keep_sections(union fab_key *key, unsigned int sections);
+
+/* Its place, as the firmware's manual gives it. */
+struct fab_key_place {
+	char text[48];
+} fab_key_describe_bit(int bit);
 
 /* NULL, or why the edit cannot be made. */
 const char *fab_edit_fault(const uint8_t *edit);

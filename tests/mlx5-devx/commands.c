@@ -21,7 +21,10 @@ static void capabilities_agree_with_verbs(void **state)
 	assert_int_equal(out[16 + 54] & 3, port.link_layer == IBV_LINK_LAYER_ETHERNET);
 	assert_int_equal(1 << (out[16 + 41] & 0x3f),
 			 device_attributes(adapter.context).orig_attr.max_qp_init_rd_atom);
-	assert_int_equal(get(out, 16 + 128, 8), UINT64_C(1) << 0x2c); /* only reserved QP numbers */
+	/* Its general objects are reserved QP numbers, and on Ethernet samplers. */
+	assert_int_equal(get(out, 16 + 128, 8),
+			 UINT64_C(1) << 0x2c |
+				 (uint64_t)(port.link_layer == IBV_LINK_LAYER_ETHERNET) << 0x20);
 }
 
 static struct box ask(const struct adapter *adapter, struct box in)

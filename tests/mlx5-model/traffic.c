@@ -219,7 +219,7 @@ static void raw_packet_qp_takes_flows_and_sends(void **state)
 	struct {
 		struct ibv_flow_attr attr;
 		struct ibv_flow_spec_eth eth;
-	} rule = { { .size = sizeof(rule), .num_of_specs = 1, .priority = 8, .port = 1 },
+	} rule = { { .size = sizeof(rule), .num_of_specs = 1, .priority = 16, .port = 1 },
 		   { IBV_FLOW_SPEC_ETH, sizeof(rule.eth), .mask.ether_type = 0xffff } };
 	struct ibv_sge sge = { (uintptr_t)source, 60, t.mr->lkey };
 	struct ibv_send_wr *bad, send = { .sg_list = &sge,

@@ -50,7 +50,7 @@ CASE(a_umem_can_lie_in_a_dmabuf)
 
 CASE(the_firmwares_refusal_is_in_the_answer)
 {
-	struct box in = command_on(0x930 /* CREATE_FLOW_TABLE */, 0), out = { 0 };
+	struct box in = command_on(0x827 /* ADD_VXLAN_UDP_DPORT */, 0), out = { 0 };
 
 	expect_null(mlx5dv_devx_obj_create(device_open(), &in, sizeof(in), &out, sizeof(out)),
 		    EREMOTEIO);

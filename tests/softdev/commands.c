@@ -226,11 +226,11 @@ static void registration_checks_memory_as_pinning_would(void **state)
 
 static void absent_features_say_why(void **state)
 {
-	struct ib_uverbs_cmd_hdr flow = { IB_USER_VERBS_CMD_FLAG_EXTENDED |
-					  IB_USER_VERBS_EX_CMD_CREATE_FLOW };
+	struct ib_uverbs_cmd_hdr wq = { IB_USER_VERBS_CMD_FLAG_EXTENDED |
+					IB_USER_VERBS_EX_CMD_CREATE_WQ };
 	struct method method;
 
-	expect_refusal(raw_write(fd, &flow, sizeof(flow)), EOPNOTSUPP, "verb-unsupported");
+	expect_refusal(raw_write(fd, &wq, sizeof(wq)), EOPNOTSUPP, "verb-unsupported");
 	method_start(&method, KABI_OBJECT_DMAH, KABI_METHOD_DMAH_ALLOC);
 	expect_refusal(method_send(fd, &method), EOPNOTSUPP, "verb-unsupported");
 }

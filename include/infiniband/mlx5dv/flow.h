@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Flow rules in the firmware's own match format. Declared, but not built: use ibv_create_flow(). */
+/* Flow rules in the firmware's own match format. */
 #ifndef INFINIBAND_MLX5DV_FLOW_H
 #define INFINIBAND_MLX5DV_FLOW_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Steering tables that software writes: the mlx5dv_dr_ calls. Declared, but not built. */
+/* A program's own steering tables: the mlx5dv_dr_ calls. */
 #ifndef INFINIBAND_MLX5DV_STEERING_H
 #define INFINIBAND_MLX5DV_STEERING_H
 

@@ -5,3 +5,4 @@ target_sources(softdev PRIVATE
   mlx5/pages.c mlx5/qp.c mlx5/qp_state.c mlx5/rss.c mlx5/srq.c mlx5/wq.c
   mlx5/devx/area.c mlx5/devx/channel.c mlx5/devx/command.c mlx5/devx/events.c mlx5/devx/host.c
   mlx5/devx/methods.c mlx5/devx/object.c mlx5/devx/steward.c mlx5/devx/umem.c mlx5/devx/var.c)
+target_sources(softdev PRIVATE mlx5/flow_actions.c mlx5/devx/steering.c)

@@ -109,6 +109,8 @@ static void describe_device(const struct uverbs_context *context,
 	attr->device_cap_flags = driver->attr.device_cap_flags_ex;
 	if (has_raw_packets(context))
 		attr->device_cap_flags |= IB_UVERBS_DEVICE_RAW_IP_CSUM;
+	if (context->port->ethernet && uverbs_command_of(driver, UVERBS_EXTENDED(CREATE_FLOW)))
+		attr->device_cap_flags |= IBV_DEVICE_MANAGED_FLOW_STEERING;
 	attr->max_pkeys = 1;
 	attr->phys_port_cnt = 1;
 }
@@ -133,6 +135,7 @@ static int query_device_extended(struct uverbs_call *call, const void *in, void 
 	response->device_cap_flags_ex |= response->base.device_cap_flags;
 	if (has_raw_packets(call->context))
 		response->raw_packet_caps = IB_UVERBS_RAW_PACKET_CAP_IP_CSUM;
+	response->device_cap_flags_ex |= response->base.device_cap_flags;
 	response->response_length = call->response_length;
 	return uverbs_require_device(call)
 		       ?: driver->query_device ? driver->query_device(call, response)

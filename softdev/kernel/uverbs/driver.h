@@ -52,6 +52,8 @@ struct uverbs_qp {
 	uint32_t counted_ops;
 };
 
+struct uverbs_flow;
+
 struct uverbs_counter {
 	struct fab_counter *fabric;
 	void *driver;
@@ -136,6 +138,9 @@ struct uverbs_driver {
 			 const struct ibv_qp_attr *attr, int mask, const struct fab_address *path);
 
 	/* ---- Optional. Without one, the verb gives EOPNOTSUPP. ---- */
+	int (*add_flow_action)(struct uverbs_call *call, struct uverbs_flow *flow,
+			       uint32_t spec_type,
+			       uint32_t handle); /* for a spec that counts, or names an action */
 	int (*query_context)(struct uverbs_call *call);
 	int (*mmap)(struct uverbs_call *call, struct vfile_mapping *mapping);
 	int (*resize_cq)(struct uverbs_call *call, struct uverbs_cq *cq, uint32_t depth);

@@ -39,6 +39,8 @@ struct mlx5_adapter {
 	struct model_watch ticking;
 	struct list cqs, tirs;
 	unsigned int cqs_made;
+	void *flow_objects; /* the firmware's: a tree, and the tables that frames meet first */
+	struct fw_flow_object *flow_roots[FAB_DIRECTIONS];
 	struct list traps;				   /* of UARs */
 	struct mlx5_qp *_Atomic qps[1 << MLX5_LOG_MAX_QP]; /* by number */
 };

@@ -69,7 +69,6 @@ struct connectx {
 	struct list objects; /* from the oldest */
 	struct connectx_object *buckets[CONNECTX_BUCKETS];
 	uint32_t object_count;
-	uint64_t end_of_counters;
 	uint64_t list_bytes; /* that its objects' lists take */
 
 	pthread_mutex_t eq_lock; /* inside the model's */
@@ -77,6 +76,7 @@ struct connectx {
 
 	uint64_t memory_taken; /* a bit for each page of device memory */
 	struct fab_counts counts;
+	struct fw_counters flow_counters;
 };
 
 struct connectx_command {

@@ -219,9 +219,9 @@ static bool has_uar(struct fw_command *fw, uint32_t number)
 	return connectx_find(connectx_command_of(fw), OP_ALLOC_UAR, number);
 }
 
-static uint64_t end_of_counters(struct fw_command *fw)
+static struct fw_counters *counters(struct fw_command *fw)
 {
-	return MAX(connectx_command_of(fw)->device->end_of_counters, 1); /* 0 is no counter's */
+	return &connectx_command_of(fw)->device->flow_counters;
 }
 
 const struct fw_host connectx_host = {
@@ -232,7 +232,7 @@ const struct fw_host connectx_host = {
 	.use_pages = use_pages,
 	.use_record = use_record,
 	.has_uar = has_uar,
-	.end_of_counters = end_of_counters,
+	.counters = counters,
 };
 
 /* ---- Life ---- */
@@ -261,6 +261,8 @@ static void end(struct connectx_object *object)
 		fw_queue_stop(object->fw.creator, object->fw.queue);
 	if (object->fw.creator == OP_CREATE_EQ && object->eq)
 		connectx_stop_eq(device, object->eq);
+	if (object->fw.creator == OP_ALLOC_FLOW_COUNTER)
+		fw_counters_free(&device->flow_counters, object->fw.number, object->fw.count);
 	end_key(object);
 	for (unsigned int i = 0; i < object->parent_count; i++)
 		object->parents[i]->children--;
@@ -279,8 +281,6 @@ static void enter(struct connectx_object *object)
 	*bucket = object;
 	list_append(&device->objects, &object->in_device);
 	device->object_count++;
-	if (object->fw.creator == OP_ALLOC_FLOW_COUNTER)
-		device->end_of_counters = (uint64_t)object->fw.number + object->fw.count;
 }
 
 void connectx_conclude(struct connectx_command *command, bool was_creating, int err)

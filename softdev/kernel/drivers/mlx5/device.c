@@ -2,7 +2,7 @@
 /* mlx5_0's identity and limits, and the commands for the device, PDs, windows and AHs. */
 #include "softdev/kernel/drivers/limits.h"
 #include "softdev/kernel/drivers/mlx5/devx/interface.h"
-#include "softdev/kernel/drivers/mlx5/driver.h"
+#include "softdev/kernel/drivers/mlx5/flow.h"
 
 enum {
 	LEAST_RING = 4, /* a ring has at least 64 bytes */
@@ -142,13 +142,9 @@ static const struct uverbs_method methods[] = {
 };
 
 static const struct uverbs_interface *const extensions[] = {
-	&mlx5_pages_interface,
-	&mlx5_flow_interface,
-	&mlx5_wq_interface,
-	&mlx5_rss_interface,
-	&mlx5_pacing_interface,
-	&devx_interface,
-	NULL,
+	&mlx5_pages_interface,	     &uverbs_flow_interface, &mlx5_flow_interface,
+	&mlx5_flow_action_interface, &mlx5_wq_interface,     &mlx5_rss_interface,
+	&mlx5_pacing_interface,	     &devx_interface,	     NULL,
 };
 
 /* Providers round a request up, which must not take it past the limit that they were told. */
@@ -220,5 +216,6 @@ const struct uverbs_driver mlx5_driver = {
 	.check_modify_qp = mlx5_check_modify,
 	.modify_qp = mlx5_modify_qp,
 	.destroy_qp = mlx5_destroy_qp,
+	.add_flow_action = mlx5_add_flow_action,
 	.mmap = mlx5_map,
 };

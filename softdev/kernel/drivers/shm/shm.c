@@ -4,6 +4,7 @@
 
 #include "softdev/adapter/shm-abi.h"
 #include "softdev/kernel/drivers/limits.h"
+#include "softdev/kernel/uverbs/flow.h"
 #include "softdev/transport/wire.h"
 
 enum {
@@ -160,6 +161,8 @@ static const struct uverbs_method methods[] = {
 	{ 0 },
 };
 
+static const struct uverbs_interface *const extensions[] = { &uverbs_flow_interface, NULL };
+
 const struct uverbs_driver shm_driver = {
 	.name = "shm",
 	.device_name = "shm",
@@ -193,6 +196,7 @@ const struct uverbs_driver shm_driver = {
 	},
 
 	.interface.methods = methods,
+	.extensions = extensions,
 	.create_cq = create_cq,
 	.resize_cq = resize_cq,
 	.destroy_cq = destroy_cq,

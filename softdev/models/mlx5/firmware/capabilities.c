@@ -2,6 +2,7 @@
 /* QUERY_HCA_CAP. It claims only what the model executes; any other page reads as zeros. */
 #include "softdev/memory/indirect.h"
 #include "softdev/models/mlx5/firmware/handlers.h"
+#include "softdev/models/mlx5/firmware/steering.h"
 
 enum page {
 	PAGE_GENERAL = 0,
@@ -9,6 +10,7 @@ enum page {
 	PAGE_PAGING = 2,
 	PAGE_ATOMICS = 3,
 	PAGE_ROCE = 4,
+	PAGE_FLOW_TABLES = 7,
 	PAGE_SECOND_GENERAL = 0x20,
 };
 
@@ -68,6 +70,7 @@ static void describe_features(uint8_t *page, const struct fw_command *command)
 		{ FIELD(0x0a3, 1), 1 },				 /* ece_support */
 		{ FIELD(0x108, 1), 1 },				 /* fixed_buffer_size: KSM keys */
 		{ FIELD(0x153, 1), 1 },				 /* dma_mmo_sq */
+		{ FIELD(0x1a6, 1), fw_port(command)->ethernet }, /* nic_flow_table */
 		{ FIELD(0x1b6, 2), fw_port(command)->ethernet }, /* port_type */
 		{ FIELD(0x1fc, 4), 1 },				 /* cqe_version */
 		{ FIELD(0x200, 1), 1 },				 /* compact_address_vector */
@@ -84,7 +87,8 @@ static void describe_features(uint8_t *page, const struct fw_command *command)
 		{ FIELD(0x23c, 4), 0xf },				    /* xrc, ud, uc, rc */
 		{ FIELD(0x240, 1), 1 },					    /* uar_4k */
 		{ FIELD(0x260, 1), 1 },					    /* bf */
-		{ FIELD(0x380, 1), 1 }, /* basic_cyclic_rcv_wqe */
+		{ FIELD(0x380, 1), 1 },				 /* basic_cyclic_rcv_wqe */
+		{ FIELD(0x41f, 1), fw_port(command)->ethernet }, /* general_obj_types: samplers */
 		{ FIELD(0x413, 1), 1 }, /* general_obj_types: reserved QP numbers */
 		{ FIELD(0x5bd, 1), 1 }, /* cqe_128_always */
 	};
@@ -196,7 +200,13 @@ int fw_query_capabilities(struct fw_command *command)
 		if (fw_port(command)->ethernet)
 			describe_roce(page, command);
 		break;
+	case PAGE_FLOW_TABLES:
+		if (fw_port(command)->ethernet)
+			fw_describe_flow_tables(page);
+		break;
 	case PAGE_SECOND_GENERAL:
+		field_set(page, FIELD(0x253, 5),
+			  FW_LOG_MAX_COUNTER_BULK); /* flow_counter_bulk_log_max_alloc */
 		field_set(page, FIELD(0x93, 5), FW_LOG_QPN_BLOCK); /* its granularity */
 		break;
 	default:

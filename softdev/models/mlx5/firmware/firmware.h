@@ -18,6 +18,7 @@ enum {
 	FW_MIN_BOX = 1024,	    /* the least room that both mailboxes must have */
 	FW_MAX_CONTEXT = RMPC_SIZE, /* of any object */
 	FW_LOG_MAX_OBJECTS = 20,
+	FW_MAX_COUNTERS = 1 << FW_LOG_MAX_OBJECTS,
 	FW_LOG_MAX_COUNTER_BULK = 14,
 	FW_LOG_MAX_KLM_LIST = 16,
 	FW_LOG_MAX_PAGE_TABLE = 21, /* segments, of two pages each */
@@ -63,6 +64,16 @@ struct fw_pages {
 	uint64_t offset, length;
 };
 
+/* Every flow counter, by id. It starts zeroed, and holds no pointer, so processes may share it. */
+struct fw_counters {
+	uint32_t next;
+	uint8_t taken[FW_MAX_COUNTERS / 8];
+	struct fab_flow_counter values[FW_MAX_COUNTERS];
+};
+
+/* The host calls it when it destroys a bulk. A rule that still counts there does no harm. */
+void fw_counters_free(struct fw_counters *counters, uint32_t first, uint32_t count);
+
 /* Those that give an int fail through fw_fail(), or with an errno that they have explained. */
 struct fw_host {
 	/* Makes room for command->object, and sets its context. */
@@ -84,7 +95,7 @@ struct fw_host {
 			  struct model_memory *memory);
 
 	bool (*has_uar)(struct fw_command *command, uint32_t number);
-	uint64_t (*end_of_counters)(struct fw_command *command); /* above every id in use */
+	struct fw_counters *(*counters)(struct fw_command *command);
 };
 
 /* What the firmware says of the device. */

@@ -101,6 +101,10 @@ struct fw_capability {
 
 void fw_fill_capabilities(uint8_t *page, const struct fw_capability *capabilities, size_t count);
 
+/* ---- flow_counters.c ---- */
+
+int fw_find_counter(struct fw_command *command, uint32_t id, struct fab_flow_counter **counter);
+
 /* ---- The commands ---- */
 
 fw_handler fw_query_capabilities;

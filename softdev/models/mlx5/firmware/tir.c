@@ -4,10 +4,13 @@
 
 #include "softdev/models/mlx5/firmware/handlers.h"
 
+/* rdma-core's tests leave it 0 on hardware. */
 static int use_domain(struct fw_command *command, uint32_t number)
 {
 	struct fw_object domain;
 
+	if (!number)
+		return 0;
 	return command->host->use(command, "transport_domain", OP_ALLOC_TRANSPORT_DOMAIN, number,
 				  &domain);
 }

@@ -24,6 +24,7 @@ struct devx_area {
 
 struct devx_local {
 	struct devx_area *area;
+	struct fw_counters *counters; /* NULL until they are needed */
 	size_t reachable;
 	pthread_t steward;
 	bool has_steward;

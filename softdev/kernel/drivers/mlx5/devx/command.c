@@ -20,8 +20,8 @@ static const struct opcode_range {
 	{ FW_CREATE, 0x806 }, /* multicast */
 	{ FW_CREATE, 0x80e }, /* XRC domains */
 	{ FW_CREATE, 0x827 }, { FW_CREATE, 0x829 }, /* VXLAN ports and MAC addresses */
-	{ FW_CREATE, 0x930 }, { FW_CREATE, 0x933 }, { FW_CREATE, 0x936 }, /* steering */
-	{ FW_CREATE, 0x93d }, { FW_CREATE, 0x940 },
+	{ FW_QUERY, 0x932 }, { FW_QUERY, 0x935 }, { FW_QUERY, 0x937 }, /* steering */
+	{ FW_QUERY, 0x93f }, { FW_QUERY, 0x942 },
 	{ FW_MODIFY, 0x714 }, /* arming a DCT */
 };
 /* clang-format on */
@@ -163,6 +163,17 @@ static int pass_on(struct devx_command *command, const struct fw_operation *oper
 	return err;
 }
 
+static int destroy(struct uverbs_call *call, uint64_t handle)
+{
+	struct uverbs_context *context = call->context;
+	int err = 0;
+
+	if (handle < context->shared->slots_used && context->objects[handle].state == UVERBS_LIVE &&
+	    devx_creator_of(context, &context->objects[handle]) == OP_ALLOC_FLOW_COUNTER)
+		err = devx_counters_reach(call);
+	return err ?: uverbs_destroy_handle(call, MLX5_IB_OBJECT_DEVX_OBJ, handle, NULL);
+}
+
 int devx_execute(struct devx_command *command)
 {
 	struct uverbs_call *call = command->call;
@@ -170,7 +181,7 @@ int devx_execute(struct devx_command *command)
 	int err;
 
 	if (command->method == FW_DESTROY)
-		return uverbs_destroy_handle(call, MLX5_IB_OBJECT_DEVX_OBJ, command->handle, NULL);
+		return destroy(call, command->handle);
 	if (command->method == FW_MODIFY || command->method == FW_QUERY)
 		err = find_object(command);
 	else
@@ -179,11 +190,15 @@ int devx_execute(struct devx_command *command)
 		err = devx_require_context(call);
 	if (err)
 		return err;
+	if (devx_is_steering(command))
+		return devx_execute_steering(command);
 	if (!operation)
 		return refuse_opcode(command);
 	err = check_as_kernel(command, operation);
 	if (!err && command->method != FW_GENERAL)
 		err = devx_area_reach(call);
+	if (!err && (operation->creator ?: operation->opcode) == OP_ALLOC_FLOW_COUNTER)
+		err = devx_counters_reach(call);
 	return err ?: pass_on(command, operation);
 }
 

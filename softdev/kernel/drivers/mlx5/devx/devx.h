@@ -19,6 +19,7 @@ enum {
 
 	/* Where things lie in the command fd. */
 	DEVX_VAR_OFFSET = UVERBS_FILE_SIZE - (256 << 20),
+	DEVX_COUNTERS_OFFSET = DEVX_VAR_OFFSET - (32 << 20),
 	DEVX_VAR_STRIDE = 64 << 10, /* the largest page */
 	DEVX_AREA_OFFSET = DEVX_VAR_OFFSET + DEVX_MAX_VARS * DEVX_VAR_STRIDE,
 };
@@ -85,6 +86,20 @@ struct uverbs_object *devx_find(struct uverbs_context *context, uint16_t creator
 
 /* Stops what runs in this process, which is closing the context. */
 void devx_objects_leave(struct uverbs_context *context);
+
+/* ---- Steering ---- */
+
+/* devx_counters() is valid once this process has reached them. */
+int devx_counters_reach(struct uverbs_call *call);
+struct fw_counters *devx_counters(struct uverbs_context *context);
+
+bool devx_is_steering(const struct devx_command *command);
+int devx_execute_steering(struct devx_command *command);
+
+/* Harmless on any other DevX object. A counter's destroyer has reached the counters. */
+int devx_steering_destroy(struct uverbs_context *context, struct uverbs_object *object,
+			  const char *caller);
+void devx_steering_leave(struct uverbs_context *context);
 
 /* ---- UMEMs ---- */
 

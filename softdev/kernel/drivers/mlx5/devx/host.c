@@ -79,19 +79,9 @@ static bool has_uar(struct fw_command *fw, uint32_t number)
 	return mlx5_uar_exists(context_of(fw), number);
 }
 
-static uint64_t end_of_counters(struct fw_command *fw)
+static struct fw_counters *counters(struct fw_command *fw)
 {
-	struct uverbs_context *context = context_of(fw);
-	uint64_t end = 1; /* 0 is no counter's */
-
-	for (uint32_t handle = 0; handle < context->shared->slots_used; handle++) {
-		struct uverbs_object *object = &context->objects[handle];
-
-		if (object->state == UVERBS_LIVE &&
-		    devx_creator_of(context, object) == OP_ALLOC_FLOW_COUNTER)
-			end = MAX(end, (uint64_t)object->id + devx_object_of(object)->count);
-	}
-	return end;
+	return devx_counters(context_of(fw));
 }
 
 const struct fw_host devx_firmware_host = {
@@ -100,5 +90,5 @@ const struct fw_host devx_firmware_host = {
 	.use = use,
 	.use_umem = use_umem,
 	.has_uar = has_uar,
-	.end_of_counters = end_of_counters,
+	.counters = counters,
 };

@@ -2,6 +2,7 @@
 /* The kernel's DevX methods: they carry mailboxes between the program and the firmware. */
 #include "softdev/kernel/drivers/mlx5/devx/area.h"
 #include "softdev/kernel/drivers/mlx5/devx/channel.h"
+#include "softdev/kernel/drivers/mlx5/flow.h"
 
 /* Both mailboxes are one allocation, which starts at command->fw.out. */
 static int open_mailboxes(struct devx_command *command, uint16_t in_id, uint32_t out_length)
@@ -147,10 +148,13 @@ static int query_uar(struct uverbs_call *call)
 
 void devx_leave(struct uverbs_context *context)
 {
+	if (devx_local_of(context))
+		devx_steward_stop(context);
+	mlx5_flows_leave(context);
 	if (!devx_local_of(context))
 		return;
-	devx_steward_stop(context);
 	devx_objects_leave(context);
+	devx_steering_leave(context);
 	devx_area_leave(context);
 }
 

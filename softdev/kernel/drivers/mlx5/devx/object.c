@@ -47,6 +47,8 @@ static int destroy_object(struct uverbs_context *context, struct uverbs_object *
 		return vb_reject(object, EBUSY, RULE_OBJECT_BUSY,
 				 "%s: %s leads to DevX object %#x; destroy that first",
 				 removal->call, user, object->id);
+	if (devx_steering_destroy(context, object, removal->call))
+		return EBUSY;
 	if (host)
 		stop_queue(object);
 	revoke_mkey(context, object);
