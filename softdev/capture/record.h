@@ -29,7 +29,7 @@ struct capture_record {
 	uint64_t time_ns;    /* CLOCK_REALTIME */
 	uint64_t started_at; /* tells one life of the requester's QP from the next */
 	uint32_t offset;     /* in the message, of the packet's `size` bytes */
-	uint32_t serial;     /* the same in each copy of a multicast that has several; or 0 */
+	uint32_t serial;     /* the same in each copy of a multicast or a raw frame; or 0 */
 	bool is_answer;
 	bool is_direct; /* no link carried it, so it has used up no PSN of a route */
 };

@@ -207,8 +207,9 @@ static void request_lost(struct fab_qp *qp, const struct fab_request *request)
 
 	if (qp->is_reliable)
 		note_silence(qp);
-	/* A port that is down sends nothing. */
-	if (!fab_path_obstacle(subnet, subnet->port, subnet->port))
+	/* A port that is down sends nothing, and a raw frame has yet to pass the flow rules. */
+	if (!fab_path_obstacle(subnet, subnet->port, subnet->port) &&
+	    qp->init.transport != FAB_RAW_PACKET)
 		record_ahead(qp, request);
 }
 
@@ -266,6 +267,18 @@ static void datagram_leaving(struct fab_qp *qp, const struct fab_request *reques
 
 	describe_request(&record, qp, request);
 	write_packet(qp->binding.lane->subnet, &record, payload);
+}
+
+static void frame_leaving(struct fab_qp *qp, const uint8_t *bytes, uint32_t length)
+{
+	struct capture_record record = {
+		.packet = { .head.opcode = IBV_WR_SEND,
+			    .route = route_make(0, 0, FAB_RAW_PACKET, 0, 0),
+			    .length = length,
+			    .size = length },
+	};
+
+	fab_capture_write(qp->binding.lane->subnet, &record, bytes);
 }
 
 /* ---- As the responder to a process outside the capture ---- */
@@ -376,6 +389,7 @@ static void add_tap(void)
 		.packet_arrived = packet_arrived,
 		.packet_served = packet_served,
 		.datagram_leaving = datagram_leaving,
+		.frame_leaving = frame_leaving,
 		.datagram_arrived = datagram_arrived,
 	};
 

@@ -132,7 +132,7 @@ static void store_word(const struct fab_frame *frame, uint32_t field, uint16_t w
 	memcpy(frame->room + field, &word, sizeof(word));
 }
 
-void frame_fill_checksums(const struct fab_frame *frame, unsigned int which)
+void fab_frame_fill_checksums(const struct fab_frame *frame, unsigned int which)
 {
 	const struct fab_layers *layers = &frame->outer;
 	struct extents at;

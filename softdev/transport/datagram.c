@@ -104,14 +104,14 @@ static inline uint32_t prefix_of(const struct fab_request *request)
 	return request->address.global ? GRH_BYTES : 0;
 }
 
-/* `first` has the payload. The copies share a PSN, by which a capture knows them for one. */
+/* `first` has the payload. */
 static __attribute__((noinline)) void push_copies(const struct fab_qp *qp,
 						  const struct fab_request *request, uint32_t count,
 						  struct packet_head head, struct link_room first)
 {
 	uint32_t size = prefix_of(request) + request->length;
 	struct lane *lane = qp->binding.lane;
-	uint32_t serial = lane->multicasts | 1 << 23; /* never 0 */
+	uint32_t serial = copy_serial(lane);
 
 	for (uint32_t i = 1; i < count; i++) {
 		struct link_room room;

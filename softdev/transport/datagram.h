@@ -21,6 +21,12 @@ uint32_t datagram_find_members(const struct fab_qp *qp, const union ibv_gid *mgi
 
 enum step datagram_divert(struct fab_qp *qp, const struct fab_request *request);
 
+/* The PSN of each copy for those members, by which a capture knows them for one. Never 0. */
+static inline uint32_t copy_serial(const struct lane *lane)
+{
+	return lane->multicasts | 1 << 23;
+}
+
 /* ---- grh.c: the 40 bytes before a global datagram's data ---- */
 
 enum {

@@ -61,7 +61,7 @@ static void push(const struct fab_qp *qp, struct peer *peer, const struct fab_fr
 		return;
 	}
 	fab_copy(room.payload, frame->bytes, frame->length);
-	room.packet->route = route_make(0, qp->number, FAB_RAW_PACKET, 0, 0);
+	room.packet->route = route_make(0, qp->number, FAB_RAW_PACKET, 0, copy_serial(peer->lane));
 	room.packet->length = room.packet->size = frame->length;
 	room.packet->qkey = qp->init.domain;
 	if (peer->unanswered++ >= STREAM_DEPTH)
@@ -90,7 +90,7 @@ static HOT_PATH enum step send_frame(struct fab_qp *qp, const struct fab_request
 		return request_await_or_fail(qp, gathered);
 	if (request->flags & IBV_SEND_IP_CSUM) {
 		fab_frame_parse(&frame);
-		frame_fill_checksums(&frame, ~request->frame.kept_checksums);
+		fab_frame_fill_checksums(&frame, ~request->frame.kept_checksums);
 	}
 	if (fab_steer(lane->lanes->steering, FAB_EGRESS, &frame)) {
 		TAP(frame_leaving, qp, frame.bytes, frame.length);

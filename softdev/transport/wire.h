@@ -49,6 +49,9 @@ void fab_qp_take_frame(struct fab_qp *qp, const uint8_t *bytes, uint32_t length,
 struct fab_frame_check fab_frame_check(const struct fab_frame *frame);
 uint32_t fab_frame_packet_end(const struct fab_frame *frame);
 
+/* The frame is parsed, and lies in its room. `which` is of enum fab_checksum. */
+void fab_frame_fill_checksums(const struct fab_frame *frame, unsigned int which);
+
 #pragma GCC visibility pop
 
 /* ---- Within the transport ---- */
@@ -61,8 +64,5 @@ bool frames_transmit(struct fab_qp *qp, uint32_t end);
 
 /* A frame is one packet, on the link of datagrams. */
 void frame_receive(struct peer *peer, const struct packet *packet, const char *payload);
-
-/* The frame is parsed, and lies in its room. `which` is of enum fab_checksum. */
-void frame_fill_checksums(const struct fab_frame *frame, unsigned int which);
 
 #endif

@@ -2,10 +2,13 @@
 
 add_executable(capture-workload workload.c)
 target_link_libraries(capture-workload PRIVATE rdmacm ibverbs)
+add_executable(capture-frames frames.c)
+target_link_libraries(capture-frames PRIVATE ibverbs)
 
 set(environment
   COMMAND=$<TARGET_FILE:anyverbs>
   CONFORMANCE=$<TARGET_FILE:conformance>
+  FRAMES=$<TARGET_FILE:capture-frames>
   LIB_DIR=${ANYVERBS_LIB_DIR}
   PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools
   WORKLOAD=$<TARGET_FILE:capture-workload>)

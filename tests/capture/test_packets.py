@@ -7,7 +7,8 @@ import zlib
 
 from capturing import CLIENT, FILE, SERVER, CaptureTest, in_turn, on_host, workload
 from command import ANYVERBS
-from packets import ACKNOWLEDGE, ATOMIC_ACKNOWLEDGE, RESPONSES, UD_SEND, faults_of_order, outline
+from packets import (ACKNOWLEDGE, ATOMIC_ACKNOWLEDGE, RESPONSES, UD_SEND, faults_of_order,
+                     frames_of_pcapng, outline)
 
 SIZES = 0, 1, 1024, 2501, 9000, 40000
 MTU = 4096
@@ -200,6 +201,17 @@ class PacketsTest(CaptureTest):
                     self.assertEqual({(packet.source, packet.destination) for packet in captured},
                                      {ends or (captured[0].source, str(0xc001))})
                     self.assert_dissected(captured, FILE)
+
+    def test_a_raw_frame_appears_once_as_it_was_sent(self):
+        sizes = 14, 60, 1514, 10000
+        listen, send = (on_host(host, ETHERNET, f"{os.environ['FRAMES']} {role} " +
+                                " ".join(map(str, sizes)))
+                        for host, role in ((SERVER, "listen"), (CLIENT, "send")))
+        for sender in "", "env -u ANYVERBS_CAPTURE ":
+            self.output("run", "--capture", FILE, "--", "bash", "-c",
+                        in_turn(listen, f"({in_turn(listen, sender + send)})"))
+            self.assertEqual(list(frames_of_pcapng((self.folder / FILE).read_bytes())),
+                             [(1, bytes(i % 251 for i in range(size)), size) for size in sizes])
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ struct flow {
 	uint32_t oldest_route_psn; /* of the oldest fragment that has no answer */
 	uint32_t acknowledged;	   /* bytes of the oldest message, by a NAK for a later one */
 	uint32_t completed;	   /* the MSN */
-	uint32_t *serials;	   /* of the latest multicasts that have been written */
+	uint32_t *serials;	   /* of the latest copies that have been written */
 	uint8_t *parts[2];	   /* of a packet that spans fragments, by is_answer */
 };
 
@@ -120,7 +120,11 @@ static void finish(struct job *job)
 	if (disguise)
 		snprintf(comment, sizeof(comment), "%s from QP %#x, shown as RC", disguise,
 			 job->frame.source->qpn);
-	pcapng_add(job->file, &job->frame, job->record->time_ns, disguise ? comment : NULL);
+	frame_finish(&job->frame, job->file->snaplen);
+	pcapng_add(job->file,
+		   &(struct pcapng_packet){ job->frame.bytes, job->frame.size,
+					    job->record->path.is_ethernet, job->record->time_ns,
+					    disguise ? comment : NULL });
 }
 
 static void add_target(struct job *job)
@@ -363,7 +367,7 @@ static struct flow *find_flow(struct flows *flows, const struct capture_record *
 	return flow;
 }
 
-/* Each lane that gets a multicast from outside the capture records it. */
+/* Each lane that gets a multicast or a raw frame from outside the capture records it. */
 static bool is_another_copy(struct flow *flow, uint32_t serial)
 {
 	bool is_known;
@@ -393,6 +397,8 @@ static bool is_sound(const struct capture_record *record, size_t size)
 	enum operation_kind kind;
 	bool has_data;
 
+	if (route_transport(packet->route) == FAB_RAW_PACKET)
+		return size <= FRAME_MAX_SIZE;
 	if (packet->head.opcode >= ARRAY_SIZE(operations) ||
 	    packet->head.verdict >= ARRAY_SIZE(syndromes) ||
 	    route_transport(packet->route) >= ARRAY_SIZE(transports))
@@ -416,6 +422,11 @@ bool flows_take(struct flows *flows, const struct capture_record *record, const 
 		return false;
 	if (is_another_copy(job.flow, record->serial))
 		return true;
+	if (route_transport(packet->route) == FAB_RAW_PACKET) {
+		pcapng_add(flows->file,
+			   &(struct pcapng_packet){ data, size, true, record->time_ns });
+		return true;
+	}
 	job.file = flows->file;
 	job.record = record;
 	job.packet = packet;

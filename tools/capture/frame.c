@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 
 #include "common/util.h"
+#include "softdev/transport/wire.h"
 
 enum {
 	LRH_SIZE = 8,
@@ -204,31 +205,15 @@ static uint16_t variant_crc(const struct frame *frame)
 	return ~crc_add(&crc, UINT16_MAX, frame->bytes, frame->size);
 }
 
-/* Of an even number of bytes. */
-static uint32_t sum_words(const uint8_t *bytes, size_t size)
+/* Adapters leave UDP's 0, for the ICRC covers as much. Over IPv6, Wireshark calls that an error. */
+static void fill_checksum(struct frame *frame)
 {
-	uint32_t sum = 0;
+	struct fab_frame parsed = { .bytes = frame->bytes,
+				    .length = frame->size,
+				    .room = frame->bytes };
 
-	for (size_t i = 0; i < size; i += 2)
-		sum += bytes[i] << 8 | bytes[i + 1];
-	return sum;
-}
-
-static uint16_t internet_checksum(uint32_t sum)
-{
-	sum = (sum & 0xffff) + (sum >> 16);
-	return ~(sum + (sum >> 16));
-}
-
-/* Adapters leave it 0, for the ICRC covers as much. Over IPv6, Wireshark calls that an error. */
-static void fill_udp_checksum(struct frame *frame)
-{
-	size_t udp_at = frame->transport_at - UDP_SIZE;
-	size_t addresses_at = udp_at - 2 * sizeof(union ibv_gid);
-	uint32_t sum = sum_words(frame->bytes + addresses_at, frame->size - addresses_at);
-
-	sum += IPPROTO_UDP + frame->size - udp_at;
-	put_be(frame->bytes + udp_at + 6, internet_checksum(sum) ?: 0xffff, 2);
+	fab_frame_parse(&parsed);
+	fab_frame_fill_checksums(&parsed, is_ipv4(frame) ? FAB_IP_CHECKSUM : FAB_L4_CHECKSUM);
 }
 
 /* `end` is that of the ICRC. */
@@ -241,12 +226,10 @@ static void fill_lengths(struct frame *frame, size_t end)
 		put_be(frame->bytes + udp_at + 4, end - udp_at, 2);
 	else
 		put_be(frame->bytes + 4, end / 4, 2);
-	if (is_ipv4(frame)) {
+	if (is_ipv4(frame))
 		put_be(network + 2, end - frame->network_at, 2);
-		put_be(network + 10, internet_checksum(sum_words(network, IPV4_SIZE)), 2);
-	} else if (frame->transport_at != frame->network_at) {
+	else if (frame->transport_at != frame->network_at)
 		put_be(network + 4, end - frame->network_at - GRH_SIZE, 2);
-	}
 }
 
 void frame_finish(struct frame *frame, size_t kept)
@@ -262,6 +245,6 @@ void frame_finish(struct frame *frame, size_t kept)
 	if (!frame->path->is_ethernet)
 		frame_add(frame, frame->size < kept ? __builtin_bswap16(variant_crc(frame)) : 0,
 			  VCRC_SIZE);
-	else if (!is_ipv4(frame))
-		fill_udp_checksum(frame);
+	else
+		fill_checksum(frame);
 }

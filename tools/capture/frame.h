@@ -4,9 +4,10 @@
 #define CAPTURE_FRAME_H
 
 #include "softdev/capture/record.h"
+#include "softdev/steering/frame.h"
 
 enum {
-	FRAME_MAX_SIZE = 9216, /* EFA's longest datagram, with its headers */
+	FRAME_MAX_SIZE = FAB_FRAME_ROOM, /* EFA's longest datagram fits too, with its headers */
 };
 
 /* The fields of a BTH that differ between packets. */

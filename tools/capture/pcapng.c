@@ -148,9 +148,9 @@ static bool make_room(struct pcapng *file)
 	return QUEUE_SIZE - file->size >= BLOCK_ROOM;
 }
 
-void pcapng_add(struct pcapng *file, struct frame *frame, uint64_t time_ns, const char *comment)
+void pcapng_add(struct pcapng *file, const struct pcapng_packet *packet)
 {
-	uint32_t prefix = prefix_size(frame->path->is_ethernet), interface, kept;
+	uint32_t prefix = prefix_size(packet->is_ethernet), interface, kept;
 	size_t start;
 
 	if (file->fd < 0)
@@ -159,22 +159,21 @@ void pcapng_add(struct pcapng *file, struct frame *frame, uint64_t time_ns, cons
 		file->dropped++;
 		return;
 	}
-	frame_finish(frame, file->snaplen);
-	kept = MIN(frame->size, file->snaplen);
+	kept = MIN(packet->size, file->snaplen);
 	/* Two processes may arrive in another order than they read the clock in. */
-	file->last_time_ns = MAX(file->last_time_ns, time_ns);
-	interface = interface_of(file, frame->path->is_ethernet);
+	file->last_time_ns = MAX(file->last_time_ns, packet->time_ns);
+	interface = interface_of(file, packet->is_ethernet);
 	start = start_block(file, PACKET_BLOCK);
 	add_word(file, interface);
 	add_word(file, file->last_time_ns >> 32);
 	add_word(file, file->last_time_ns);
 	add_word(file, prefix + kept);
-	add_word(file, prefix + frame->size);
+	add_word(file, prefix + packet->size);
 	if (prefix)
-		add_erf_header(file, kept, frame->size);
-	add_padded(file, frame->bytes, kept);
-	if (comment) {
-		add_text(file, OPTION_COMMENT, comment);
+		add_erf_header(file, kept, packet->size);
+	add_padded(file, packet->bytes, kept);
+	if (packet->comment) {
+		add_text(file, OPTION_COMMENT, packet->comment);
 		add_halves(file, OPTION_END, 0);
 	}
 	end_block(file, start);

@@ -20,8 +20,15 @@ struct pcapng {
 /* Takes an open file that does not block, and queues the header. False if memory has run out. */
 bool pcapng_start(struct pcapng *file, const char *name, int fd, uint32_t snaplen);
 
-/* Finishes the frame, and queues it. `comment` may be NULL. */
-void pcapng_add(struct pcapng *file, struct frame *frame, uint64_t time_ns, const char *comment);
+struct pcapng_packet {
+	const uint8_t *bytes;
+	uint32_t size; /* at most FRAME_MAX_SIZE */
+	bool is_ethernet;
+	uint64_t time_ns;
+	const char *comment; /* or NULL */
+};
+
+void pcapng_add(struct pcapng *file, const struct pcapng_packet *packet);
 
 /* Writes what the file will take now. Returns whether more is waiting. */
 bool pcapng_flush(struct pcapng *file);
