@@ -133,7 +133,7 @@ static void set_program_action(int number, const struct sigaction *action)
 extern const struct fixup {
 	int32_t start; /* from this entry */
 	uint32_t size;
-	int32_t target; /* from the start */
+	int32_t target; /* from this field: the compiler may move it to a cold section */
 } __start_fab_fixups[] __attribute__((visibility("hidden"))),
 	__stop_fab_fixups[] __attribute__((visibility("hidden")));
 
@@ -145,7 +145,7 @@ static bool fix_up(ucontext_t *context)
 		greg_t start = (greg_t)fixup + fixup->start;
 
 		if ((uint64_t)*next - start < fixup->size) {
-			*next = start + fixup->target;
+			*next = (greg_t)&fixup->target + fixup->target;
 			return true;
 		}
 	}

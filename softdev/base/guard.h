@@ -29,7 +29,7 @@ extern _Thread_local struct fab_guarded_copy *fab_guarded
 	"1:" instructions "\n2:\n"                                                                 \
 	".pushsection fab_fixups, \"a\"\n"                                                         \
 	".balign 4\n"                                                                              \
-	".long 1b - ., 2b - 1b, %l[fault] - 1b\n"                                                  \
+	".long 1b - ., 2b - 1b, %l[fault] - .\n"                                                   \
 	".popsection"
 
 #pragma GCC visibility push(default)
