@@ -3,7 +3,8 @@ add_executable(conformance
   queries.c lifetimes.c qp_states.c transfers.c ordering.c atomics.c work_queues.c retries.c
   flushes.c protection.c completions.c events.c request_builder.c shared_receive.c unreliable.c
   busy_peers.c datagrams.c descriptors.c forking.c processes.c threads.c random_walk.c explanations.c
-  buffers.c counters.c sharing.c windows.c regions.c pinning.c domains.c xrc.c)
+  buffers.c counters.c sharing.c windows.c regions.c pinning.c domains.c xrc.c
+  raw_packets.c)
 target_link_libraries(conformance PRIVATE test_verbs)
 
 # add_conformance_test(NAME PATH LINK [ARGUMENT...])

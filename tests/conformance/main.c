@@ -99,7 +99,7 @@ static bool can_create_qp(struct ibv_pd *pd, struct ibv_cq *cq, enum ibv_qp_type
 	};
 	struct ibv_qp *qp = ibv_create_qp(pd, &init);
 
-	return (qp || !is_unsupported(errno)) && own(qp);
+	return (qp || !(is_unsupported(errno) || errno == EPERM)) && own(qp);
 }
 
 /* In a child, so that no case inherits a process that has opened the device. */
@@ -116,6 +116,11 @@ static void describe_adapter(struct peer *parent, void *unused)
 	adapter.port = port_attributes(context);
 	for (enum ibv_qp_type type = IBV_QPT_RC; type <= IBV_QPT_UD; type++)
 		adapter.has_qp_type[type] = can_create_qp(pd, cq, type);
+	/* On a kernel it needs CAP_NET_RAW. */
+	adapter.has_qp_type[IBV_QPT_RAW_PACKET] =
+		adapter.attr.device_cap_flags & IBV_DEVICE_MANAGED_FLOW_STEERING &&
+		adapter.port.link_layer == IBV_LINK_LAYER_ETHERNET &&
+		can_create_qp(pd, cq, IBV_QPT_RAW_PACKET);
 	adapter.any_qp_type = adapter.has_qp_type[IBV_QPT_RC] ? IBV_QPT_RC : IBV_QPT_UD;
 	peer_send(parent, &adapter, sizeof(adapter));
 }

@@ -60,6 +60,7 @@ void need_qp_type(enum ibv_qp_type type)
 	need(type != IBV_QPT_RC || adapter.has_qp_type[type], "RC");
 	need(type != IBV_QPT_UC || adapter.has_qp_type[type], "UC");
 	need(type != IBV_QPT_UD || adapter.has_qp_type[type], "UD");
+	need(type != IBV_QPT_RAW_PACKET || adapter.has_qp_type[type], "raw packets");
 }
 
 void need_odp(void)

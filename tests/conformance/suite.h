@@ -67,7 +67,7 @@ extern struct adapter {
 	struct ibv_device_attr_ex ex;
 	struct ibv_device_attr attr;
 	struct ibv_port_attr port;
-	bool has_qp_type[IBV_QPT_UD + 1];
+	bool has_qp_type[IBV_QPT_RAW_PACKET + 1];
 	enum ibv_qp_type any_qp_type; /* for cases that need just some QP */
 } adapter;
 extern bool run_huge_cases;

@@ -1,4 +1,4 @@
-add_executable(hosts cluster.c connections.c limits.c namespaces.c traffic.c transports.c)
+add_executable(hosts cluster.c connections.c frames.c limits.c namespaces.c traffic.c transports.c)
 target_link_libraries(hosts PRIVATE cm_fixture efa mlx5)
 
 foreach(link infiniband ethernet)

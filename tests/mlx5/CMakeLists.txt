@@ -1,7 +1,7 @@
 add_library(mlx5_fixture STATIC fixture.c pair.c)
 target_link_libraries(mlx5_fixture PUBLIC test_verbs mlx5)
 
-add_executable(mlx5-tests main.c blobs.c buffers.c device.c devx.c flows.c kernel.c refusals.c
+add_executable(mlx5-tests main.c blobs.c buffers.c device.c devx.c flows.c frames.c kernel.c refusals.c
   completions.c features.c layouts.c newer.c offloads.c pacing.c played.c posting.c queues.c traffic.c
   work_queues.c)
 target_link_libraries(mlx5-tests PRIVATE mlx5_fixture)
@@ -49,7 +49,7 @@ add_mlx5_test(conformance/mlx5_0 COMMAND $<TARGET_FILE:conformance>)
 # The cases that deviate above, because of scatter to CQE or of InfiniBand's address handles.
 add_mlx5_test(conformance/mlx5_0-ethernet-no-scatter OPTIONS --link ethernet
               COMMAND env MLX5_SCATTER_TO_CQE=0 $<TARGET_FILE:conformance>
-                      lifetimes/ protection/ random_walk/ datagrams/)
+                      lifetimes/ protection/ random_walk/ datagrams/ raw_packets/)
 # Only under a trace does the model see every arming.
 add_mlx5_test(conformance/mlx5_0-traced OPTIONS --trace conformance.trace
               COMMAND $<TARGET_FILE:conformance> events/)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Work queues, indirection tables and RSS. The model has no wire, so receives end by a flush. */
+/* Work queues, indirection tables and RSS. frames.c has their traffic. */
 #include "work_queues.h"
 
 #include "kernel.h"

@@ -43,6 +43,17 @@ static void add_configuration(const struct sysfs_folder *function,
 	sysfs_put_bytes(function, "config", space, sizeof(space));
 }
 
+/* A line for each BAR, and one for the ROM. DPDK reads the first six. */
+static void add_resources(const struct sysfs_folder *function)
+{
+	static const char line[] = "0x0000000000000000 0x0000000000000000 0x0000000000000000\n";
+	char text[(PCI_STD_NUM_BARS + 1) * sizeof(line)], *end = text;
+
+	for (int i = 0; i <= PCI_STD_NUM_BARS; i++)
+		end = stpcpy(end, line);
+	sysfs_put_bytes(function, "resource", text, end - text);
+}
+
 /* Every CPU is near. */
 static void add_cpus(const struct sysfs_folder *folder, const char *mask_name,
 		     const char *list_name)
@@ -98,7 +109,7 @@ static void add_pci_function(const struct sysfs_folder *sys, const struct sysfs_
 	sysfs_put(function, "current_link_width", "%d", LINK_WIDTH);
 	sysfs_put(function, "max_link_width", "%d", LINK_WIDTH);
 	sysfs_put(function, "irq", "0");
-	sysfs_put(function, "resource", "0x%016x 0x%016x 0x%016x", 0, 0, 0);
+	add_resources(function);
 	sysfs_put(function, "numa_node", "-1");
 	add_cpus(function, "local_cpus", "local_cpulist");
 	add_configuration(function, driver, class);

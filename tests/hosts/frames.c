@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Raw packets between hosts. */
+#include "tests/support/frames.h"
+
+#include <net/ethernet.h>
+
+#include "cluster.h"
+
+enum {
+	HOSTS = 3,
+	EVERYONE = 0xee,
+	SLOT = 2048,
+};
+
+static struct endpoint *open_station(void)
+{
+	struct endpoint *e = endpoint_publish(0, IBV_QPT_RAW_PACKET);
+
+	endpoint_start(e);
+	flow_to_station(e->qp, rank, 0);
+	flow_to_station(e->qp, EVERYONE, 0);
+	return e;
+}
+
+static void each_sends_to_the_next(void)
+{
+	struct endpoint *e = open_station();
+	const int previous = (rank + HOSTS - 1) % HOSTS;
+
+	post_receive(e, 1, 0, FRAME_MAX);
+	post_receive(e, 2, FRAME_MAX, SLOT);
+	meet();
+	frame_send(e, FRAME((rank + 1) % HOSTS, .payload_size = 9000, .seed = rank), 0);
+	expect_frame(e->memory, expect_received(e, 1).byte_len,
+		     FRAME(rank, .payload_size = 9000, .seed = previous));
+	meet();
+	if (!rank) {
+		frame_send(e, FRAME(EVERYONE, .payload_size = 100), 0);
+		expect_no_completion(e->recv_cq);
+	} else {
+		expect_frame(e->memory + FRAME_MAX, expect_received(e, 2).byte_len,
+			     FRAME(EVERYONE, .payload_size = 100));
+	}
+}
+
+CASE_IF(link_is_ethernet, frames_cross_between_hosts_and_models)
+{
+	cluster_run((struct cluster){ HOSTS, .devices = { "shm", "mlx5", "mlx5" } },
+		    each_sends_to_the_next);
+}
+
+static void send_a_short_frame(void)
+{
+	struct endpoint *e = open_station();
+	const struct frame *frame = FRAME(1, .payload_size = 3);
+	uint8_t bytes[ETH_ZLEN] = { 0 };
+
+	memset(e->memory, 0xff, SLOT);
+	post_receive(e, 1, 0, SLOT);
+	meet();
+	if (!rank) {
+		frame_send(e, frame, 0);
+		return;
+	}
+	frame_write(bytes, frame);
+	assert_int_equal(expect_received(e, 1).byte_len, ETH_ZLEN);
+	assert_memory_equal(e->memory, bytes, ETH_ZLEN);
+}
+
+CASE_IF(link_is_ethernet, a_short_frame_is_padded_for_the_cable)
+{
+	cluster_run((struct cluster){ 2 }, send_a_short_frame);
+}
+
+static void send_past_a_dead_listener(void)
+{
+	struct endpoint *e = open_station();
+
+	meet();
+	if (rank == 2)
+		crash();
+	for (int i = 0; i < 3000; i++) {
+		if (i % DEFAULT_DEPTH == 0) {
+			for (int receive = 0; rank && receive < DEFAULT_DEPTH; receive++)
+				post_receive(e, i + receive, 0, SLOT);
+			meet();
+		}
+		if (rank)
+			expect_received(e, i);
+		else
+			frame_send(e, FRAME(EVERYONE, .payload_size = 1400), 0);
+	}
+}
+
+CASE_IF(link_is_ethernet, a_dead_listener_holds_up_no_frame)
+{
+	cluster_run((struct cluster){ HOSTS }, send_past_a_dead_listener);
+}
