@@ -168,13 +168,14 @@ class Machine:
             raise MeasurementError(f"MPI's messages did not cross shm0:\n{output}")
         return figure_in(output, r"^(\d+\.\d+) ns$")
 
-    def output(self, argv: list[str], device: Optional[str], on_reference: bool = False) -> str:
+    def output(self, argv: list[str], device: Optional[str], on_reference: bool = False,
+               run_options: tuple[str, ...] = ()) -> str:
         """Runs a command on both CPUs. If it names its libibverbs, that must be the right one."""
         if device and on_reference:
             argv = [*self._on(device, "--system-libs"), "env",
                     f"LD_LIBRARY_PATH={self.reference}/lib", *argv]
         elif device:
-            argv = [*self._on(device), *argv]
+            argv = [*self._on(device, *run_options), *argv]
         with started(["taskset", "-c", "{},{}".format(*self.cpus), *argv]) as process:
             output = output_of(process, self.seconds)
         home = self.reference if on_reference and self.reference else self.build
@@ -184,10 +185,10 @@ class Machine:
         return output
 
     def program(self, command: str, device: Optional[str] = "shm0",
-                on_reference: bool = False) -> float:
+                on_reference: bool = False, run_options: tuple[str, ...] = ()) -> float:
         """One of this folder's programs, which fork and pin themselves."""
         name, *arguments = command.split()
-        output = self.output([self.path_of(name), *arguments], device, on_reference)
+        output = self.output([self.path_of(name), *arguments], device, on_reference, run_options)
         return figure_in(output, r"^(\d+\.\d+) \S+$")
 
     def floor(self, what: str) -> float:

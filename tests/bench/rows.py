@@ -90,6 +90,10 @@ def program(command: str, device: Optional[str] = "shm0", on_reference: bool = F
     return lambda m: m.program(command, device, on_reference)
 
 
+def frames(arguments: str) -> Measure:
+    return lambda m: m.program(f"frames {arguments}", run_options=("--link", "ethernet"))
+
+
 def floor(what: str) -> Measure:
     return lambda m: m.floor(what)
 
@@ -189,6 +193,8 @@ OTHERS = [
     Row("many-qps-send", "M/s", rate("ib_send_bw -t 20 -r 40", qps=1000),
         rate("ib_send_bw -t 20 -r 40"), spins=True),
     Row("many-qps-write", "M/s", rate("ib_write_bw -t 20", qps=1000), rate("ib_write_bw -t 20")),
+    *(Row(f"raw-{what}", unit, frames(f"raw {what}"), frames(f"ud {what}"), spins=True)
+      for what, unit in (("latency", "ns"), ("rate", "M/s"))),
     Row("multicast-one", "M/s", program("multicast verbs 1"), program("multicast udp 1", None),
         spins=True),
     Row("model-floor", "ns", latency("ib_send_lat -s 8 -n 1000", "mlx5_0"), floor("doorbell"),

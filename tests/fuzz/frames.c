@@ -3,10 +3,9 @@
  * Fuzzes a frame's way through the mlx5 model: the commands on its objects, the WQE, the frame
  * itself and the receive. An input first builds the way, and then uses and changes it.
  */
-#include "tests/support/frames.h"
-
 #include "input.h"
 #include "tests/mlx5-devx/packets.h"
+#include "tests/support/frame_bytes.h"
 
 enum {
 	STEP_BUILD,
@@ -83,7 +82,8 @@ static struct box creation(enum part part, uint8_t choice)
 	case RQT:
 		return rqt_command(rqs, ARRAY_SIZE(rqs));
 	case TIR:
-		return tir_command(domain, scene.parts[choice & 1 ? RQ : RQT].number, !(choice & 1));
+		return tir_command(domain, scene.parts[choice & 1 ? RQ : RQT].number,
+				   !(choice & 1));
 	case TIS:
 		return tis_command(domain);
 	default:
@@ -145,8 +145,8 @@ static void receive(uint8_t choice, struct bytes changes)
 {
 	uint8_t *wqe = receives.memory + (size_t)(receives.received % DEPTH) * RECEIVE_STRIDE;
 
-	rings_post_receive(&receives,
-			   (struct ibv_sge){ (uintptr_t)region + REGION / 2, 32 * (choice + 1), key });
+	post_receive(&receives,
+		     (struct ibv_sge){ (uintptr_t)region + REGION / 2, 32 * (choice + 1), key });
 	bytes_spoil(wqe, RECEIVE_STRIDE, changes);
 }
 

@@ -1,9 +1,9 @@
 # The mlx5 model's DevX, under rdma-core's providers and under ours.
-add_library(mlx5-devx-firmware STATIC firmware.c)
+add_library(mlx5-devx-firmware STATIC firmware.c packets.c)
 target_link_libraries(mlx5-devx-firmware PUBLIC test_verbs mlx5)
 
 # With no RPATH, each program takes whichever libraries its run provides.
-foreach(program commands traffic sharing)
+foreach(program commands traffic sharing frames)
   add_executable(mlx5-devx-${program} ${program}.c)
   target_link_libraries(mlx5-devx-${program} PRIVATE mlx5-devx-firmware)
   target_link_options(mlx5-devx-${program} PRIVATE LINKER:--as-needed
@@ -23,7 +23,7 @@ function(add_devx_test provider program link)
 endfunction()
 
 foreach(case commands/infiniband commands/ethernet traffic/infiniband traffic/ethernet
-             sharing/infiniband)
+             sharing/infiniband frames/ethernet)
   string(REPLACE / ";" case ${case})
   add_devx_test(ours ${case})
   if(ANYVERBS_REFERENCE)

@@ -229,14 +229,14 @@ static void publish(struct rings *rings, size_t record, uint32_t count)
 	__atomic_store_n((uint32_t *)(rings->memory + record), htobe32(count), __ATOMIC_RELEASE);
 }
 
-static void put_segment(uint8_t *segment, struct ibv_sge sge)
+void put_segment(uint8_t *segment, struct ibv_sge sge)
 {
 	put(segment, 0, 4, sge.length);
 	put(segment, 4, 4, sge.lkey);
 	put(segment, 8, 8, sge.addr);
 }
 
-static uint8_t *start_request(struct rings *rings, uint32_t qpn, uint8_t opcode, size_t segments)
+uint8_t *start_request(struct rings *rings, uint32_t qpn, uint8_t opcode, size_t segments)
 {
 	uint8_t *wqe = rings->memory + SEND_RING + (size_t)(rings->sent % DEPTH) * MLX5_SEND_WQE_BB;
 
@@ -246,7 +246,7 @@ static uint8_t *start_request(struct rings *rings, uint32_t qpn, uint8_t opcode,
 	return wqe;
 }
 
-static void ring_doorbell(struct rings *rings, const uint8_t *wqe, unsigned int blocks)
+void ring_doorbell(struct rings *rings, const uint8_t *wqe, unsigned int blocks)
 {
 	rings->sent += blocks;
 	publish(rings, QUEUE_RECORD + 4, rings->sent & 0xffff);

@@ -135,6 +135,11 @@ struct rings {
 struct rings rings_in(const struct adapter *adapter, void *memory);
 #define rings_make(adapter) rings_in(adapter, test_memory(QUEUE_MEMORY))
 
+/* The steps of a request: its zeroed first block, a data segment, and the doorbell. */
+uint8_t *start_request(struct rings *rings, uint32_t qpn, uint8_t opcode, size_t segments);
+void put_segment(uint8_t *segment, struct ibv_sge sge);
+void ring_doorbell(struct rings *rings, const uint8_t *wqe, unsigned int blocks);
+
 /* remote is for RDMA, and otherwise NULL. */
 void post_request(struct rings *rings, uint32_t qpn, uint8_t opcode, struct ibv_sge local,
 		  const struct ibv_sge *remote);

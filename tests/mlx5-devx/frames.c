@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Frames through the firmware's own objects: SQs and TISes, and TIRs, RQTs and RQs. */
 #include "packets.h"
-
-#define post_receive post_verbs_receive /* packets.h has one for rings */
-#include "tests/support/frames.h"
-#undef post_receive
+#include "tests/support/frame_bytes.h"
 
 enum {
 	ROOM = 2048,
@@ -51,9 +48,9 @@ static void send_frame(struct queue *sq, const struct frame *frame, uint8_t chec
 	struct ibv_sge where = sq->buffer;
 
 	where.length = frame_write(sq->data, frame);
-	ring_doorbell(&sq->rings,
-		      write_frame_request(&sq->rings, sq->object.number, checksums, sq->data, where),
-		      1);
+	ring_doorbell(
+		&sq->rings,
+		write_frame_request(&sq->rings, sq->object.number, checksums, sq->data, where), 1);
 	await_cqe(&sq->rings, outcome);
 }
 
