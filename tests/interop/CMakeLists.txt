@@ -104,6 +104,14 @@ foreach(tool Tools Release44 ${fetched})
   endif()
 endforeach()
 
+foreach(tool Perftest Dpdk)
+  string(TOLOWER interop/frames/${tool} name)
+  add_test(NAME ${name}
+           COMMAND ${ANYVERBS_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_frames.py ${tool})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT COMMAND=$<TARGET_FILE:anyverbs>)
+endforeach()
+set_tests_properties(interop/frames/dpdk PROPERTIES LABELS reference)
+
 set(suite ${ANYVERBS_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/pyverbs_suite.py
           --build ${PROJECT_BINARY_DIR})
 set(bindings system)
