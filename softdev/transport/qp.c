@@ -9,6 +9,7 @@
 #include "softdev/transport/groups.h"
 #include "softdev/transport/requester.h"
 #include "softdev/transport/tap.h"
+#include "softdev/transport/wire.h"
 
 #define MEMBER(bit, name)                                                                          \
 	{                                                                                          \
@@ -254,6 +255,8 @@ int fab_qp_modify(struct fab_qp *qp, const struct ibv_qp_attr *attr, int mask,
 	if (state == IBV_QPS_SQD)
 		qp->attr.en_sqd_async_notify = 0;
 	store_attributes(qp, attr, mask);
+	if (mask & IBV_QP_RATE_LIMIT && qp->init.transport == FAB_RAW_PACKET)
+		frames_pace_afresh(qp);
 	if (mask & IBV_QP_AV) {
 		qp->path = *path;
 		qp->endpoint->peer_lid = path->dlid;

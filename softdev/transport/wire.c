@@ -112,6 +112,12 @@ static enum step send_paced(struct fab_qp *qp, const struct fab_request *request
 	return step;
 }
 
+void frames_pace_afresh(struct fab_qp *qp)
+{
+	qp->raw.next_due = 0;
+	qp_stop_waiting(qp);
+}
+
 bool frames_transmit(struct fab_qp *qp, uint32_t end)
 {
 	uint32_t first = qp->sent;

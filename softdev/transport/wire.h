@@ -62,6 +62,9 @@ struct peer;
 /* As qp_transmit(), for the requests before `end`. */
 bool frames_transmit(struct fab_qp *qp, uint32_t end);
 
+/* Its rate limit has changed. The caller submits it next. */
+void frames_pace_afresh(struct fab_qp *qp);
+
 /* A frame is one packet, on the link of datagrams. */
 void frame_receive(struct peer *peer, const struct packet *packet, const char *payload);
 

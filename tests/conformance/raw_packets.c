@@ -381,3 +381,18 @@ CASE(rate_limit_spaces_frames)
 		expect_received(s->b, i);
 	assert_in_range(monotonic_ns() - start, (COUNT - 6) * NS_PER_MS, UINT64_MAX);
 }
+
+CASE(lifting_a_rate_limit_frees_the_frames_that_wait)
+{
+	struct ibv_qp_attr attr = { .rate_limit = 1 }; /* a frame in over a minute */
+
+	begin(s);
+	need(!ibv_modify_qp(s->a->qp, &attr, IBV_QP_RATE_LIMIT), "rate limits");
+	for (int i = 0; i < 2; i++)
+		post(s->a, IBV_WR_SEND, i, 0, 9000);
+	expect_sent(s->a, 0);
+	expect_no_completion(s->a->send_cq);
+	attr.rate_limit = 0;
+	expect_ok(ibv_modify_qp(s->a->qp, &attr, IBV_QP_RATE_LIMIT));
+	expect_sent(s->a, 1);
+}
