@@ -9,7 +9,7 @@
 
 /* The beginnings of the rules that can explain each status. */
 static const char *const causes[][6] = {
-	[IBV_WC_LOC_LEN_ERR] = { LENGTH_RULES },
+	[IBV_WC_LOC_LEN_ERR] = { LENGTH_RULES, "[frame-length]" },
 	[IBV_WC_LOC_QP_OP_ERR] = { "[efa-wqe-", "[mlx5-wqe-", "[mlx5-umr-" },
 	[IBV_WC_LOC_PROT_ERR] = { "[lkey-" },
 	[IBV_WC_MW_BIND_ERR] = { "[mw-" },

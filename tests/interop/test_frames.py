@@ -16,9 +16,8 @@ from pathlib import Path
 
 ANYVERBS = os.environ["COMMAND"]
 SOURCE = Path(__file__).resolve().parents[2]
-SECONDS = 100
+SECONDS = 25
 MACS = "02:00:00:00:00:01", "02:00:00:00:00:02"
-PERFTEST_STARTS = "#bytes"  # the heading of its results, once its rule and receives are in place
 
 
 def run_line(device, *options):
@@ -58,16 +57,25 @@ class Program:
 
 class Perftest(unittest.TestCase):
     COUNT, SIZE = 200, 256
+    POLLING_NS = 20_000_000  # of its CPU time
     FCS = 4  # which perftest counts in a frame's size, and leaves to the adapter
+
+    def wait_until_polling(self, server):
+        """It posts its receives after its last words, and an earlier frame would be lost."""
+        schedstat = Path("/proc", server.wait_for(r"^pid (\d+)$")[1], "schedstat")
+        server.wait_for("#bytes")
+        start = int(schedstat.read_text().split()[0])
+        while int(schedstat.read_text().split()[0]) < start + self.POLLING_NS:
+            time.sleep(0.01)
 
     def run_pair(self, program, devices, *options):
         def start(role, device, own, other):
-            return Program(self, [*run_line(device, "--host", role, *options), program, f"--{role}",
-                                  "-B", own, "-E", other, "-F", "-n", str(self.COUNT), "-s",
-                                  str(self.SIZE)])
+            return Program(self, [*run_line(device, "--host", role, *options), "sh", "-c",
+                                  'echo "pid $$"; exec "$@"', "-", program, f"--{role}", "-B", own,
+                                  "-E", other, "-F", "-n", str(self.COUNT), "-s", str(self.SIZE)])
 
         server = start("server", devices[0], *MACS)
-        server.wait_for(PERFTEST_STARTS)
+        self.wait_until_polling(server)
         client = start("client", devices[1], *reversed(MACS))
         counts = client.finish(), server.finish()
         client.wait_for(rf"^ {self.SIZE} +{self.COUNT} +\d")
@@ -102,7 +110,7 @@ class Dpdk(unittest.TestCase):
             text=True, stderr=subprocess.DEVNULL).strip()
         self.testpmd = Program(
             self, [*run_line("mlx5"), prefix / "usr/bin/dpdk-testpmd", "-d",
-                   next(libraries.glob("dpdk/pmds-*")), "--no-huge", "-m", "256", "--in-memory",
+                   next(libraries.glob("dpdk/pmds-*")), "--no-huge", "-m", "256", "--no-shconf",
                    "--no-telemetry", "-a", address + device_arguments, "--", "-i",
                    "--total-num-mbufs=4096", "--rxq=2", "--txq=2", *options],
             LD_LIBRARY_PATH=str(libraries), XDG_RUNTIME_DIR="/dev/shm", RUNTIME_DIRECTORY="/dev/shm")

@@ -14,12 +14,12 @@ static const struct fw_bus_fields bus_fields = {
 	.page_offset = FIELD_AT(CQC_AT, CQC_PAGE_OFFSET),
 };
 
+/* cqe_comp_en only permits compression, so a CQ that never compresses honours it. */
 static int check_shape(struct fw_command *command, const uint8_t *cqc)
 {
 	static const struct fw_rule rules[] = {
 		{ "cqe_sz", CQC_ENTRY_SIZE, 0, 2 },
 		{ "log_cq_size", CQC_LOG_SIZE, 0, MLX5_LOG_MAX_CQ_DEPTH },
-		{ "cqe_comp_en", CQC_COMPRESSION, 0, 0 },
 		{ 0 },
 	};
 

@@ -58,7 +58,7 @@ static int destroy_object(struct uverbs_context *context, struct uverbs_object *
 const struct uverbs_kind devx_object_kind = {
 	.type = MLX5_IB_OBJECT_DEVX_OBJ,
 	.name = "DevX object",
-	.user_names = "other DevX objects",
+	.user_names = "users among DevX objects and flow rules",
 	.shared = true,
 	.destroy = destroy_object,
 };
