@@ -48,6 +48,7 @@ static struct scene {
 void target_start(void)
 {
 	adapter = adapter_open();
+	enable_loopback(&adapter);
 	receives = rings_make(&adapter);
 	sends = rings_make(&adapter);
 	region = (uint8_t *)test_memory(REGION + 2 * GUARD) + GUARD;

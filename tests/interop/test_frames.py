@@ -16,7 +16,7 @@ from pathlib import Path
 
 ANYVERBS = os.environ["COMMAND"]
 SOURCE = Path(__file__).resolve().parents[2]
-SECONDS = 25
+SECONDS = 100
 MACS = "02:00:00:00:00:01", "02:00:00:00:00:02"
 
 

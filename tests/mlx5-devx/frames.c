@@ -17,11 +17,13 @@ struct queue {
 };
 
 static struct adapter adapter;
+static struct ibv_qp *looping_qp;
 static uint32_t domain;
 
 static void start(void)
 {
 	adapter = adapter_open();
+	looping_qp = enable_loopback(&adapter);
 	domain = create(&adapter, command(ALLOC_TRANSPORT_DOMAIN, 0)).number;
 }
 
@@ -141,6 +143,20 @@ static void a_tir_can_block_its_own_domain(void **state)
 	take_frame(&rq, FRAME(.payload_size = 30));
 }
 
+/* DPDK blocks nothing in its TIRs, and would otherwise forward its own frames for ever. */
+static void a_context_hears_itself_only_while_a_qp_asks_for_it(void **state)
+{
+	struct queue rq = (start(), open_queue(CREATE_RQ)), sq = open_queue(CREATE_SQ);
+
+	steer_to_tir(&adapter, create(&adapter, tir_command(domain, rq.object.number, false)));
+	post_receive(&rq.rings, rq.buffer);
+	cleanup_now(looping_qp);
+	send_frame(&sq, FRAME(.payload_size = 20), 0, MLX5_CQE_REQ);
+	enable_loopback(&adapter);
+	send_frame(&sq, FRAME(.payload_size = 30), 0, MLX5_CQE_REQ);
+	take_frame(&rq, FRAME(.payload_size = 30));
+}
+
 /* As DPDK recovers. */
 static void an_rq_that_failed_starts_again_from_reset(void **state)
 {
@@ -203,6 +219,7 @@ int main(int argc, char **argv)
 		DEVX_TEST(each_checksum_is_filled_on_its_own),
 		DEVX_TEST(a_table_can_be_changed_under_its_tir),
 		DEVX_TEST(a_tir_can_block_its_own_domain),
+		DEVX_TEST(a_context_hears_itself_only_while_a_qp_asks_for_it),
 		DEVX_TEST(an_rq_that_failed_starts_again_from_reset),
 		DEVX_TEST(nothing_on_a_frames_way_can_be_destroyed),
 		DEVX_TEST(what_the_model_does_not_run_is_refused),

@@ -81,6 +81,21 @@ struct box tir_command(uint32_t domain, uint32_t target, bool hashes)
 	return in;
 }
 
+struct ibv_qp *enable_loopback(const struct adapter *adapter)
+{
+	struct mlx5dv_qp_init_attr dv = { MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS,
+					  MLX5DV_QP_CREATE_TIR_ALLOW_SELF_LOOPBACK_UC };
+	struct ibv_cq *cq = own(ibv_create_cq(adapter->context, 1, NULL, NULL, 0));
+	struct ibv_qp_init_attr_ex attr = { .send_cq = cq,
+					    .recv_cq = cq,
+					    .cap = { 1, 1, 1, 1 },
+					    .qp_type = IBV_QPT_RAW_PACKET,
+					    .comp_mask = IBV_QP_INIT_ATTR_PD,
+					    .pd = adapter->pd };
+
+	return own(mlx5dv_create_qp(adapter->context, &attr, &dv));
+}
+
 static int destroy_matcher(void *matcher)
 {
 	return mlx5dv_destroy_flow_matcher(matcher);

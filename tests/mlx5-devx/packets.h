@@ -36,6 +36,9 @@ struct box rqt_command(const uint32_t *rqs, size_t count);
 /* Directly to an RQ; or to a table, by a hash of the UDP target port. */
 struct box tir_command(uint32_t domain, uint32_t target, bool hashes);
 
+/* Until then, a context does not hear its own frames. The test owns the QP that does it. */
+struct ibv_qp *enable_loopback(const struct adapter *adapter);
+
 /* Gives every frame to the TIR. The test owns the rule. */
 struct ibv_flow *steer_to_tir(const struct adapter *adapter, struct object tir);
 

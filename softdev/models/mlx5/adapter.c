@@ -42,6 +42,7 @@ int mlx5_adapter_open(struct mlx5_adapter *adapter, const struct fab_port *port,
 	list_init(&adapter->tirs);
 	list_init(&adapter->traps);
 	adapter->clock = clock;
+	adapter->hears_itself = true;
 	mlx5_clock_advance(adapter);
 	adapter->ticking.look = tick;
 	err = clock ? model_watch(&adapter->model, &adapter->ticking) : 0;

@@ -35,7 +35,8 @@ struct mlx5_adapter {
 	struct model model;
 	void *clock;  /* the 8 bytes in which programs read the time; NULL if their reads trap */
 	bool is_rung; /* its user reports every doorbell, so no queue acts on its record alone */
-	struct model_memory bus; /* all memory, by the addresses that a kernel gives; or none */
+	struct model_memory bus;  /* all memory, by the addresses that a kernel gives; or none */
+	atomic_bool hears_itself; /* its TIRs may get the frames that its own SQs send */
 	struct model_watch ticking;
 	struct list cqs, tirs;
 	unsigned int cqs_made;

@@ -122,18 +122,26 @@ void mlx5_table_empty(struct mlx5_table *table)
 
 /* ---- TIRs ---- */
 
+static bool blocks(const struct mlx5_tir *tir, const struct fab_frame *frame)
+{
+	const struct mlx5_tir_choices *choices = &tir->choices;
+
+	if (!tir->adapter->hears_itself && mlx5_qp_find(tir->adapter, frame->sender))
+		return true;
+	return fab_frame_domain(frame) == tir->domain &&
+	       !(fab_frame_is_multicast(frame) ? choices->loops_multicast : choices->loops_unicast);
+}
+
 static void take(struct fab_flow_sink *sink, const struct fab_frame *frame)
 {
 	const struct mlx5_tir *tir = container_of(sink, struct mlx5_tir, sink);
-	const struct mlx5_tir_choices *choices = &tir->choices;
 	const struct mlx5_table *table = tir->table;
 	struct mlx5_arrival arrival;
 	struct mlx5_qp *rq;
 
-	if (fab_frame_domain(frame) == tir->domain &&
-	    !(fab_frame_is_multicast(frame) ? choices->loops_multicast : choices->loops_unicast))
+	if (blocks(tir, frame))
 		return;
-	arrival = hash_frame(&choices->hash, frame);
+	arrival = hash_frame(&tir->choices.hash, frame);
 	rq = table && table->size
 		     ? mlx5_rq_find(tir->adapter, table->rqs[arrival.hash % table->size])
 		     : tir->rq;

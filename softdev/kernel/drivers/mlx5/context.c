@@ -131,6 +131,7 @@ static int open_adapter(struct uverbs_call *call)
 	err = mlx5_adapter_open(&local->adapter, call->context->port, local->clock_page);
 	if (err)
 		goto unmap_clock;
+	local->adapter.hears_itself = false; /* until a QP asks; see qp.c */
 	call->context->driver_local = local;
 	return 0;
 

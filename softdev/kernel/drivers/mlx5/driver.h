@@ -52,6 +52,7 @@ static inline uint32_t mlx5_bfregs_per_page(const struct mlx5_context *context)
 struct mlx5_local {
 	struct mlx5_adapter adapter;
 	void *clock_page;
+	unsigned int looping_qps;
 	struct devx_local *devx;
 };
 

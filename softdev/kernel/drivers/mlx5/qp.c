@@ -215,12 +215,25 @@ static int find_memory(struct uverbs_call *call, const struct mlx5_ib_create_qp 
 	return err;
 }
 
+/* As in Linux, a QP that asks for loopback turns it on for DevX's TIRs too. DPDK counts on that. */
+static void count_looping_qp(struct uverbs_context *context, const struct mlx5_tir *tir, int change)
+{
+	struct mlx5_local *local = mlx5_local_of(context);
+
+	if (!tir->choices.loops_unicast && !tir->choices.loops_multicast)
+		return;
+	fab_lanes_catch_up(context->adapter->lanes);
+	local->looping_qps += change;
+	local->adapter.hears_itself = local->looping_qps;
+}
+
 /* As in Linux, only a context with DevX learns the numbers of a raw packet QP's parts. */
 static void start_raw_parts(struct uverbs_call *call, struct uverbs_qp *common,
 			    struct kernel_qp *qp, struct mlx5_ib_create_qp_resp *response)
 {
 	const struct mlx5_qp *device = &qp->device;
 
+	count_looping_qp(call->context, &qp->tir, 1);
 	if (common->table || common->srq || device->base.rq.depth) {
 		mlx5_tir_start(device->adapter, &qp->tir);
 		common->sink = &qp->tir.sink;
@@ -359,6 +372,7 @@ void mlx5_destroy_qp(struct uverbs_context *context, struct uverbs_qp *common)
 {
 	struct kernel_qp *qp = common->driver;
 
+	count_looping_qp(context, &qp->tir, -1);
 	mlx5_tir_stop(&qp->tir);
 	mlx5_qp_stop(&qp->device);
 	free_qp(qp);
