@@ -86,6 +86,7 @@ static struct ibv_srq *create_srq(struct ibv_context *context, struct ibv_srq_in
 		explain_size(&call, in->attr.max_wr, in->attr.max_sge, err);
 		return call_fail(&call, err);
 	}
+	new->users = 0; /* a QP that the provider has attached is the provider's to end */
 	in->attr = attr.attr;
 	if (attr.srq_type == IBV_SRQT_BASIC)
 		observe(VB_SRQ_CREATED, srq);

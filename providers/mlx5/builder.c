@@ -38,7 +38,7 @@ static cold_path void refuse_setter(struct mlx5_qp *qp, const char *call)
 					    qp->base.ibv.qp_num);
 }
 
-static cold_path void refuse_unaddressed(struct mlx5_qp *qp)
+static cold_path void refuse_incomplete(struct mlx5_qp *qp)
 {
 	static const char *const setters[] = {
 		[MLX5_TRANSPORT_UD] = "ibv_wr_set_ud_addr",
@@ -47,6 +47,11 @@ static cold_path void refuse_unaddressed(struct mlx5_qp *qp)
 		[MLX5_TRANSPORT_ETHERNET] = "its frame from a data setter, such as ibv_wr_set_sge",
 	};
 
+	if (!qp->batch.error && qp->sq.transport == MLX5_TRANSPORT_CONNECTED)
+		qp->batch.error = vb_reject(qp, EINVAL, RULE_POST_SETTER,
+					    "ibv_wr_complete: mlx5dv_wr_mkey_configure() on QP %#x "
+					    "lacks %u of its setters",
+					    qp->base.ibv.qp_num, qp->batch.key.setters_left);
 	if (!qp->batch.error)
 		qp->batch.error = vb_reject(qp, EINVAL, RULE_POST_NO_ADDRESS,
 					    "ibv_wr_complete: each request on QP %#x needs %s()",
@@ -57,8 +62,8 @@ static hot_inline void close_entry(struct mlx5_qp *qp)
 {
 	struct mlx5_batch *batch = &qp->batch;
 
-	if (unlikely(batch->lacks_address))
-		refuse_unaddressed(qp);
+	if (unlikely(batch->is_incomplete))
+		refuse_incomplete(qp);
 	mlx5_sq_close(&qp->sq, &batch->cursor, batch->entry, batch->end);
 }
 
@@ -74,10 +79,15 @@ static hot_inline uint8_t *open_entry(struct mlx5_qp *qp, enum ibv_wr_opcode opc
 	if (unlikely(!(qp->sq.opcodes >> opcode & 1) || mlx5_sq_is_full(&qp->sq, &batch->cursor)) &&
 	    !admit(qp, opcode, call))
 		return NULL;
-	batch->lacks_address = qp->sq.transport != MLX5_TRANSPORT_CONNECTED;
+	batch->is_incomplete = qp->sq.transport != MLX5_TRANSPORT_CONNECTED;
 	batch->entry =
 		mlx5_sq_open(&qp->sq, &batch->cursor, opcode, ex->wr_id, ex->wr_flags, immediate);
 	return batch->entry;
+}
+
+uint8_t *mlx5_batch_open(struct mlx5_qp *qp, enum ibv_wr_opcode opcode, const char *call)
+{
+	return open_entry(qp, opcode, 0, call);
 }
 
 static hot_inline void expect_data(struct mlx5_qp *qp, uint8_t *place)
@@ -90,13 +100,12 @@ static void expect_nothing(struct mlx5_qp *qp, uint8_t *end, int err)
 {
 	qp->batch.data = NULL;
 	qp->batch.end = end;
-	qp->batch.lacks_address = false;
+	qp->batch.is_incomplete = false;
 	if (!end)
 		mlx5_batch_fail(&qp->batch, err);
 }
 
-/* The same, and the next request waits for it. */
-static void end_key_change(struct mlx5_qp *qp, uint8_t *end, int err)
+void mlx5_batch_end_key_change(struct mlx5_qp *qp, uint8_t *end, int err)
 {
 	expect_nothing(qp, end, err);
 	qp->batch.cursor.after_key_change = MLX5_AFTER_KEY_CHANGE;
@@ -221,7 +230,7 @@ static void wr_bind_mw(struct ibv_qp_ex *ex, struct ibv_mw *mw, uint32_t rkey,
 	if (!entry)
 		return;
 	end = mlx5_put_bind(qp, entry, mw, rkey, range, &err, call);
-	end_key_change(qp, end, err);
+	mlx5_batch_end_key_change(qp, end, err);
 }
 
 static void wr_local_inv(struct ibv_qp_ex *ex, uint32_t rkey)
@@ -230,34 +239,7 @@ static void wr_local_inv(struct ibv_qp_ex *ex, uint32_t rkey)
 	uint8_t *entry = open_entry(qp, IBV_WR_LOCAL_INV, 0, "ibv_wr_local_inv");
 
 	if (entry)
-		end_key_change(qp, mlx5_put_invalidation(entry, rkey), 0);
-}
-
-static void wr_mr_list(struct mlx5dv_qp_ex *dv, struct mlx5dv_mkey *mkey, uint32_t access,
-		       uint16_t count, struct ibv_sge *pieces)
-{
-	struct mlx5_qp *qp = QP_OF_DV(dv);
-	uint8_t *end, *entry = open_entry(qp, MLX5_WR_LIST, 0, "mlx5dv_wr_mr_list");
-	int err = 0;
-
-	if (!entry)
-		return;
-	end = mlx5_put_list(qp, entry, mkey, access, count, pieces, &err);
-	end_key_change(qp, end, err);
-}
-
-static void wr_mr_interleaved(struct mlx5dv_qp_ex *dv, struct mlx5dv_mkey *mkey, uint32_t access,
-			      uint32_t repeats, uint16_t count,
-			      struct mlx5dv_mr_interleaved *pieces)
-{
-	struct mlx5_qp *qp = QP_OF_DV(dv);
-	uint8_t *end, *entry = open_entry(qp, MLX5_WR_INTERLEAVING, 0, "mlx5dv_wr_mr_interleaved");
-	int err = 0;
-
-	if (!entry)
-		return;
-	end = mlx5_put_interleaving(qp, entry, mkey, access, repeats, count, pieces, &err);
-	end_key_change(qp, end, err);
+		mlx5_batch_end_key_change(qp, mlx5_put_invalidation(entry, rkey), 0);
 }
 
 static void wr_memcpy(struct mlx5dv_qp_ex *dv, uint32_t to_lkey, uint64_t to, uint32_t from_lkey,
@@ -436,7 +418,7 @@ static hot_inline bool takes_address(struct mlx5_qp *qp, enum mlx5_transport tra
 		refuse_setter(qp, call);
 		return false;
 	}
-	qp->batch.lacks_address = false;
+	qp->batch.is_incomplete = false;
 	return qp->batch.data;
 }
 
@@ -509,7 +491,7 @@ static void set_frame(struct ibv_qp_ex *ex, const struct mlx5_frame *frame, cons
 		return;
 	end = mlx5_put_frame(qp, qp->batch.entry, frame, &err, call);
 	set_end(qp, end, err);
-	qp->batch.lacks_address = false;
+	qp->batch.is_incomplete = false;
 	qp->batch.has_inline = frame->is_inline;
 }
 
@@ -569,8 +551,6 @@ void mlx5_builder_install(struct mlx5_qp *qp)
 	ex->wr_atomic_fetch_add = wr_atomic_fetch_add;
 	ex->wr_bind_mw = wr_bind_mw;
 	ex->wr_local_inv = wr_local_inv;
-	qp->dv.wr_mr_list = wr_mr_list;
-	qp->dv.wr_mr_interleaved = wr_mr_interleaved;
 	qp->dv.wr_memcpy = wr_memcpy;
 	qp->dv.wr_raw_wqe = wr_raw_wqe;
 
@@ -583,6 +563,7 @@ void mlx5_builder_install(struct mlx5_qp *qp)
 	ex->wr_set_xrc_srqn = wr_set_xrc_srqn;
 	qp->dv.wr_set_dc_addr = wr_set_dc_addr;
 	qp->dv.wr_set_dc_addr_stream = wr_set_dc_addr_stream;
+	mlx5_builder_install_keys(qp);
 	mlx5_builder_install_unbuilt(qp);
 }
 

@@ -7,6 +7,7 @@
 #include "providers/mlx5/queues.h"
 
 #define MLX5_CQE_KIND_SHIFT 4
+#define MLX5_CQE_APP_TAGS 1
 #define MLX5_CQE_FORMAT_MASK (MLX5_INLINE_SCATTER_32 | MLX5_INLINE_SCATTER_64)
 
 static inline unsigned int mlx5_cqe_kind(const struct mlx5_cqe64 *cqe)
@@ -57,6 +58,14 @@ static inline struct mlx5_owner *mlx5_cqe_owner(struct mlx5_cq *cq, const struct
 	if (unlikely(!cq->user_indexes))
 		return mlx5_owner_by_number(cq, cqe);
 	return mlx5_table_find(cq->user_indexes, be32toh(cqe->srqn_uidx));
+}
+
+static inline bool mlx5_cqe_is_tagged(const struct mlx5_owner *owner, const struct mlx5_cqe64 *cqe)
+{
+	const unsigned int kind = mlx5_cqe_kind(cqe);
+
+	return owner->srq && owner->srq->tags && cqe->app == MLX5_CQE_APP_TAGS &&
+	       kind != MLX5_CQE_REQ && kind <= MLX5_CQE_NO_PACKET;
 }
 
 /* An entry completes a request and all that came before it. */
@@ -111,6 +120,15 @@ enum ibv_wc_status mlx5_scatter_result(const struct mlx5_cq *cq, const struct ml
 				       const struct mlx5_cqe64 *cqe);
 enum ibv_wc_status mlx5_scatter_message(const struct mlx5_cq *cq, const struct mlx5_owner *owner,
 					const struct mlx5_cqe64 *cqe);
+enum ibv_wc_status mlx5_scatter_to(const struct mlx5_cq *cq, const struct ibv_sge *buffer,
+				   const struct mlx5_cqe64 *cqe);
+
+/* tags.c: retires what the entry completes. With no cq, it leaves a payload where it is. */
+bool mlx5_tags_complete(struct mlx5_cq *cq, const struct mlx5_owner *owner,
+			const struct mlx5_cqe64 *cqe, struct ibv_wc *wc);
+
+/* signature.c: keeps the entry for mlx5dv_mkey_check(). */
+void mlx5_note_signature_error(struct mlx5_cq *cq, const struct mlx5_cqe64 *cqe);
 
 /* failure.c: retires and explains any entry but a success. False if the user is not to see it. */
 bool mlx5_cq_take_failure(struct mlx5_cq *cq, const struct mlx5_cqe64 *cqe, struct ibv_wc *wc);

@@ -140,6 +140,8 @@ void mlx5_context_close(struct ibv_context *ibv)
 	mlx5_table_free(&context->user_indexes);
 	mlx5_table_free(&context->qp_numbers);
 	mlx5_table_free(&context->srq_numbers);
+	mlx5_table_free(&context->signing_keys);
+	free(context->login);
 }
 
 bool mlx5dv_is_supported(struct ibv_device *device)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Creating, resizing, cleaning and destroying completion queues. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "providers/mlx5/completion.h"
@@ -146,11 +145,6 @@ int mlx5_cq_create(struct ibv_cq *ibv, struct ibv_cq_init_attr_ex *attr, const v
 	struct mlx5_ib_create_cq request = { 0 };
 	int err;
 
-	if (attr->wc_flags & IBV_WC_EX_WITH_TM_INFO)
-		return vb_reject(ibv->context, EOPNOTSUPP, RULE_CQ_WC_FLAGS,
-				 "ibv_create_cq: wc_flags is %#" PRIx64
-				 "; this library has no tag matching",
-				 attr->wc_flags);
 	cq->ring.depth = depth_for(attr->cqe);
 	if (!cq->ring.depth)
 		return EINVAL; /* the core names the range */
@@ -280,8 +274,11 @@ static void drop_entries(struct mlx5_cq *cq, const struct mlx5_owner *owner)
 	for (uint32_t position = end_of_unread(cq); position-- != cq->consumed;) {
 		const struct mlx5_cqe64 *cqe = mlx5_cq_slot(&cq->ring, position);
 
-		if (mlx5_cqe_owner(cq, cqe) == owner) {
-			if (srq && is_receive(cqe))
+		/* A signature error is its key's, and has no user index. */
+		if (mlx5_cqe_kind(cqe) != MLX5_CQE_SIG_ERR && mlx5_cqe_owner(cq, cqe) == owner) {
+			if (mlx5_cqe_is_tagged(owner, cqe))
+				mlx5_tags_complete(NULL, owner, cqe, &(struct ibv_wc){ 0 });
+			else if (srq && is_receive(cqe))
 				mlx5_srq_retire(srq, be16toh(cqe->wqe_counter));
 			dropped++;
 		} else if (dropped) {

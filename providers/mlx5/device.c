@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What the adapter and its ports can do. */
-#include "providers/mlx5/devx.h"
+#include "providers/mlx5/mkey.h"
 
 /* QUERY_HCA_CAP. Each field is its first bit in the page and its width, for _devx_get(). */
 #define OPCODE_QUERY_HCA_CAP 0x100
@@ -54,8 +54,6 @@ int mlx5_device_query(struct ibv_context *ibv, struct ibv_device_attr_ex *attr)
 	attr->packet_pacing_caps.qp_rate_limit_min = caps->packet_pacing_caps.qp_rate_limit_min;
 	attr->packet_pacing_caps.qp_rate_limit_max = caps->packet_pacing_caps.qp_rate_limit_max;
 	attr->packet_pacing_caps.supported_qpts = caps->packet_pacing_caps.supported_qpts;
-	/* The adapter can match tags, but this provider cannot ask it to. */
-	memset(&attr->tm_caps, 0, sizeof(attr->tm_caps));
 
 	pthread_mutex_lock(&context->lock);
 	if (!context->knows_device) {
@@ -175,11 +173,18 @@ static void answer_from_firmware(struct ibv_context *context, struct mlx5dv_cont
 	struct mlx5_caps general;
 
 	wanted &= MLX5DV_CONTEXT_MASK_DC_ODP_CAPS | MLX5DV_CONTEXT_MASK_NUM_LAG_PORTS |
-		  MLX5DV_CONTEXT_MASK_MAX_DC_RD_ATOM | MLX5DV_CONTEXT_MASK_WR_MEMCPY_LENGTH;
+		  MLX5DV_CONTEXT_MASK_MAX_DC_RD_ATOM | MLX5DV_CONTEXT_MASK_WR_MEMCPY_LENGTH |
+		  MLX5DV_CONTEXT_MASK_SIGNATURE_OFFLOAD | MLX5DV_CONTEXT_MASK_CRYPTO_OFFLOAD;
+	ANSWER(SIGNATURE_OFFLOAD, sig_caps, 0);
+	ANSWER(CRYPTO_OFFLOAD, crypto_caps, 0);
 	ANSWER(WR_MEMCPY_LENGTH, max_wr_memcpy_length, 0);
 	if (!wanted || !mlx5_caps_ask(context, MLX5_CAPS_GENERAL, &general))
 		return;
 	ANSWER(WR_MEMCPY_LENGTH, max_wr_memcpy_length, mlx5_longest_copy(&general));
+	if (wanted & MLX5DV_CONTEXT_MASK_SIGNATURE_OFFLOAD)
+		attr->sig_caps = mlx5_signature_caps(&general);
+	if (wanted & MLX5DV_CONTEXT_MASK_CRYPTO_OFFLOAD)
+		attr->crypto_caps = mlx5_crypto_caps(context, &general);
 	ANSWER(DC_ODP_CAPS, dc_odp_caps,
 	       _devx_get(general.page, GENERAL_HAS_PAGING) ? dc_paging(context) : 0);
 	if (_devx_get(general.page, MLX5_GENERAL_LAG_PORTS))
@@ -274,9 +279,6 @@ int mlx5dv_query_device(struct ibv_context *context, struct mlx5dv_context *attr
 	answer_from_driver(MLX5_OF(context, context), attr, wanted);
 	answer_from_firmware(context, attr, wanted);
 	answer_about_clock(context, attr, wanted);
-	/* Whatever the adapter can do, the calls that would use these are not built. */
-	ANSWER(SIGNATURE_OFFLOAD, sig_caps, 0);
-	ANSWER(CRYPTO_OFFLOAD, crypto_caps, 0);
 	return 0;
 }
 

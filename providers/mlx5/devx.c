@@ -297,10 +297,16 @@ int mlx5_firmware_create(const struct mlx5_command *command, struct ibv_context 
 	return status_to_errno(command, create(command, context, handle));
 }
 
+int mlx5_firmware_query(const struct mlx5_command *command, struct ibv_context *context,
+			uint32_t handle)
+{
+	return status_to_errno(command,
+			       on_object(command, MLX5_IB_METHOD_DEVX_OBJ_QUERY, context, handle));
+}
+
 int mlx5_firmware_query_qp(const struct mlx5_command *command, struct ibv_qp *qp)
 {
-	return status_to_errno(command, on_object(command, MLX5_IB_METHOD_DEVX_OBJ_QUERY,
-						  qp->context, qp->handle));
+	return mlx5_firmware_query(command, qp->context, qp->handle);
 }
 
 int mlx5_firmware_modify(const struct mlx5_command *command, struct ibv_context *context,

@@ -93,6 +93,8 @@ int mlx5_firmware_create(const struct mlx5_command *command, struct ibv_context 
 			 uint32_t *handle);
 int mlx5_firmware_modify(const struct mlx5_command *command, struct ibv_context *context,
 			 uint32_t handle);
+int mlx5_firmware_query(const struct mlx5_command *command, struct ibv_context *context,
+			uint32_t handle);
 int mlx5_firmware_query_qp(const struct mlx5_command *command, struct ibv_qp *qp);
 int mlx5_firmware_modify_qp(const struct mlx5_command *command, struct ibv_qp *qp);
 
@@ -102,6 +104,7 @@ enum mlx5_caps_page {
 	MLX5_CAPS_PAGING = 2,
 	MLX5_CAPS_ATOMICS = 3,
 	MLX5_CAPS_QOS = 0xc,
+	MLX5_CAPS_CRYPTO = 0x1a,
 	MLX5_CAPS_SECOND = 0x20, /* more general ones */
 };
 

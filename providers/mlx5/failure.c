@@ -17,7 +17,7 @@ static const struct syndrome {
 	{ MLX5_CQE_SYNDROME_LOCAL_PROT_ERR, IBV_WC_LOC_PROT_ERR,
 	  "an SGE's lkey is stale or another PD's, or its region lacks that range or access" },
 	{ MLX5_CQE_SYNDROME_MW_BIND_ERR, IBV_WC_MW_BIND_ERR,
-	  "the window's state or its region does not allow this bind or invalidation" },
+	  "the key's state or its region does not allow this bind, layout or invalidation" },
 	{ MLX5_CQE_SYNDROME_BAD_RESP_ERR, IBV_WC_BAD_RESP_ERR,
 	  "the peer's answer does not fit the request" },
 	{ MLX5_CQE_SYNDROME_LOCAL_ACCESS_ERR, IBV_WC_LOC_ACCESS_ERR,
@@ -77,6 +77,10 @@ bool mlx5_cq_take_failure(struct mlx5_cq *cq, const struct mlx5_cqe64 *cqe, stru
 	const struct syndrome *syndrome;
 	struct mlx5_err_cqe error;
 
+	if (kind == MLX5_CQE_SIG_ERR) {
+		mlx5_note_signature_error(cq, cqe);
+		return false;
+	}
 	memcpy(&error, cqe, sizeof(error));
 	*wc = (struct ibv_wc){ .status = IBV_WC_GENERAL_ERR, .qp_num = mlx5_cqe_qp_num(cqe) };
 	if (kind == MLX5_CQE_REQ_ERR && owner && owner->sq) {

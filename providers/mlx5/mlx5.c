@@ -20,6 +20,7 @@ VB_PROVIDER(mlx5) = {
 	.post_send = mlx5_post_send,
 	.post_recv = mlx5_post_recv,
 	.post_srq_recv = mlx5_post_srq_recv,
+	.post_srq_ops = mlx5_post_srq_ops,
 	.bind_mw = mlx5_bind_mw,
 	.poll_cq = mlx5_cq_poll,
 	.req_notify_cq = mlx5_cq_arm,

@@ -98,6 +98,8 @@ struct mlx5_context {
 	struct mlx5_table user_indexes, qp_numbers, srq_numbers;
 	pthread_mutex_t numbers_lock; /* see mlx5_owner_begin_removal() */
 
+	struct mlx5_table signing_keys; /* by index, for the completions that report their errors */
+
 	struct mlx5_port ports[UINT8_MAX + 1];
 
 	pthread_mutex_t lock; /* for the rest, all of which is made when first needed */
@@ -107,6 +109,7 @@ struct mlx5_context {
 	struct ibv_pci_atomic_caps pci_atomics;
 	struct list dbrec_pages, qp_number_blocks;
 	struct mlx5dv_ctx_allocators allocators;
+	struct mlx5dv_crypto_login_obj *_Atomic login; /* mlx5dv_crypto_login()'s */
 	void *_Atomic clock_page, *_Atomic clock_info_page;
 };
 

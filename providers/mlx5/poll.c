@@ -84,6 +84,10 @@ static hot_inline bool take(struct mlx5_cq *cq, const struct mlx5_cqe64 *cqe, st
 		mlx5_sq_complete(owner->sq, cqe, wc);
 		cq->recent_sq = cq->user_indexes ? owner->sq : NULL;
 		cq->recent_index = cqe->srqn_uidx;
+	} else if (unlikely(mlx5_cqe_is_tagged(owner, cqe))) {
+		*wc = (struct ibv_wc){ .imm_data = cqe->imm_inval_pkey };
+		if (!mlx5_tags_complete(cq, owner, cqe, wc))
+			return mlx5_cq_take_failure(cq, cqe, wc);
 	} else if (likely(kind >= MLX5_CQE_RESP_WR_IMM && kind <= MLX5_CQE_RESP_SEND_INV &&
 			  format != MLX5_CQE_FORMAT_MASK && (owner->rq || owner->srq))) {
 		take_receive(cq, owner, cqe, wc);
@@ -252,6 +256,13 @@ static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *ex)
 	return mlx5dv_get_clock_info(ex->context, &clock) ? 0 : mlx5dv_ts_to_ns(&clock, timestamp);
 }
 
+static void read_tm_info(struct ibv_cq_ex *ex, struct ibv_wc_tm_info *info)
+{
+	const struct ibv_tmh *header = &MLX5_OF(cq, ex)->entry->tmh;
+
+	*info = (struct ibv_wc_tm_info){ be64toh(header->tag), be32toh(header->app_ctx) };
+}
+
 void mlx5_cq_install_polling(struct mlx5_cq *cq)
 {
 	struct ibv_cq_ex *ex = &cq->base.ex;
@@ -271,6 +282,7 @@ void mlx5_cq_install_polling(struct mlx5_cq *cq)
 	ex->read_dlid_path_bits = read_dlid_path_bits;
 	ex->read_cvlan = read_cvlan;
 	ex->read_flow_tag = read_flow_tag;
+	ex->read_tm_info = read_tm_info;
 	ex->read_completion_ts = read_completion_ts;
 	ex->read_completion_wallclock_ns = read_completion_wallclock_ns;
 }

@@ -120,10 +120,13 @@ static bool scatters(const struct mlx5_qp *qp, const struct ibv_qp_init_attr_ex 
 static int choose_flags(struct mlx5_qp *qp, const struct ibv_qp_init_attr_ex *attr,
 			const struct mlx5dv_qp_init_attr *dv, struct mlx5_ib_create_qp *request)
 {
-	const uint32_t unbuilt = MLX5DV_QP_CREATE_SIG_PIPELINING;
 	const uint32_t flags = HAS(dv, QP_CREATE_FLAGS) ? dv->create_flags : 0;
 	struct ibv_context *context = qp->base.ibv.context;
+	const bool can_pipeline = MLX5_OF(context, context)->caps.comp_mask &
+				  MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_SQD2RTS;
+	const uint32_t lacking = can_pipeline ? 0 : MLX5DV_QP_CREATE_SIG_PIPELINING;
 
+	qp->is_pipelining = flags & MLX5DV_QP_CREATE_SIG_PIPELINING;
 	for (size_t i = 0; i < ARRAY_SIZE(create_flags); i++)
 		if (flags & create_flags[i].asked)
 			request->flags |= create_flags[i].driver;
@@ -138,7 +141,7 @@ static int choose_flags(struct mlx5_qp *qp, const struct ibv_qp_init_attr_ex *at
 	return dv_check_bits(direct_call, context, EINVAL, "create_flags", flags,
 			       2 * MLX5DV_QP_CREATE_OOO_DP - 1) ?:
 	       dv_check_bits(direct_call, context, EOPNOTSUPP, "create_flags", flags,
-			       (2 * MLX5DV_QP_CREATE_OOO_DP - 1) & ~unbuilt) ?:
+			       (2 * MLX5DV_QP_CREATE_OOO_DP - 1) & ~lacking) ?:
 	       dv_check_bits(call, context, EOPNOTSUPP, "create_flags", attr->create_flags,
 			       ~(uint32_t)IBV_QP_CREATE_SOURCE_QPN);
 }
@@ -164,6 +167,8 @@ static int choose_opcodes(struct mlx5_qp *qp, const struct qp_type *type,
 		if (direct & direct_operations[i].asked)
 			qp->sq.opcodes |= 1 << direct_operations[i].opcode;
 	}
+	if (qp->sq.opcodes & MLX5_KEY_LAYOUTS)
+		qp->sq.opcodes |= 1 << MLX5_WR_SET_PSV;
 	if (direct & ~available)
 		return vb_reject(context, EOPNOTSUPP, RULE_QP_SEND_OPS,
 				 "%s: send_ops_flags is %#" PRIx64 "; %s QPs have %#" PRIx64,

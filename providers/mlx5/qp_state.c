@@ -98,8 +98,9 @@ int mlx5_qp_modify(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	if (!(mask & IBV_QP_STATE))
 		return 0;
 	mlx5_qp_enter_state(qp, attr->qp_state);
-	if (attr->qp_state == IBV_QPS_INIT && qp->copier.needs_enabling)
-		return mlx5_copier_enable(ibv);
+	if (attr->qp_state == IBV_QPS_INIT)
+		return (qp->is_pipelining ? mlx5_pipelining_enable(ibv) : 0)
+			       ?: (qp->copier.needs_enabling ? mlx5_copier_enable(ibv) : 0);
 	if (qp->dc_type != MLX5DV_DCTYPE_DCT || attr->qp_state != IBV_QPS_RTR)
 		return 0;
 	ibv->qp_num = resp.dctn;

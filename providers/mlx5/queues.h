@@ -69,13 +69,23 @@ struct mlx5_sq {
 	bool has_checksums;
 };
 
+/* Between mlx5dv_wr_mkey_configure() and its last setter. */
+struct mlx5_key_edit {
+	struct mlx5_mkey *mkey;
+	const char *call;
+	uint32_t access;
+	uint8_t setters_left, parts;
+};
+
 /* Between ibv_wr_start() and ibv_wr_complete(). */
 struct mlx5_batch {
 	struct mlx5_cursor cursor;
 	int error; /* the first */
 	/* The newest entry, open until the next one starts. data is NULL if it takes none. */
 	uint8_t *entry, *data, *end;
-	bool lacks_address, has_inline;
+	bool is_incomplete; /* it still needs its address, or a setter of its key */
+	bool has_inline;
+	struct mlx5_key_edit key;
 };
 
 struct mlx5_rq {
@@ -124,6 +134,7 @@ struct mlx5_qp {
 	struct ibv_qp_cap cap;
 	uint32_t ece_wanted;
 	bool is_unordered;		       /* MLX5DV_QP_CREATE_OOO_DP */
+	bool is_pipelining;		       /* MLX5DV_QP_CREATE_SIG_PIPELINING */
 	bool is_rss;			       /* it has an indirection table, and no queues */
 	struct mlx5_ib_create_qp_resp created; /* ece_options follows each agreement */
 	/* One holds the receive ring and then the send ring; a raw packet QP has one for each. */
@@ -147,8 +158,9 @@ struct mlx5_srq {
 	uint64_t *wr_ids;
 	struct mlx5_dbrec dbrec;
 	struct mlx5_memory memory;
-	struct mlx5_owner owner; /* an XRC SRQ's completions are its own, and go to cq */
+	struct mlx5_owner owner; /* with XRC or tags its completions are its own, and go to cq */
 	struct ibv_cq *cq;
+	struct mlx5_tags *tags;
 };
 
 struct mlx5_wq {
@@ -292,6 +304,15 @@ uint64_t mlx5_srq_retire(struct mlx5_srq *srq, uint16_t index);
 void mlx5_srq_repost(struct mlx5_srq *srq, uint16_t index);
 /* The free entry that would be posted last. */
 uint16_t mlx5_srq_tail(const struct mlx5_srq *srq);
+
+/* tags.c. The last two take NULL, and what failed to open. */
+int mlx5_tags_open(struct mlx5_srq *srq, const struct ibv_tm_cap *cap);
+int mlx5_post_srq_ops(struct ibv_srq *srq, struct ibv_ops_wr *op, struct ibv_ops_wr **bad_op);
+int mlx5_tags_stop(struct mlx5_tags *tags); /* before the kernel's SRQ goes */
+void mlx5_tags_free(struct mlx5_tags *tags);
+
+/* pipelining.c: each time that such a QP enters INIT. */
+int mlx5_pipelining_enable(struct ibv_qp *qp);
 
 /* wq.c */
 int mlx5_wq_create(struct ibv_wq *wq, struct ibv_wq_init_attr *attr, const void *driver_attr);

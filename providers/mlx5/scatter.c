@@ -82,3 +82,12 @@ enum ibv_wc_status mlx5_scatter_message(const struct mlx5_cq *cq, const struct m
 	return scatter(cq, cqe, be32toh(cqe->byte_cnt), first,
 		       first + (rq ? rq->max_sge : srq->max_sge));
 }
+
+enum ibv_wc_status mlx5_scatter_to(const struct mlx5_cq *cq, const struct ibv_sge *buffer,
+				   const struct mlx5_cqe64 *cqe)
+{
+	struct mlx5_wqe_data_seg segment;
+
+	mlx5dv_set_data_seg(&segment, buffer->length, buffer->lkey, buffer->addr);
+	return scatter(cq, cqe, be32toh(cqe->byte_cnt), &segment, &segment + 1);
+}

@@ -14,8 +14,10 @@
 #define MLX5_WR_COPY (MLX5_WR_RAW_WQE + 1)
 #define MLX5_WR_LIST (MLX5_WR_RAW_WQE + 2)
 #define MLX5_WR_INTERLEAVING (MLX5_WR_RAW_WQE + 3)
-#define MLX5_WR_CONFIGURE (MLX5_WR_RAW_WQE + 4) /* only sizes a queue */
-#define MLX5_WR_COUNT (MLX5_WR_INTERLEAVING + 1)
+#define MLX5_WR_CONFIGURE (MLX5_WR_RAW_WQE + 4)
+#define MLX5_WR_SET_PSV (MLX5_WR_RAW_WQE + 5) /* follows any of those three */
+#define MLX5_WR_TAGS (MLX5_WR_RAW_WQE + 6)
+#define MLX5_WR_COUNT (MLX5_WR_TAGS + 1)
 
 static const struct mlx5_operation mlx5_operations[MLX5_WR_COUNT] = {
 	[IBV_WR_SEND] = { MLX5_OPCODE_SEND, IBV_WC_SEND },
@@ -34,6 +36,9 @@ static const struct mlx5_operation mlx5_operations[MLX5_WR_COUNT] = {
 	[MLX5_WR_COPY] = { MLX5_OPCODE_MMO, MLX5DV_WC_MEMCPY },
 	[MLX5_WR_LIST] = { MLX5_OPCODE_UMR, MLX5DV_WC_UMR },
 	[MLX5_WR_INTERLEAVING] = { MLX5_OPCODE_UMR, MLX5DV_WC_UMR },
+	[MLX5_WR_CONFIGURE] = { MLX5_OPCODE_UMR, MLX5DV_WC_UMR },
+	[MLX5_WR_SET_PSV] = { MLX5_OPCODE_SET_PSV, MLX5DV_WC_UMR },
+	[MLX5_WR_TAGS] = { MLX5_OPCODE_TAG_MATCHING, IBV_WC_TM_SYNC },
 };
 
 /* Sets of opcodes. Their bits are those of enum ibv_qp_create_send_ops_flags too. */
@@ -247,6 +252,15 @@ static hot_inline uint8_t *mlx5_inline_finish(uint8_t *place, size_t length)
 	return place + align_up(sizeof(header) + length, MLX5_SEGMENT_SIZE);
 }
 
+/* builder.c: closes the open entry and starts another. NULL, with the batch failed, if it cannot.
+ */
+uint8_t *mlx5_batch_open(struct mlx5_qp *qp, enum ibv_wr_opcode opcode, const char *call);
+/* The open entry is whole, or is refused with err if end is NULL. The next request waits for it. */
+void mlx5_batch_end_key_change(struct mlx5_qp *qp, uint8_t *end, int err);
+
+/* configure.c: fills in the calls on indirect keys. */
+void mlx5_builder_install_keys(struct mlx5_qp *qp);
+
 /* unbuilt.c: fills in the calls for operations that no QP can ask for. */
 void mlx5_builder_install_unbuilt(struct mlx5_qp *qp);
 
@@ -273,17 +287,11 @@ struct mlx5_key_change {
 
 uint8_t mlx5_key_access(unsigned int access); /* from enum ibv_access_flags */
 
-/* window.c, mkey.c and copy.c: each fills an entry that has only its control segment. */
+/* window.c and copy.c: each fills an entry that has only its control segment. */
 uint8_t *mlx5_put_bind(const struct mlx5_qp *qp, uint8_t *entry, const struct ibv_mw *mw,
 		       uint32_t rkey, const struct ibv_mw_bind_info *range, int *err,
 		       const char *call);
 uint8_t *mlx5_put_invalidation(uint8_t *entry, uint32_t rkey);
-uint8_t *mlx5_put_list(const struct mlx5_qp *qp, uint8_t *entry, const struct mlx5dv_mkey *mkey,
-		       uint32_t access, uint16_t count, const struct ibv_sge *pieces, int *err);
-uint8_t *mlx5_put_interleaving(const struct mlx5_qp *qp, uint8_t *entry,
-			       const struct mlx5dv_mkey *mkey, uint32_t access, uint32_t repeats,
-			       uint16_t count, const struct mlx5dv_mr_interleaved *pieces,
-			       int *err);
 uint8_t *mlx5_put_copy(const struct mlx5_qp *qp, uint8_t *entry, uint32_t to_lkey, uint64_t to,
 		       uint32_t from_lkey, uint64_t from, size_t length, int *err);
 

@@ -194,7 +194,9 @@ static int create_in_kernel(struct mlx5_srq *srq, struct ibv_srq_init_attr_ex *a
 	if (srq->cq)
 		err = mlx5_owner_list(&srq->owner, ibv->context,
 				      &MLX5_OF(context, ibv->context)->srq_numbers, srq->number);
-	if (err)
+	if (!err && attr->srq_type == IBV_SRQT_TM)
+		err = mlx5_tags_open(srq, &attr->tm_cap);
+	if (err && !mlx5_tags_stop(srq->tags))
 		vb_cmd_destroy_srq(ibv);
 	return err;
 }
@@ -202,6 +204,7 @@ static int create_in_kernel(struct mlx5_srq *srq, struct ibv_srq_init_attr_ex *a
 static void release(struct mlx5_srq *srq)
 {
 	mlx5_owner_remove(&srq->owner);
+	mlx5_tags_free(srq->tags);
 	free(srq->wr_ids);
 	free(srq->free);
 	mlx5_dbrec_free(&srq->dbrec, srq->base.ibv.context);
@@ -214,9 +217,6 @@ int mlx5_srq_create(struct ibv_srq *ibv, struct ibv_srq_init_attr_ex *attr)
 	const uint32_t depth = plan(srq, &attr->attr);
 	int err;
 
-	if (attr->srq_type == IBV_SRQT_TM)
-		return vb_reject(ibv->context, EOPNOTSUPP, RULE_SRQ_TYPE,
-				 "ibv_create_srq: this library has no tag matching");
 	if (vb_pd_has_dma_heap(ibv->pd))
 		return vb_reject(ibv->context, EOPNOTSUPP, RULE_MLX5_QUEUE_ON_HEAP,
 				 "ibv_create_srq: the kernel cannot put an SRQ on a dma-heap");
@@ -224,7 +224,7 @@ int mlx5_srq_create(struct ibv_srq *ibv, struct ibv_srq_init_attr_ex *attr)
 		return EINVAL; /* the core names the range */
 	srq->lock.single_threaded = mlx5_is_single_threaded(ibv->context, ibv->pd);
 	srq->owner.srq = srq;
-	srq->cq = attr->srq_type == IBV_SRQT_XRC ? attr->cq : NULL;
+	srq->cq = attr->srq_type == IBV_SRQT_BASIC ? NULL : attr->cq;
 	err = allocate(srq, depth) ?: create_in_kernel(srq, attr, depth);
 	if (err)
 		release(srq);
@@ -251,8 +251,10 @@ int mlx5_srq_query(struct ibv_srq *srq, struct ibv_srq_attr *attr)
 int mlx5_srq_destroy(struct ibv_srq *ibv)
 {
 	struct mlx5_srq *srq = MLX5_OF(srq, ibv);
-	int err;
+	int err = mlx5_tags_stop(srq->tags);
 
+	if (err)
+		return err;
 	mlx5_owner_begin_removal(ibv->context);
 	err = vb_cmd_destroy_srq(ibv);
 	if (!err) {

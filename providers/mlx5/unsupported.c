@@ -2,25 +2,10 @@
 /* The calls of libmlx5 that are not built. docs/compatibility.md lists them. */
 #include "common/unsupported.h"
 
-/* Only a signature error stops a QP so that its sends can be cancelled. */
-UNSUPPORTED_NEGATIVE_ERRNO(mlx5dv_qp_cancel_posted_send_wrs)
-
 /* VFIO */
 UNSUPPORTED_NULL(mlx5dv_get_vfio_device_list)
 UNSUPPORTED_MINUS_ONE(mlx5dv_vfio_get_events_fd)
 UNSUPPORTED_ERRNO(mlx5dv_vfio_process_events)
-
-/* Memory keys and encryption */
-UNSUPPORTED_ERRNO(mlx5dv_crypto_login)
-UNSUPPORTED_NULL(mlx5dv_crypto_login_create)
-UNSUPPORTED_ERRNO(mlx5dv_crypto_login_destroy)
-UNSUPPORTED_ERRNO(mlx5dv_crypto_login_query)
-UNSUPPORTED_ERRNO(mlx5dv_crypto_login_query_state)
-UNSUPPORTED_ERRNO(mlx5dv_crypto_logout)
-UNSUPPORTED_NULL(mlx5dv_dek_create)
-UNSUPPORTED_ERRNO(mlx5dv_dek_destroy)
-UNSUPPORTED_ERRNO(mlx5dv_dek_query)
-UNSUPPORTED_ERRNO(_mlx5dv_mkey_check)
 
 /* DevX calls that need VFIO */
 UNSUPPORTED_NULL(mlx5dv_devx_alloc_msi_vector)

@@ -65,6 +65,32 @@ static void release(struct model_sq *sq, uint32_t kept)
 				queue->ring.stride);
 }
 
+static bool is_idle(const struct model_qp *qp)
+{
+	return fab_qp_room(qp->fabric) == qp->sq.ring->ring.depth;
+}
+
+static bool may_fetch(const struct model_qp *qp)
+{
+	if (!qp->sq.is_stepwise || model_qp_is_flushing(qp))
+		return fab_qp_room(qp->fabric) > qp->sq.held;
+	return is_idle(qp) && qp->sq.drain == MODEL_SQ_RUNS;
+}
+
+void model_qp_drain(struct model_qp *qp)
+{
+	if (qp->sq.drain == MODEL_SQ_RUNS)
+		qp->sq.drain = MODEL_SQ_DRAINS;
+	model_expect(qp->model, &qp->watch);
+}
+
+static void await_drain(struct model_qp *qp, uint64_t now)
+{
+	qp->watch.busy_at = now;
+	if (is_idle(qp))
+		qp->sq.drain = fab_qp_drain(qp->fabric) ? MODEL_SQ_DRAINED : MODEL_SQ_RUNS;
+}
+
 static bool serve_sends(struct model_qp *qp, uint64_t now)
 {
 	struct model_sq *sq = &qp->sq;
@@ -75,7 +101,7 @@ static bool serve_sends(struct model_qp *qp, uint64_t now)
 		return false;
 	qp->watch.busy_at = now; /* they may have to wait for room, or for their turn */
 	posted = sq->ring->posted;
-	while (sq->fetched != end && fab_qp_room(qp->fabric) > sq->held) {
+	while (sq->fetched != end && may_fetch(qp)) {
 		struct fab_request *request =
 			fab_ring_slot(&sq->ring->ring, sq->ring->posted + sq->held++);
 
@@ -97,6 +123,8 @@ static bool look(struct model_watch *watch, uint64_t now)
 	struct model_qp *qp = container_of(watch, struct model_qp, watch);
 	bool worked = serve_sends(qp, now);
 
+	if (qp->sq.drain == MODEL_SQ_DRAINS)
+		await_drain(qp, now);
 	return model_rq_flush(&qp->rq) || worked;
 }
 
@@ -189,6 +217,8 @@ static void reset(struct model_qp *qp)
 {
 	qp->sq.fetched = qp->rq.fetched = 0;
 	qp->sq.held = 0;
+	qp->sq.is_stepwise = false;
+	qp->sq.drain = MODEL_SQ_RUNS;
 	qp->format->reset(qp);
 	ignore_doorbell(qp);
 	forget_explanations(qp);
@@ -207,6 +237,8 @@ int model_qp_modify(struct model_qp *qp, const struct ibv_qp_attr *attr, int mas
 	model_unlock(qp->model);
 	err = fab_qp_modify(qp->fabric, attr, mask, path);
 	model_lock(qp->model);
+	if (!err && mask & IBV_QP_STATE && qp->sq.drain == MODEL_SQ_DRAINED)
+		qp->sq.drain = MODEL_SQ_RUNS;
 	if (!err && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET)
 		reset(qp);
 	catch_up(qp);

@@ -102,8 +102,15 @@ struct model_qp_format {
 struct model_sq {
 	uint32_t depth;	  /* in the doorbell's units; 0 if the QP has no such queue */
 	uint64_t shuffle; /* if not 0, requests leave in an order drawn from it */
+	bool is_stepwise; /* a WQE is read only once the last has ended. It may change, when locked
+			   */
 
 	struct fab_work_queue *ring;
+	enum {
+		MODEL_SQ_RUNS,
+		MODEL_SQ_DRAINS,
+		MODEL_SQ_DRAINED
+	} drain;
 	uint16_t fetched;
 	uint16_t refused; /* what a doorbell announced when we last refused it, and said so */
 	uint32_t held;	  /* requests, in the slots after those posted, to be shuffled */
@@ -129,6 +136,10 @@ void model_qp_stop(struct model_qp *qp);
 /* As fab_qp_modify(): the caller has checked the transition. */
 int model_qp_modify(struct model_qp *qp, const struct ibv_qp_attr *attr, int mask,
 		    const struct fab_address *path);
+
+/* With the lock, for a stepwise queue: it enters SQD and raises that event, once its WQE has ended.
+ */
+void model_qp_drain(struct model_qp *qp);
 
 /* For a format: the request that a send's completion ends. */
 const struct fab_request *model_qp_request(const struct fab_completion *completion);

@@ -194,6 +194,15 @@ void qp_enter(struct fab_qp *qp, enum ibv_qp_state state)
 		fab_qp_submit(qp);
 }
 
+bool fab_qp_drain(struct fab_qp *qp)
+{
+	if (endpoint_state(qp->endpoint) != IBV_QPS_RTS)
+		return false;
+	qp->attr.en_sqd_async_notify = 1;
+	qp_enter(qp, IBV_QPS_SQD);
+	return true;
+}
+
 static void publish_attributes(struct endpoint *endpoint, const struct ibv_qp_attr *attr, int mask)
 {
 	/* Only what the mask names: another handle may have set the rest. */

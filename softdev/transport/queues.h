@@ -164,6 +164,9 @@ void fab_rq_flush(struct fab_rq *rq);
 /* With the lock: how many more requests the ring can take, for a QP whose CQ has `deliver`. */
 uint32_t fab_qp_room(const struct fab_qp *qp);
 
+/* With the lock: takes a QP from RTS to SQD, with its event. False if it is in another state. */
+bool fab_qp_drain(struct fab_qp *qp);
+
 /* In a QP's `fetch`: completes a receive that the model has itself found to be bad. */
 void fab_rq_refuse(struct fab_rq *rq, uint64_t wr_id, uint32_t vendor_err);
 

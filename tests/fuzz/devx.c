@@ -60,7 +60,8 @@ void target_start(void)
 	cleanup_forget_all();
 }
 
-static struct box creation(enum kind kind, bool shared_receives)
+/* With `shares`, a QP takes an RMP's receives, and a key other keys' memory. */
+static struct box creation(enum kind kind, bool shares)
 {
 	struct box in;
 
@@ -71,7 +72,7 @@ static struct box creation(enum kind kind, bool shared_receives)
 		return rmp_command(&adapter, umem->umem_id);
 	case QP:
 		in = qp_command(&adapter, umem->umem_id, scene.newest[CQ]);
-		put(in.bytes, QPC + 172, 4, shared_receives ? 1 << 24 | scene.newest[RMP] : 0);
+		put(in.bytes, QPC + 172, 4, shares ? 1 << 24 | scene.newest[RMP] : 0);
 		return in;
 	case DCT:
 		in = command(CREATE_DCT, 0);
@@ -81,7 +82,13 @@ static struct box creation(enum kind kind, bool shared_receives)
 		put(in.bytes, DCTC + 40, 2, IBV_MTU_1024 << 8 | TEST_PORT);
 		return in;
 	case MKEY:
-		return mkey_command(adapter.pdn, umem->umem_id, 0, QUEUE_MEMORY);
+		in = mkey_command(adapter.pdn, umem->umem_id, 0, QUEUE_MEMORY);
+		if (shares) { /* a free key with room for a list */
+			in.bytes[MKC] |= 0x40;
+			in.bytes[MKC + 2] ^= 3;
+			put(in.bytes, MKC + 52, 4, 8);
+		}
+		return in;
 	default:
 		return command(kind == COUNTER ? ALLOC_FLOW_COUNTER : ALLOC_PD, 0);
 	}

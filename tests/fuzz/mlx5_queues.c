@@ -37,6 +37,7 @@ static struct {
 struct queues {
 	struct ibv_qp *qp, *target;
 	struct ibv_mw *windows[2];
+	struct mlx5dv_mkey *indirect;
 	struct mlx5dv_qp rings;
 	struct mlx5dv_srq shared; /* buf is NULL if there is no SRQ */
 	uint16_t sent, received;
@@ -84,9 +85,11 @@ static void enable(struct ibv_qp *qp, bool dct)
 }
 
 static struct ibv_qp *create_qp(enum ibv_qp_type type, enum mlx5dv_dc_type dc, struct ibv_cq *cq,
-				struct ibv_srq *srq)
+				struct ibv_srq *srq, bool pipelines)
 {
-	struct mlx5dv_qp_init_attr extra = { dc ? MLX5DV_QP_INIT_ATTR_MASK_DC : 0,
+	struct mlx5dv_qp_init_attr extra = { dc ? MLX5DV_QP_INIT_ATTR_MASK_DC
+						: MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS,
+					     pipelines ? MLX5DV_QP_CREATE_SIG_PIPELINING : 0,
 					     .dc_init_attr.dc_type = dc };
 	struct ibv_qp_init_attr_ex attr = { .send_cq = cq,
 					    .recv_cq = cq,
@@ -124,7 +127,7 @@ void target_start(void)
 	adapter.address = *ah.av;
 	cleanup_now(objects.ah.in);
 	/* It keeps the model's thread running. */
-	adapter.keeper = create_qp(IBV_QPT_RC, 0, adapter.idle_cq, NULL);
+	adapter.keeper = create_qp(IBV_QPT_RC, 0, adapter.idle_cq, NULL, false);
 	cleanup_forget_all();
 }
 
@@ -170,6 +173,49 @@ static uint32_t add_umr(struct wqe *wqe, const struct queues *queues, uint8_t va
 	return window->rkey;
 }
 
+/* Gives the indirect key a list or an interleaving, and perhaps signatures on both sides. */
+static void add_layout(struct wqe *wqe, const struct queues *queues, uint8_t variant)
+{
+	const bool signs = variant & 2;
+	const uint32_t half = htobe32(REGION / 2), strand = htobe32(512 << 16 | 256);
+	const uint32_t lkey = htobe32(adapter.mr->lkey);
+	const __be32 rounds[] = { htobe32(512), htobe32(0x400), htobe32(16), htobe32(2) };
+	/* CRC32C in memory, and T10 on the wire. */
+	const __be32 format[16] = { htobe32(0x80ff0101), [3] = htobe32(0x42000000),
+				    [8] = htobe32(0xc0000000), [10] = htobe32(0x01800000) };
+	struct mlx5_wqe_umr_ctrl_seg *umr = add(wqe, sizeof(*umr));
+	struct mlx5_wqe_mkey_context_seg *key = add(wqe, sizeof(*key));
+	struct mlx5_wqe_umr_klm_seg *list = add(wqe, 4UL * SEGMENT);
+
+	umr->flags = MLX5_WQE_UMR_CTRL_FLAG_INLINE;
+	umr->klm_octowords = htobe16(4);
+	umr->bsf_octowords = htobe16(signs ? 4 : 0);
+	umr->mkey_mask = htobe64(0x203c3201); /* state, rights, tag, signatures and length */
+	key->access_flags = 0x78;
+	key->qpn_mkey = htobe32(queues->indirect->lkey | 0xffffff00);
+	key->flags_pd = htobe32(signs ? 0x44000000 : 0);
+	key->len = htobe64(variant & 1 ? REGION / 2 : REGION);
+	if (variant & 1)
+		memcpy(list++, rounds, sizeof(rounds));
+	for (size_t i = 0; i < 2; i++)
+		list[i] = (struct mlx5_wqe_umr_klm_seg){ variant & 1 ? strand : half, lkey,
+							 htobe64(place(i ? 0 : REGION / 2)) };
+	if (signs)
+		memcpy(add(wqe, sizeof(format)), format, sizeof(format));
+}
+
+static void add_copy(struct wqe *wqe, const struct queues *queues, uint8_t variant)
+{
+	mlx5dv_set_data_seg(add(wqe, SEGMENT), 0, adapter.mr->lkey, place(0));
+	for (int side = 0; side < 2; side++) {
+		const bool is_indirect = variant >> side & 1;
+
+		mlx5dv_set_data_seg(add(wqe, SEGMENT), 5000,
+				    is_indirect ? queues->indirect->lkey : adapter.mr->lkey,
+				    is_indirect ? 0 : place(64));
+	}
+}
+
 /* Each two bits of pieces, until they are all zero, add inline data or a pointer. */
 static void add_data(struct wqe *wqe, uint8_t pieces, uint32_t length)
 {
@@ -199,8 +245,9 @@ static void add_transfer(struct wqe *wqe, const struct queues *queues, uint8_t o
 	}
 	if (atomic || op == MLX5_OPCODE_RDMA_READ || op == MLX5_OPCODE_RDMA_WRITE ||
 	    op == MLX5_OPCODE_RDMA_WRITE_IMM)
-		*(struct mlx5_wqe_raddr_seg *)add(wqe, SEGMENT) =
-			(struct mlx5_wqe_raddr_seg){ htobe64(place(0)), htobe32(rkey) };
+		*(struct mlx5_wqe_raddr_seg *)add(wqe, SEGMENT) = (struct mlx5_wqe_raddr_seg){
+			htobe64(rkey == queues->indirect->rkey ? 0 : place(0)), htobe32(rkey)
+		};
 	if (atomic)
 		add(wqe, sizeof(struct mlx5_wqe_atomic_seg));
 	add_data(wqe, bytes_take(body, 1), atomic || !length ? 8 : length);
@@ -215,22 +262,34 @@ static void publish(__be32 *record, uint32_t count)
 /* choice has the opcode in its low four bits, and above them which key it uses, and how. */
 static void post_send(struct queues *queues, uint8_t choice, struct bytes body)
 {
-	static const uint8_t ops[] = {
-		MLX5_OPCODE_SEND,	MLX5_OPCODE_SEND_IMM,	    MLX5_OPCODE_SEND_INVAL,
-		MLX5_OPCODE_RDMA_WRITE, MLX5_OPCODE_RDMA_WRITE_IMM, MLX5_OPCODE_RDMA_READ,
-		MLX5_OPCODE_ATOMIC_CS,	MLX5_OPCODE_ATOMIC_FA,	    MLX5_OPCODE_UMR,
-		MLX5_OPCODE_NOP
-	};
+	static const uint8_t ops[] = { MLX5_OPCODE_SEND,
+				       MLX5_OPCODE_SEND_IMM,
+				       MLX5_OPCODE_SEND_INVAL,
+				       MLX5_OPCODE_RDMA_WRITE,
+				       MLX5_OPCODE_RDMA_WRITE_IMM,
+				       MLX5_OPCODE_RDMA_READ,
+				       MLX5_OPCODE_ATOMIC_CS,
+				       MLX5_OPCODE_ATOMIC_FA,
+				       MLX5_OPCODE_UMR,
+				       MLX5_OPCODE_NOP,
+				       MLX5_OPCODE_MMO,
+				       MLX5_OPCODE_SET_PSV };
 	uint8_t op = ops[choice % 16 % ARRAY_SIZE(ops)], variant = choice / 16;
 	uint32_t key = variant & 2 ? queues->windows[variant % 2]->rkey : adapter.mr->rkey;
 	struct wqe wqe = { 0 };
 	struct mlx5_wqe_ctrl_seg *control = add(&wqe, sizeof(*control));
 
-	if (op == MLX5_OPCODE_UMR)
+	if (variant & 4)
+		key = queues->indirect->rkey;
+	if (op == MLX5_OPCODE_UMR && variant & 4)
+		add_layout(&wqe, queues, variant);
+	else if (op == MLX5_OPCODE_UMR)
 		key = add_umr(&wqe, queues, variant);
-	else if (op != MLX5_OPCODE_NOP)
+	else if (op == MLX5_OPCODE_MMO)
+		add_copy(&wqe, queues, variant);
+	else if (op != MLX5_OPCODE_NOP && op != MLX5_OPCODE_SET_PSV)
 		add_transfer(&wqe, queues, op, key, &body);
-	mlx5dv_set_ctrl_seg(control, queues->sent, op, 0, queues->qp->qp_num,
+	mlx5dv_set_ctrl_seg(control, queues->sent, op, op == MLX5_OPCODE_MMO, queues->qp->qp_num,
 			    MLX5_WQE_CTRL_CQ_UPDATE, wqe.size / SEGMENT, 0, htobe32(key));
 	bytes_spoil(wqe.bytes, wqe.size, body);
 	for (size_t at = 0; at < wqe.size; at += MLX5_SEND_WQE_BB)
@@ -288,6 +347,11 @@ static void run_step(struct queues *queues, struct step step)
 	}
 }
 
+static int destroy_mkey(void *mkey)
+{
+	return mlx5dv_destroy_mkey(mkey);
+}
+
 static void create_queues(struct queues *queues, uint8_t choice)
 {
 	static const enum ibv_qp_type types[] = { IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD,
@@ -302,11 +366,18 @@ static void create_queues(struct queues *queues, uint8_t choice)
 		objects.srq.in = own(ibv_create_srq(adapter.pd, &srq));
 	queues->windows[0] = own(ibv_alloc_mw(adapter.pd, IBV_MW_TYPE_1));
 	queues->windows[1] = own(ibv_alloc_mw(adapter.pd, IBV_MW_TYPE_2));
+	queues->indirect = mlx5dv_create_mkey(&(struct mlx5dv_mkey_init_attr){
+		adapter.pd,
+		MLX5DV_MKEY_INIT_ATTR_FLAGS_INDIRECT | MLX5DV_MKEY_INIT_ATTR_FLAGS_BLOCK_SIGNATURE |
+			MLX5DV_MKEY_INIT_ATTR_FLAGS_REMOTE_INVALIDATE,
+		8 });
+	check(queues->indirect, "mlx5dv_create_mkey failed: %m");
+	cleanup_add(queues->indirect, destroy_mkey, "an indirect key");
 	if (type == IBV_QPT_DRIVER) {
-		queues->target = create_qp(type, MLX5DV_DCTYPE_DCT, cq, objects.srq.in);
-		queues->qp = create_qp(type, MLX5DV_DCTYPE_DCI, cq, NULL);
+		queues->target = create_qp(type, MLX5DV_DCTYPE_DCT, cq, objects.srq.in, false);
+		queues->qp = create_qp(type, MLX5DV_DCTYPE_DCI, cq, NULL, false);
 	} else {
-		queues->target = queues->qp = create_qp(type, 0, cq, objects.srq.in);
+		queues->target = queues->qp = create_qp(type, 0, cq, objects.srq.in, choice & 16);
 	}
 	objects.qp.in = queues->qp;
 	expect_ok(mlx5dv_init_obj(&objects, MLX5DV_OBJ_QP | (objects.srq.in ? MLX5DV_OBJ_SRQ : 0)));

@@ -140,8 +140,6 @@ CASE(a_layout_must_fit_its_key_and_its_fields)
 				   mlx5dv_wr_mr_interleaved(dv, mkey, 0, 1, 1, pieces)),
 		       EINVAL, "mlx5-mkey-stride");
 	expect_not_created(mlx5dv_create_mkey(&attr), EINVAL, "mlx5-mkey-entries");
-	attr.create_flags |= MLX5DV_MKEY_INIT_ATTR_FLAGS_BLOCK_SIGNATURE;
-	expect_not_created(mlx5dv_create_mkey(&attr), EOPNOTSUPP, "mlx5-mkey-flags");
 	assert_int_equal(be32toh(qp_layout(e->qp).dbrec[MLX5_SND_DBR]), 3);
 }
 

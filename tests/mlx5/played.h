@@ -26,6 +26,34 @@ enum traffic_feature {
 
 #define ALL_TRAFFIC_FEATURES ((1U << TRAFFIC_FEATURES) - 1)
 
+/* What signatures and crypto need. */
+enum key_feature {
+	SIGNS,
+	NAMES_DOMAINS,
+	HAS_CRC32C,
+	HAS_CRC64,
+	HAS_4048,
+	DRAINS,
+	HAS_CRYPTO,
+	ENCRYPTS_ONE_BLOCK,
+	ENCRYPTS_MANY_BLOCKS,
+	HAS_DEKS,
+	HAS_LOGINS,
+	IS_OPERATIONAL,
+	IS_COMMISSIONED,
+	IMPORTS_WRAPPED,
+	KEY_FEATURES,
+};
+
+#define ALL_KEY_FEATURES ((1U << KEY_FEATURES) - 1)
+
+/* What the kernel was told of a QP. */
+struct played_qp {
+	const void *ring; /* for sends, if it has no receive queue */
+	const __be32 *record;
+	uint32_t blocks, number;
+};
+
 struct firmware {
 	uint8_t log_longest_copy;
 	bool any_qp_copies, enabled_qp_copies;
@@ -34,7 +62,14 @@ struct firmware {
 	uint8_t status;	      /* with which it refuses commands on objects */
 	uint32_t traffic;     /* a bit for each enum traffic_feature */
 	unsigned int objects; /* how many elements and mappings exist */
-	bool prints;	      /* each command that it plays or that makes an object */
+	uint32_t keys;	      /* a bit for each enum key_feature */
+	bool matches_tags;    /* and compresses CQEs */
+	bool holds_qps;	      /* they never reach RTS, so the model leaves their entries alone */
+	uint8_t object_state, qp_state; /* what queries say */
+	uint16_t next_block;		/* that the adapter would execute */
+	struct played_qp last_qp;
+	uint32_t user_index, srq_user_index; /* the last of each that was created */
+	bool prints; /* each command that it plays or that makes an object */
 };
 
 /* It lasts until the test ends, and may be changed meanwhile. */
@@ -71,5 +106,12 @@ struct mlx5dv_mkey *own_mkey(struct ibv_pd *pd, uint32_t flags, uint16_t entries
 
 /* The model refuses these entries. This makes a success of its completion, and polls that. */
 struct ibv_wc complete_as_adapter(const struct endpoint *e);
+
+/* For a CQ that the model never writes to, and that has been polled empty. Sets the owner bit. */
+void write_cqe(struct ibv_cq *cq, struct mlx5_cqe64 cqe);
+
+/* These take a send ring of so many blocks. The second gives how many the entry has. */
+uint8_t ring_opcode(const void *ring, uint32_t blocks, uint32_t block);
+uint32_t print_ring_entry(const void *ring, uint32_t blocks, uint32_t block);
 
 #endif

@@ -13,6 +13,7 @@ WITHOUT_BLUEFLAME = Variant(variables=("MLX5_POST_SEND_PREFER_BF=0", "MLX5_SCATT
                                        "MLX5_CQE_SIZE=128"))
 OFFLOADS = Variant(ETHERNET.options, ("ONLY_OFFLOADS=1",))
 FIRMWARE = Variant(ETHERNET.options, ("ONLY_FIRMWARE=1",))
+KEYS = Variant(INFINIBAND.options, ("ONLY_KEYS=1",))
 
 DIFFERENCES = [
     *comparison.CORE_DIFFERENCES,
@@ -28,12 +29,15 @@ DIFFERENCES = [
                "Where an opcode has no immediate, rdma-core's ibv_wr_ calls leave old bytes."),
     Difference(r"^(work queue .*) granted=.*", r"\1",
                "We report a WQ's real sizes, as the manual says; rdma-core, those asked for."),
-    Difference(r"^ioctl (alloc_uar|free_uar|query_gid_entry) .*\n|(?<= handle=)\d+", "",
-               "Each of this variant's contexts gets its UARs and GIDs when it needs them, and "
-               "that shifts the handles of its DevX objects.", FIRMWARE),
-    Difference(r" (register|bfreg_index)=\w+", "",
-               "A destroyed QP's register goes to our next QP; rdma-core takes others first.",
-               FIRMWARE),
+    *(difference for variant in (FIRMWARE, KEYS) for difference in (
+        Difference(r"^ioctl (alloc_uar|free_uar|query_gid_entry) .*\n|(?<= handle=)\d+", "",
+                   "Each of this variant's contexts gets its UARs and GIDs when it needs them, and "
+                   "that shifts the handles of its DevX objects.", variant),
+        Difference(r" (register|bfreg_index)=\w+", "",
+                   "A destroyed QP's register goes to our next QP; rdma-core takes others first.",
+                   variant))),
+    Difference(r"^(invoke modify_qp .* qp_state=2 .*) port_num=\d", r"\1",
+               "rdma-core passes on a port_num that the mask does not name.", KEYS),
     Difference(r"^(invoke reg_mr|ioctl reg_mr|ioctl dereg_mr) .*\n|(?<==key)\d+", "",
                "A copy's scratch memory is its QP's, and rdma-core's is its PD's. That shifts the "
                "names of later keys.", FIRMWARE),
@@ -72,7 +76,7 @@ def stream(line):
 
 class Mlx5(comparison.Comparison):
     device = "mlx5"
-    variants = [ETHERNET, INFINIBAND, WITHOUT_BLUEFLAME, OFFLOADS, FIRMWARE]
+    variants = [ETHERNET, INFINIBAND, WITHOUT_BLUEFLAME, OFFLOADS, FIRMWARE, KEYS]
     differences = DIFFERENCES
     faults = [
         ("qp_plan.c", "= MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE", "= MLX5_WQE_CTRL_FENCE", "wqe"),
@@ -83,11 +87,21 @@ class Mlx5(comparison.Comparison):
     def settle(self, lines):
         # The model lacks TSO, and dumps its entries with their addresses. `frame` lines have them.
         lines = [re.sub(r"( malformed=\w{6}0e)\w+", r"\1", line) for line in lines]
+        # Likewise operations on tags, with their QP's number. `entry` lines have them.
+        lines = [re.sub(r"( malformed=\w{6}28)\w+", r"\1", line) for line in lines]
         return sorted(name_handles(lines), key=stream)
 
     def wanted(self, variant):
         if variant == OFFLOADS:  # TSO; checksums, with 18 bytes of headers
             return [r"^frame .* opcode=\w{6}0e ", r"^frame .* ethernet=0{8}c0{15}0012"]
+        if variant == KEYS:
+            return [r"^entry .* 400:90\w{6} .* 500:c000",  # two T10 domains of one structure
+                    r"^entry .* 440:5\w{7} ", r"^entry .* 0:\w{6}20 ",  # CRC64; SET_PSV
+                    r"^entry .* 600:c1\w{6} ", r"^entry .* 600:81\w{6} ",  # crypto, and alone
+                    r"^check: errno 0, type 1 actual \w{16} ", r"^cancelled 2$",
+                    r"^firmware .* 20:0000000c ", r"^firmware .* 20:0000001f ",  # DEK; login
+                    r"^entry .* 0:\w{6}28 80:20", r"^tagged 10: status 0", r"^flags 0x10 after",
+                    r"^compressed 1 in format 2"]
         if variant == FIRMWARE:
             commands = "0200 0505 050e 0905 0913 0a00 0a01".split()
             return [rf"^firmware .* 0:{opcode}0000 " for opcode in commands] + [

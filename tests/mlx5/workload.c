@@ -371,6 +371,11 @@ int main(void)
 		run_firmware_features();
 		return cleanup_all(NULL);
 	}
+	if (getenv("ONLY_KEYS")) {
+		run_key_configuration();
+		run_tag_matching();
+		return cleanup_all(NULL);
+	}
 	pd = own(ibv_alloc_pd(device_open()));
 
 	run_sizes(pd);

@@ -9,6 +9,8 @@
 void claim_offloads(void);
 void run_raw_packets(struct ibv_pd *pd);
 void run_firmware_features(void);
+void run_key_configuration(void);
+void run_tag_matching(void);
 void run_traffic(struct ibv_pd *pd);
 void add_flow(struct ibv_qp *qp);
 void run_receive_scaling(struct ibv_pd *pd);

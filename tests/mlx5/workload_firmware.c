@@ -27,25 +27,11 @@ static uint32_t blocks_posted(const struct endpoint *e)
 	return be32toh(qp_layout(e->qp).dbrec[MLX5_SND_DBR]);
 }
 
-/* All but the QP's number, and the key and address of a copy's scratch memory. */
 static void print_entry(const struct endpoint *e, uint32_t block)
 {
 	const struct mlx5dv_qp layout = qp_layout(e->qp);
-	const size_t words = (size_t)layout.sq.wqe_cnt * 16, first = (size_t)block * 16;
-	const __be32 *ring = layout.sq.buf;
-	const uint8_t opcode = be32toh(ring[first % words]);
-	const uint8_t segments = be32toh(ring[(first + 1) % words]);
 
-	printf("entry slot=%u segments=%u", block % layout.sq.wqe_cnt, segments);
-	for (size_t i = 0; i < (size_t)segments * 4; i++) {
-		const uint32_t word = be32toh(ring[(first + i) % words]);
-		const bool is_scratch = opcode == MLX5_OPCODE_MMO && i >= 5 && i < 8;
-
-		if (is_scratch && i != 6)
-			assert_int_not_equal(word, 0);
-		else if (word && i != 1 && !is_scratch)
-			printf(" %zx:%08x", i * 32, word);
-	}
+	print_ring_entry(layout.sq.buf, layout.sq.wqe_cnt, block);
 	printf(" completes as %d\n", complete_as_adapter(e).opcode);
 }
 

@@ -214,16 +214,17 @@ class Commands(Case):
         self.assertRaises(PyverbsUserError, Mlx5DvObj, dve.MLX5DV_OBJ_QP, pd=pd)
         self.assertRaises(TypeError, Mlx5DvObj, dve.MLX5DV_OBJ_QP, qp=pd)
 
-    def test_what_libmlx5_lacks_is_unsupported(self):
+    def test_what_the_model_lacks_is_unsupported(self):
         context, pd = self.owner, PD(self.owner)
         for call, *arguments in (
                 (Mlx5DEK, context, Mlx5DEKInitAttr(pd, dve.MLX5DV_CRYPTO_KEY_SIZE_128)),
                 (context.crypto_login, context, Mlx5CryptoLoginAttr(bytes(48))),
-                (context.query_login_state, context), (context.crypto_logout, context),
                 (Mlx5dvSchedNode, context, Mlx5dvSchedAttr()),
                 (dv.Mlx5DevxMsiVector, context), (dv.Mlx5DevxEq, context, bytes(272), 16)):
             with self.subTest(call=call):
                 self.assert_fails(errno.EOPNOTSUPP, call, *arguments)
+        self.assertEqual(context.query_login_state(context), dve.MLX5DV_CRYPTO_LOGIN_STATE_NO_LOGIN)
+        self.assert_fails(errno.ENOENT, context.crypto_logout, context)
         self.assert_fails(errno.EINVAL, Mlx5dvSchedLeaf, context, Mlx5dvSchedAttr())  # no parent
 
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Encryption by the adapter: logins, keys and their use. Declared, but not built. */
+/* Encryption by the adapter: logins, keys and their use. */
 #ifndef INFINIBAND_MLX5DV_CRYPTO_H
 #define INFINIBAND_MLX5DV_CRYPTO_H
 

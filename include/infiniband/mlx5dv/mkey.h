@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Indirect memory keys, and the block signatures that they can check. Declared, but not built. */
+/* Indirect memory keys, and the block signatures that they can check. */
 #ifndef INFINIBAND_MLX5DV_MKEY_H
 #define INFINIBAND_MLX5DV_MKEY_H
 

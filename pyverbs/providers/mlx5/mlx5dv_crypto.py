@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Logins and keys for AES-XTS. libmlx5 lacks them, so creation gives EOPNOTSUPP."""
+"""Logins and keys for AES-XTS."""
 
 import os
 from typing import Any, Callable, Iterator

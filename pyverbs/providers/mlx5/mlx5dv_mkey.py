@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Indirect keys, and block signatures, which libmlx5 lacks."""
+"""Indirect keys, and the block signatures that they check and make."""
 
 from pyverbs import _c as c
 from pyverbs.base import Attributes, Member, Resource, expect

@@ -57,6 +57,11 @@ static uint32_t count_unread(const struct mlx5_cq *cq)
 	return count_after(cq, mlx5_record_read(&cq->record, MLX5_RECORD_CONSUMED));
 }
 
+static bool has_room(const struct mlx5_cq *cq)
+{
+	return cq->ignore_overrun || cq->collapsed || count_unread(cq) < cq->depth;
+}
+
 static void place(struct mlx5_cq *cq, struct mlx5_cqe *cqe, const void *payload)
 {
 	uint32_t length = be32toh(cqe->length), last_word;
@@ -103,7 +108,7 @@ static bool write_cqe(struct model_cq *base, const struct fab_completion *comple
 
 	if (is_hidden(cq, &completion->wc))
 		return true;
-	if (!cq->ignore_overrun && !cq->collapsed && count_unread(cq) >= cq->depth) {
+	if (!has_room(cq)) {
 		cq->overrun = true;
 		return false;
 	}
@@ -112,6 +117,15 @@ static bool write_cqe(struct model_cq *base, const struct fab_completion *comple
 	if (completion->solicited)
 		cq->solicited = cq->produced;
 	return true;
+}
+
+void mlx5_cq_report(struct mlx5_cq *cq, const struct mlx5_signature_error *error)
+{
+	struct mlx5_cqe cqe;
+
+	memcpy(&cqe, error, sizeof(cqe));
+	if (has_room(cq))
+		place(cq, &cqe, NULL);
 }
 
 int mlx5_cq_resize(struct mlx5_cq *cq, struct model_memory entries, uint32_t depth,

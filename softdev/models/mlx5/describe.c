@@ -71,6 +71,8 @@ static void add_umr(struct trace_line *line, struct mlx5_wqe *wqe)
 		else if (entry.key)
 			add_data(line, "target", &entry);
 	}
+	if (umr->list_offset && !(umr->flags & MLX5_UMR_HAS_OFFSET))
+		trace_add_bytes(line, "formats", wqe->data, wqe->end - wqe->data);
 }
 
 static void add_segments(struct trace_line *line, const struct mlx5_qp *qp, struct mlx5_wqe *wqe)
@@ -128,6 +130,8 @@ void mlx5_describe_wqe(const struct mlx5_qp *qp, uint16_t index, const uint8_t *
 		trace_add_bytes(&line, "malformed", bytes, MAX(size, sizeof(control)));
 	else if (wqe.has_umr)
 		add_umr(&line, &wqe);
+	else if (control.op == MLX5_OP_SET_PSV)
+		trace_add_bytes(&line, "psv", wqe.data, wqe.end - wqe.data);
 	else
 		add_segments(&line, qp, &wqe);
 	trace_end(&line);
@@ -169,8 +173,8 @@ void mlx5_describe_cqe(const struct mlx5_cq *cq, const struct mlx5_cqe *cqe, con
 	struct trace_line line;
 
 	trace_begin(&line, "cqe cq%u", cq->trace_name);
-	if (kind == MLX5_CQE_OF_RESIZE) {
-		trace_add(&line, " resize");
+	if (kind == MLX5_CQE_OF_RESIZE || kind == MLX5_CQE_OF_SIGNATURE_ERROR) {
+		trace_add(&line, kind == MLX5_CQE_OF_RESIZE ? " resize" : " signature_error");
 		trace_end(&line);
 		return;
 	}

@@ -44,6 +44,9 @@ static inline struct mlx5_qp *mlx5_qp_find(const struct mlx5_adapter *adapter, u
 struct mlx5_cq *mlx5_cq_find(struct mlx5_adapter *adapter, uint32_t number);
 void mlx5_cq_take_request(struct mlx5_cq *cq, uint32_t request);
 
+/* It raises no event. In a full CQ it is lost, and the next completion overruns that. */
+void mlx5_cq_report(struct mlx5_cq *cq, const struct mlx5_signature_error *error);
+
 void mlx5_cqe_encode(const struct mlx5_adapter *adapter, const struct fab_completion *completion,
 		     struct mlx5_cqe *cqe);
 

@@ -49,6 +49,7 @@ enum mlx5_op {
 	MLX5_OP_READ = 0x10,
 	MLX5_OP_COMPARE_SWAP = 0x11,
 	MLX5_OP_FETCH_ADD = 0x12,
+	MLX5_OP_SET_PSV = 0x20,
 	MLX5_OP_UMR = 0x25,
 	MLX5_OP_COPY = 0x2f,
 };
@@ -167,6 +168,8 @@ enum {
 	MLX5_KEY_LOCAL_READ = 0x04,
 	MLX5_KEY_MODE_LOW = 0x03,
 	/* options */
+	MLX5_KEY_HAS_FORMATS = 0x40,
+	MLX5_KEY_ERRORS_ARE_ODD = 0x04, /* as the program has counted its signature errors */
 	MLX5_KEY_REMOTE_INVALIDATION = 0x01,
 	/* log_entry_size */
 	MLX5_KEY_RELAXED_READS = 0x40,
@@ -202,7 +205,9 @@ struct mlx5_rounds {
 struct mlx5_umr {
 	uint8_t flags;
 	uint8_t reserved_1[3];
-	__be16 list_segments, list_offset;
+	__be16 list_segments;
+	__be16 list_offset; /* without MLX5_UMR_HAS_OFFSET, the segments of formats after the list
+			     */
 	__be64 changes;
 	__be32 list_offset_high;
 	uint8_t reserved_20[28];
@@ -220,6 +225,43 @@ enum {
 	MLX5_UMR_CHANGES_RANGE = 1 << 0 | 1 << 6,
 	MLX5_UMR_CHANGES_RIGHTS = 1 << 19 | 1 << 20 | 1 << 21,
 	MLX5_UMR_CHANGES_LOCAL_RIGHTS = 1 << 17 | 1 << 18,
+};
+
+/* T10's protection information: a guard, an application tag and a reference tag for each block. */
+struct mlx5_dif {
+	__be16 flags, app_tag;
+	__be32 ref_tag;
+	uint8_t guard_type, guard_flags;
+	uint8_t reserved[3];
+	uint8_t checks;
+	__be16 app_tag_mask;
+};
+
+/* The format (BSF) of a key that signs its blocks. */
+struct mlx5_signing_format {
+	uint8_t size_and_flags, check_mask;
+	uint8_t wire_block_size; /* with MLX5_SIGNING_ONE_STRUCTURE, the bytes to copy */
+	uint8_t memory_block_size;
+	__be32 length;
+	__be32 wire_psv, memory_psv; /* with MLX5_CRC_* in the top byte */
+	uint8_t reserved[16];
+	struct mlx5_dif wire, memory;
+};
+
+enum {
+	MLX5_SIGNING_ALONE = 0x80, /* one block, with no format for encryption after it */
+	MLX5_SIGNING_ONE_STRUCTURE = 0x10,
+	MLX5_DIF_VALID = 0x8000,
+	MLX5_DIF_CRC = 1,
+	MLX5_DIF_CHECKSUM = 2,
+	MLX5_DIF_STARTS_AT_ONES = 0x08,
+	MLX5_DIF_REF_TAG_COUNTS = 0x40,
+	MLX5_DIF_ESCAPES_BY_BOTH_TAGS = 0x02,
+	MLX5_DIF_ESCAPES_BY_APP_TAG = 0x01,
+	MLX5_CRC_32 = 0x22,
+	MLX5_CRC_32C = 0x42,
+	MLX5_CRC_64 = 0x52,
+	MLX5_CRC_STARTS_AT_ONES = 0x01,
 };
 
 /* ---- Receive WQEs: data segments, which in an SRQ follow a head ---- */
@@ -302,6 +344,26 @@ struct mlx5_cqe {
 	uint8_t kind_and_flags;
 };
 
+/* In the place of a CQE. */
+struct mlx5_signature_error {
+	uint8_t reserved_0[16];
+	__be32 found, computed, found_low, computed_low;
+	__be16 syndrome;
+	uint8_t reserved_34, is_in_memory;
+	__be32 key;
+	__be64 offset;
+	uint8_t reserved_48[8];
+	__be32 qp;
+	uint8_t reserved_60[3];
+	uint8_t kind_and_flags;
+};
+
+enum {
+	MLX5_BAD_REF_TAG = 1 << 11,
+	MLX5_BAD_APP_TAG = 1 << 12,
+	MLX5_BAD_GUARD = 1 << 13,
+};
+
 enum mlx5_cqe_kind {
 	MLX5_CQE_OF_REQUEST = 0,
 	MLX5_CQE_OF_WRITE_IMMEDIATE = 1,
@@ -309,6 +371,7 @@ enum mlx5_cqe_kind {
 	MLX5_CQE_OF_SEND_IMMEDIATE = 3,
 	MLX5_CQE_OF_SEND_INVALIDATE = 4,
 	MLX5_CQE_OF_RESIZE = 5,
+	MLX5_CQE_OF_SIGNATURE_ERROR = 12,
 	MLX5_CQE_OF_FAILED_REQUEST = 13,
 	MLX5_CQE_OF_FAILED_RECEIVE = 14,
 };
@@ -326,6 +389,8 @@ static_assert(sizeof(struct mlx5_control) == MLX5_SEGMENT, "the adapter's format
 static_assert(sizeof(struct mlx5_address) == 3 * MLX5_SEGMENT, "the adapter's format");
 static_assert(sizeof(struct mlx5_umr) == 7 * MLX5_SEGMENT, "the adapter's format");
 static_assert(sizeof(struct mlx5_cqe) == MLX5_BLOCK, "the adapter's format");
+static_assert(sizeof(struct mlx5_signing_format) == MLX5_BLOCK, "the adapter's format");
+static_assert(sizeof(struct mlx5_signature_error) == MLX5_BLOCK, "the adapter's format");
 static_assert(offsetof(struct mlx5_cqe, syndrome) == 55, "the adapter's format");
 
 static inline uint32_t mlx5_control_qp(const struct mlx5_control *control)

@@ -138,11 +138,9 @@ static bool touch_pages(const struct mlx5_mkey *mkey, const struct fab_reach *re
 	return true;
 }
 
-static bool touch(struct fab_indirect *base, const struct fab_reach *reach, enum memory_op op,
-		  uint64_t offset, void *bytes, size_t size)
+bool mlx5_mkey_touch_layout(const struct mlx5_mkey *mkey, const struct fab_reach *reach,
+			    enum memory_op op, uint64_t offset, void *bytes, size_t size)
 {
-	const struct mlx5_mkey *mkey = mkey_of(base);
-
 	if (model_memory_exists(&mkey->memory))
 		return touch_bus(&mkey->memory, offset, op, bytes, size);
 	if (mlx5_key_mode(&mkey->context) == MLX5_KEY_OF_PAGES)
@@ -152,18 +150,33 @@ static bool touch(struct fab_indirect *base, const struct fab_reach *reach, enum
 		if (!run.length)
 			return vb_reject(reach->subject, false, RULE_MKEY_LIST_SHORT,
 					 "indirect key %#x: its list ends before byte %" PRIu64,
-					 base->key, offset);
+					 mkey->base.key, offset);
 		if (op > MEMORY_WRITE && (run.length < size || run.address % size))
 			return vb_reject(reach->subject, false, RULE_MKEY_LIST_ATOMIC,
 					 "indirect key %#x: byte %" PRIu64 " does not lead to one "
 					 "aligned word",
-					 base->key, offset);
+					 mkey->base.key, offset);
 		run.length = MIN(run.length, size);
 		if (!fab_touch(reach, op, run.key, run.address, bytes, run.length))
 			return false;
 		bytes = (char *)bytes + run.length;
 	}
 	return true;
+}
+
+static bool is_signing(const struct mlx5_mkey *mkey)
+{
+	return mkey->context.options & MLX5_KEY_HAS_FORMATS &&
+	       (mkey->signing.memory.size || mkey->signing.wire.size);
+}
+
+static bool touch(struct fab_indirect *base, const struct fab_reach *reach, enum memory_op op,
+		  uint64_t offset, void *bytes, size_t size)
+{
+	struct mlx5_mkey *mkey = mkey_of(base);
+
+	return is_signing(mkey) ? mlx5_mkey_touch_signed(mkey, reach, op, offset, bytes, size)
+				: mlx5_mkey_touch_layout(mkey, reach, op, offset, bytes, size);
 }
 
 static const char *invalidate(struct fab_indirect *base)
@@ -180,13 +193,15 @@ static const char *invalidate(struct fab_indirect *base)
 void mlx5_mkey_publish(struct mlx5_mkey *mkey)
 {
 	const struct mlx5_key_context *context = &mkey->context;
-	const struct fab_region_attr attr = {
+	struct fab_region_attr attr = {
 		.pd = mlx5_key_pd(context),
 		.access = mlx5_key_access(context) | IBV_ACCESS_MW_BIND,
 		.iova = be64toh(context->start),
 		.length = context->state & MLX5_KEY_FREE ? 0 : be64toh(context->length),
 	};
 
+	if (is_signing(mkey))
+		attr.length = mlx5_signing_length(&mkey->signing, attr.length);
 	mkey->is_interleaved = is_interleaved(mkey);
 	mkey->base.is_leaf = mlx5_key_mode(context) <= MLX5_KEY_OF_PAGES;
 	fab_indirect_update(mkey->adapter->model.adapter->memory, &mkey->base, &attr,

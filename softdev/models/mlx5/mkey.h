@@ -6,13 +6,30 @@
 #include "softdev/memory/indirect.h"
 #include "softdev/models/mlx5/wqe.h"
 
+/* The blocks on one side of a key: in memory, or on the wire. */
+struct mlx5_domain {
+	uint32_t block_size;
+	uint8_t size; /* of a signature; 0 if they have none */
+	uint8_t crc;  /* MLX5_CRC_*, or 0 for dif */
+	uint64_t crc_start;
+	struct mlx5_dif dif;
+};
+
+struct mlx5_signing {
+	struct mlx5_domain memory, wire;
+	uint64_t checked, copied; /* masks of a signature's bytes */
+	__be64 arriving;	  /* a packet may end within a signature */
+};
+
 /* The model's lock guards all of it. */
 struct mlx5_mkey {
 	struct fab_indirect base;
 	struct mlx5_adapter *adapter;
 	struct mlx5_key_context context;
-	struct model_memory
-		memory;		  /* if it exists, the key's bytes lie there and it has no table */
+	struct model_memory memory;  /* if it exists, the bytes lie there, with no table */
+	struct mlx5_signing signing; /* its block sizes are 0 until a UMR brings a format */
+	uint32_t configured_by;	     /* a QP's number */
+	bool reports_errors;
 	uint32_t room;		  /* of the table */
 	bool is_interleaved;	  /* the table starts with a struct mlx5_rounds */
 	struct mlx5_data table[]; /* of pieces of other keys, or of pages: two to an entry */
@@ -35,6 +52,21 @@ struct mlx5_mkey *mlx5_mkey_find(const struct mlx5_adapter *adapter, uint32_t ke
 
 /* Puts a change of its context or its table into effect. */
 void mlx5_mkey_publish(struct mlx5_mkey *mkey);
+
+/* Touches the bytes that its table leads to. False, having said why, if it fails. */
+bool mlx5_mkey_touch_layout(const struct mlx5_mkey *mkey, const struct fab_reach *reach,
+			    enum memory_op op, uint64_t offset, void *bytes, size_t size);
+
+/* ---- signature.c ---- */
+
+/* False if the model does not execute the format. */
+bool mlx5_signing_decode(const struct mlx5_signing_format *format, struct mlx5_signing *signing);
+
+/* How long a layout is on the wire. */
+uint64_t mlx5_signing_length(const struct mlx5_signing *signing, uint64_t layout_length);
+
+bool mlx5_mkey_touch_signed(struct mlx5_mkey *mkey, const struct fab_reach *reach,
+			    enum memory_op op, uint64_t offset, void *bytes, size_t size);
 
 /* ---- umr.c ---- */
 

@@ -96,6 +96,8 @@ static const struct field {
 	{ 6, BYTES(start, 0, 8) },
 	{ 7, BYTES(pd, 0, 3) },
 	{ 8, BITS(options, MLX5_KEY_REMOTE_INVALIDATION) },
+	{ 9, BITS(options, MLX5_KEY_ERRORS_ARE_ODD) },
+	{ 12, BITS(options, MLX5_KEY_HAS_FORMATS) },
 	{ 13, BYTES(qp_and_tag, 3, 1) },
 	{ 14, BYTES(qp_and_tag, 0, 3) },
 	{ 17, BITS(rights, MLX5_KEY_LOCAL_READ) },
@@ -206,6 +208,30 @@ static bool change_table(const struct mlx5_qp *qp, struct mlx5_wqe *wqe, struct 
 			 mkey->table + first, size);
 }
 
+static bool change_format(const struct mlx5_qp *qp, struct mlx5_wqe *wqe, struct mlx5_mkey *mkey)
+{
+	const uint32_t segments = be16toh(wqe->umr.list_offset);
+	struct mlx5_signing_format format;
+	struct mlx5_signing signing;
+
+	if (wqe->umr.flags & MLX5_UMR_HAS_OFFSET || !segments)
+		return true;
+	if (segments != sizeof(format) / MLX5_SEGMENT ||
+	    segments > be32toh(mkey->context.format_segments) ||
+	    !(wqe->umr.flags & MLX5_UMR_INLINE) || !mlx5_wqe_take(wqe, &format, sizeof(format)))
+		return refuse(
+			RULE_MLX5_UMR_FORMAT,
+			"bsf_octowords is %u, and key %#x has room for %u; the model takes 4, "
+			"inline",
+			segments, mkey->base.key, be32toh(mkey->context.format_segments));
+	if (!mlx5_signing_decode(&format, &signing))
+		return refuse(
+			RULE_MLX5_UMR_FORMAT,
+			"its BSF is not one of T10 or CRC signatures on blocks of a known size");
+	mkey->signing = signing;
+	return true;
+}
+
 enum ibv_wc_status mlx5_umr_execute(const struct mlx5_qp *qp, struct mlx5_wqe *wqe,
 				    const struct fab_reach *reach)
 {
@@ -219,9 +245,13 @@ enum ibv_wc_status mlx5_umr_execute(const struct mlx5_qp *qp, struct mlx5_wqe *w
 				       "key %#x has been destroyed", key);
 	context = mkey->context;
 	done = check_state(qp, wqe, mkey) && change_context(qp, wqe, &context) &&
-	       change_table(qp, wqe, mkey, reach);
-	if (done)
+	       change_table(qp, wqe, mkey, reach) && change_format(qp, wqe, mkey);
+	if (done) {
+		if ((context.options ^ mkey->context.options) & MLX5_KEY_ERRORS_ARE_ODD)
+			mkey->reports_errors = true;
 		mkey->context = context;
+		mkey->configured_by = qp->base.number;
+	}
 	mlx5_mkey_publish(mkey);
 	return done ? IBV_WC_SUCCESS : IBV_WC_MW_BIND_ERR;
 }

@@ -39,6 +39,8 @@ static const struct operation {
 				   .remote = true, .atomic = true, .responds = true },
 	[MLX5_OP_FETCH_ADD] = { "fetch_add", IBV_WR_ATOMIC_FETCH_AND_ADD, RELIABLE, .remote = true,
 				.atomic = true, .responds = true },
+	/* The model keeps no PSV: each block's signature starts from its key's format. */
+	[MLX5_OP_SET_PSV] = { "set_psv", FAB_WR_NOTHING, WRITERS, .local = true },
 	[MLX5_OP_UMR] = { "umr", FAB_WR_MODELS, WRITERS, .local = true },
 	[MLX5_OP_COPY] = { "copy", FAB_WR_MODELS, SERVICE(RC) | SERVICE(DCI), MLX5_COPY_MODIFIER,
 			   .local = true },

@@ -29,6 +29,7 @@ static struct mlx5_ib_alloc_ucontext_resp describe(const struct uverbs_context *
 		.num_ports = 1,
 		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_CORE_CLOCK_OFFSET |
 			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_MKEY_UPDATE_TAG |
+			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_SQD2RTS |
 			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_DUMP_FILL_MKEY |
 			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_ECE,
 		.response_length = MIN(room, sizeof(response)),

@@ -66,17 +66,22 @@ static void describe_limits(uint8_t *page, const struct fw_device *limits)
 static void describe_features(uint8_t *page, const struct fw_command *command)
 {
 	const struct fw_capability capabilities[] = {
-		{ FIELD(0x020, 1), 1 },				 /* hca_cap_2 */
-		{ FIELD(0x0a3, 1), 1 },				 /* ece_support */
-		{ FIELD(0x108, 1), 1 },				 /* fixed_buffer_size: KSM keys */
-		{ FIELD(0x153, 1), 1 },				 /* dma_mmo_sq */
+		{ FIELD(0x020, 1), 1 }, /* hca_cap_2 */
+		{ FIELD(0x0a3, 1), 1 }, /* ece_support */
+		{ FIELD(0x108, 1), 1 }, /* fixed_buffer_size: KSM keys */
+		{ FIELD(0x147, 2), 3 }, /* signatures by CRC64 and CRC32C */
+		{ FIELD(0x153, 1), 1 }, /* dma_mmo_sq */
 		{ FIELD(0x1a6, 1), fw_port(command)->ethernet }, /* nic_flow_table */
 		{ FIELD(0x1b6, 2), fw_port(command)->ethernet }, /* port_type */
-		{ FIELD(0x1fc, 4), 1 },				 /* cqe_version */
-		{ FIELD(0x200, 1), 1 },				 /* compact_address_vector */
-		{ FIELD(0x20c, 1), 1 },				 /* dc_req_scat_data_cqe */
-		{ FIELD(0x215, 1), 1 },				 /* sctr_data_cqe */
-		{ FIELD(0x21a, 1), 1 },				 /* dct */
+		{ FIELD(0x1f0, 1), 1 }, /* signatures on blocks of 4048 bytes */
+		{ FIELD(0x1fc, 4), 1 }, /* cqe_version */
+		{ FIELD(0x200, 1), 1 }, /* compact_address_vector */
+		{ FIELD(0x20c, 1), 1 }, /* dc_req_scat_data_cqe */
+		{ FIELD(0x20f, 1), 1 }, /* drain_sigerr */
+		{ FIELD(0x212, 1), 1 }, /* sigerr_cqe */
+		{ FIELD(0x215, 1), 1 }, /* sctr_data_cqe */
+		{ FIELD(0x217, 1), 1 }, /* sho: block signatures */
+		{ FIELD(0x21a, 1), 1 }, /* dct */
 		{ FIELD(0x21d, 1), fw_port(command)->ethernet }, /* roce */
 		{ FIELD(0x21e, 1), 1 },				 /* atomic */
 		{ FIELD(0x220, 1), 1 },				 /* cq_oi */
@@ -90,6 +95,7 @@ static void describe_features(uint8_t *page, const struct fw_command *command)
 		{ FIELD(0x380, 1), 1 },				 /* basic_cyclic_rcv_wqe */
 		{ FIELD(0x41f, 1), fw_port(command)->ethernet }, /* general_obj_types: samplers */
 		{ FIELD(0x413, 1), 1 }, /* general_obj_types: reserved QP numbers */
+		{ FIELD(0x480, 1), 1 }, /* a signature error names its domain */
 		{ FIELD(0x5bd, 1), 1 }, /* cqe_128_always */
 	};
 

@@ -29,6 +29,7 @@ static const struct fw_operation operations[] = {
 
 	CREATE(CREATE_MKEY, fw_create_mkey, .min_in = CREATE_SIZE, .umem = MKEY_IN_UMEM),
 	QUERY(QUERY_MKEY, fw_query_mkey, CREATE_MKEY, .min_out = MKC_AT + MKC_SIZE),
+	CREATE(CREATE_PSV, fw_create_psv, .min_out = PSV_OUT_SIZE),
 
 	CREATE(CREATE_CQ, fw_create_cq, .min_in = CREATE_SIZE, .umem = CQ_IN_UMEM),
 	QUERY(QUERY_CQ, fw_query_cq, CREATE_CQ, .min_out = CQC_AT + CQC_SIZE),

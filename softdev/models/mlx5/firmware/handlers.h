@@ -111,7 +111,7 @@ fw_handler fw_query_capabilities;
 fw_handler fw_query_issi, fw_query_lag, fw_query_port_state, fw_query_hca_port, fw_query_nic_port,
 	fw_query_roce_address;
 fw_handler fw_alloc_domain, fw_alloc_counters, fw_query_counters, fw_reserve_qp_numbers;
-fw_handler fw_create_mkey, fw_query_mkey;
+fw_handler fw_create_mkey, fw_query_mkey, fw_create_psv;
 fw_handler fw_create_cq, fw_query_cq, fw_modify_cq;
 fw_handler fw_create_qp, fw_query_qp, fw_modify_qp;
 fw_handler fw_create_rmp, fw_query_rmp, fw_modify_rmp;

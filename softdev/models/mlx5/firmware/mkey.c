@@ -23,6 +23,7 @@ static int create_on_umem(struct fw_command *command, const struct mlx5_key_cont
 				.written = region.access & WRITES };
 	struct model_memory memory = { 0 };
 	int err = fw_check_unused(command, "free", context->state & MLX5_KEY_FREE)
+			  ?: fw_check_unused(command, "bsf_en", context->options & MLX5_KEY_HAS_FORMATS)
 			  ?: fw_use_umem(command, &span, &memory);
 
 	if (err)
@@ -134,7 +135,7 @@ static int check_context(struct fw_command *command, const struct mlx5_key_conte
 		return 0;
 	return fw_check_range(command, "access_mode", mlx5_key_mode(context), MLX5_KEY_OF_PAGES,
 			      MLX5_KEY_OF_EVEN_LIST)
-		       ?: fw_check_unused(command, "bsf_en", field_get(mkc, MKC_SIGNATURE))
+		       ?: fw_check_unused(command, "crypto_en", field_get(mkc, MKC_ENCRYPTS))
 		       ?: fw_check_unused(command, "length64", field_get(mkc, MKC_WHOLE_SPACE))
 		       ?: fw_check_range(command, "len", be64toh(context->length),
 					   !(context->state & MLX5_KEY_FREE),
@@ -177,4 +178,16 @@ int fw_query_mkey(struct fw_command *command)
 		memcpy(command->out + MKC_AT, &mkey->context, MKC_SIZE);
 	model_unlock(&command->adapter->model);
 	return 0;
+}
+
+/* Where an adapter keeps a signature while it computes it. The model needs only the number. */
+int fw_create_psv(struct fw_command *command)
+{
+	int err = fw_check_range(command, "num_psv", field_get(command->in, PSV_IN_COUNT), 1, 1);
+
+	err = err ?: fw_alloc_domain(command);
+	err = err ?: fw_use_pd(command, field_get(command->in, PSV_IN_PD));
+	if (!err)
+		field_set(command->out, PSV_OUT_NUMBER, command->object.number);
+	return err;
 }

@@ -23,7 +23,7 @@ static const struct transition {
 	uint32_t implied, option; /* what it takes unasked, and what opt_param_mask may add */
 } transitions[] = {
 	{ OP_RST2INIT_QP, FROM(RESET), IBV_QPS_INIT, .implied = INIT_OPTIONS },
-	{ OP_INIT2INIT_QP, FROM(INIT), IBV_QPS_INIT, .option = INIT_OPTIONS },
+	{ OP_INIT2INIT_QP, FROM(INIT), IBV_QPS_INIT, .option = INIT_OPTIONS | OPTION_DRAINING },
 	{ OP_INIT2RTR_QP, FROM(INIT), IBV_QPS_RTR, RESPONDER | IBV_QP_PATH_MTU, OPTION_RNR_TIMER,
 	  READY_OPTIONS | OPTION_PKEY_INDEX },
 	{ OP_RTR2RTS_QP, FROM(RTR), IBV_QPS_RTS, RETRIES | IBV_QP_SQ_PSN, .option = READY_OPTIONS },
@@ -157,6 +157,10 @@ static void read_context(struct fw_command *command, uint8_t *qpc)
 	if (!qp)
 		return;
 	fw_describe_qp(qp, qpc);
+	model_lock(qp->base.model);
+	field_set(qpc, QPC_DRAINS_ON_SIGNATURE_ERROR, qp->base.sq.is_stepwise);
+	field_set(qpc, QPC_NEXT_BLOCK, qp->base.sq.fetched);
+	model_unlock(qp->base.model);
 	fab_qp_query(qp->base.fabric, &attr);
 	encode(qpc, fw_port(command)->ethernet, &attr, ~0);
 }
@@ -254,6 +258,14 @@ static void negotiate(struct fw_command *command, struct mlx5_qp *qp)
 	field_set(command->out, QP_OUT_ECE, qp->ece);
 }
 
+/* The WQEs after an error may yet be cancelled, so none is read ahead. */
+static void set_draining(struct mlx5_qp *qp, bool drains)
+{
+	model_lock(qp->base.model);
+	qp->base.sq.is_stepwise = drains && qp->base.sq.depth;
+	model_unlock(qp->base.model);
+}
+
 int fw_modify_qp(struct fw_command *command)
 {
 	const struct transition *step = transitions;
@@ -288,6 +300,9 @@ int fw_modify_qp(struct fw_command *command)
 		return err;
 	if (command->object.queue)
 		negotiate(command, &command->object.queue->qp);
+	if (options & OPTION_DRAINING && command->object.queue)
+		set_draining(&command->object.queue->qp,
+			     field_get(wanted, QPC_DRAINS_ON_SIGNATURE_ERROR));
 	encode(qpc, fw_port(command)->ethernet, &attr, mask);
 	fw_write_context(command, qpc, QPC_SIZE);
 	return 0;

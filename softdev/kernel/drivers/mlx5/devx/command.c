@@ -13,7 +13,6 @@ static const struct opcode_range {
 	{ FW_GENERAL, 0x76f, 0x770 }, { FW_GENERAL, 0x80a }, /* the port's counts and drops */
 	{ FW_GENERAL, 0x822 }, { FW_GENERAL, 0x824 }, { FW_GENERAL, 0x826 }, /* congestion */
 	{ FW_GENERAL, 0xb00, 0xcff },
-	{ FW_CREATE, 0x600 }, /* signatures */
 	{ FW_CREATE, 0x700 }, { FW_CREATE, 0x705 }, { FW_CREATE, 0x717 }, /* other SRQs */
 	{ FW_CREATE, 0x771 }, /* queue counters */
 	{ FW_CREATE, 0x782 }, /* scheduling */
