@@ -18,6 +18,11 @@ add_library(models STATIC adapter/port.c ${ANYVERBS_CHECK_SOURCES})
 target_link_libraries(models PRIVATE fabric diagnostics Threads::Threads)
 set_target_properties(models PROPERTIES C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
 add_subdirectory(models)
+
+# What the preloaded rdma_cm shares with a guest's server.
+add_library(cm-shared STATIC cm/address.c cm/datagrams.c cm/ports.c cm/wire.c)
+target_link_libraries(cm-shared PRIVATE fabric diagnostics)
+set_target_properties(cm-shared PROPERTIES C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
 add_subdirectory(pci)
 
 # The kernel's half of every software device, which `anyverbs run` preloads.
@@ -33,7 +38,7 @@ anyverbs_add_library(softdev NAME anyverbs-softdev SUBDIR ${ANYVERBS_PRIVATE_DIR
   kernel/uverbs/flow.c kernel/uverbs/flow_specs.c
   kernel/copies.c kernel/lowered.c kernel/nodes.c kernel/registry.c
   kernel/files/event_file.c kernel/files/user.c kernel/files/vfile.c)
-target_link_libraries(softdev PRIVATE models fabric diagnostics Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(softdev PRIVATE models cm-shared fabric diagnostics Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(softdev PROPERTIES C_VISIBILITY_PRESET hidden)
 # Fortified headers define inline functions under the names that the preload replaces. Only a
 # -Wp option undoes another, which is how Fedora sets it.

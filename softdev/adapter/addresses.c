@@ -206,6 +206,16 @@ static void publish(const struct fab_port *port, struct fab_subnet *subnet)
 	subnet_publish_ips(subnet, ips, count);
 }
 
+void fab_port_publish_ips(const struct fab_port *port, const union ibv_gid *ips, size_t count)
+{
+	struct host_ip ours[FAB_HOST_IPS];
+
+	count = MIN(count, ARRAY_SIZE(ours));
+	for (size_t i = 0; i < count; i++)
+		ours[i] = (struct host_ip){ ips[i], true };
+	subnet_publish_ips(fab_port_adapter(port)->subnet, ours, count);
+}
+
 /* ---- The GID table ---- */
 
 static void add_gid(struct fab_port *port, const struct fab_gid *entry)

@@ -72,6 +72,9 @@ void port_set_subnet(struct fab_port *port, struct fab_subnet *subnet);
 /* Lists the host's IP addresses again. On Ethernet the GID table, state and MTU follow them. */
 void fab_port_refresh(struct fab_port *port);
 
+/* For a guest's port, whose addresses only the guest knows: all that it now has. */
+void fab_port_publish_ips(const struct fab_port *port, const union ibv_gid *ips, size_t count);
+
 /* The slot that holds gid, or -1. */
 int fab_port_find_gid(const struct fab_port *port, const union ibv_gid *gid);
 

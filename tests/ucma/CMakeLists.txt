@@ -1,5 +1,5 @@
-set(ucma ${PROJECT_SOURCE_DIR}/softdev/kernel/ucma)
-add_executable(ucma-mgid mgid.c ${ucma}/address.c ${ucma}/mgid.c)
+set(softdev ${PROJECT_SOURCE_DIR}/softdev)
+add_executable(ucma-mgid mgid.c ${softdev}/cm/address.c ${softdev}/kernel/ucma/mgid.c)
 target_link_libraries(ucma-mgid PRIVATE test_support)
 add_test(NAME ucma-mgid COMMAND ucma-mgid)
 set_tests_properties(ucma-mgid PROPERTIES TIMEOUT 10)

@@ -3,7 +3,7 @@
 #ifndef UCMA_CM_H
 #define UCMA_CM_H
 
-#include "softdev/kernel/ucma/address.h" /* libc's <netinet/in.h> must come before the kernel's */
+#include "softdev/cm/address.h" /* libc's <netinet/in.h> must come before the kernel's */
 
 #include <errno.h>
 #include <rdma/rdma_user_cm.h>
@@ -35,7 +35,6 @@ enum ucma_event_type {
 enum {
 	UCMA_24_BITS = 0xffffff, /* QP numbers, PSNs and vendor ids */
 	UCMA_ROCE_HOP_LIMIT = 64,
-	UCMA_PATH_VALUE = 0x3f, /* a path record's MTU, rate and lifetime, without the selector */
 	UCMA_PATH_FLAGS = IB_PATH_GMP | IB_PATH_PRIMARY | IB_PATH_BIDIRECTIONAL,
 };
 
@@ -228,10 +227,7 @@ void ucma_set_path(struct ucma_id *id, const void *record);
 struct ib_uverbs_ah_attr ucma_path_to_ah(const struct fab_port *port,
 					 const struct ibv_path_record *path);
 
-/* The exponent of the path's round trip, as a QP's timeout is given. */
-uint8_t ucma_path_timeout(const struct ibv_path_record *path);
-
-/* That time, rounded as the kernel rounds it. */
+/* The path's round trip, rounded as the kernel rounds it. */
 static inline uint64_t ucma_round_trip_ms(const struct ibv_path_record *path)
 {
 	return UINT64_C(1) << MAX(ucma_path_timeout(path) - 8, 0);
@@ -265,8 +261,6 @@ void ucma_connection_report_end(struct ucma_id *id, int status, enum ucma_cause 
 /* Tells the peer whatever the phase calls for. */
 void ucma_connection_close(struct ucma_id *id);
 
-/* The answer that turns a request down. Without a listener, the service is unknown. */
-struct ucma_message ucma_refusal(bool datagram, enum ucma_cause cause);
 void ucma_connection_receive(struct ucma_id *id, const struct ucma_message *message);
 
 /* The same, for what the peer's kernel would have sent where there is no process to. */
@@ -281,9 +275,6 @@ void ucma_event_set_data(struct ucma_event *event, const uint8_t *data, size_t s
 
 void ucma_request_write_header(const struct ucma_id *id, struct ucma_message *request);
 
-/* The IP addresses in a request. False if it has none. */
-bool ucma_request_read_header(const struct ucma_message *request, union ucma_address *source,
-			      union ucma_address *destination);
 void ucma_request_receive(struct ucma_peer *peer, const struct ucma_message *request);
 
 /* ---- capture.c: each does nothing without `anyverbs run --capture` ---- */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The commands that move a connection on: connect, accept, reject, disconnect and notify. */
 #include "softdev/kernel/ucma/commands.h"
+#include "softdev/subnet/cm.h"
 
 enum {
 	MAX_RETRIES = 7,
@@ -73,26 +74,20 @@ static int write_request(const struct ucma_call *call, struct ucma_message *requ
 static int find_listener(const struct ucma_id *id, struct ucma_message *request,
 			 struct ucma_peer **peer, enum ucma_cause *cause)
 {
-	struct ucma_search search = { .host = fab_port_host(id->remote_port),
-				      .service = be64toh(request->path.service_id),
-				      .gid = request->path.dgid,
-				      .address.ib.sib_family = AF_IB };
 	struct ucma_service *service = id->service;
-	union ucma_address source;
 	fab_process_id process;
-	int err;
 
 	if (!id->remote_port || ucma_id_is_cut_off(id)) {
 		*cause = id->remote_port ? UCMA_PORT_DOWN : UCMA_PATH_TO_NOBODY;
 		return 0;
 	}
-	/* A request from AF_IB reaches an IP listener if the program wrote the header itself. */
-	ucma_request_read_header(request, &source, &search.address);
-	err = ucma_port_find_listener(&service->ports, &search, &process, &request->listener);
-	if (err) {
-		*cause = err == ENOENT ? UCMA_NO_LISTENER : UCMA_LISTENER_ELSEWHERE;
+	/* A guest's listeners are known only to its own kernel. */
+	process = fab_cm_port_agent(service->adapter->subnet, id->remote_port);
+	if (!process)
+		*cause = ucma_port_find_listener(&service->ports, fab_port_host(id->remote_port),
+						 request, &process);
+	if (*cause)
 		return 0;
-	}
 	*peer = ucma_peer_reach(service, process);
 	return *peer ? 0 : ENOMEM;
 }

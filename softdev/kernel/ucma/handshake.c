@@ -69,18 +69,6 @@ void ucma_connection_enter(struct ucma_id *id, enum ucma_phase phase)
 		leave_peer(&id->connection);
 }
 
-struct ucma_message ucma_refusal(bool datagram, enum ucma_cause cause)
-{
-	struct ucma_message refusal = { .type = datagram ? UCMA_SIDR_REP : UCMA_REJ,
-					.cause = cause };
-
-	if (cause == UCMA_NO_LISTENER)
-		refusal.status = datagram ? UCMA_SIDR_UNSUPPORTED : UCMA_REJ_INVALID_SERVICE_ID;
-	else
-		refusal.status = datagram ? UCMA_SIDR_REJECT : UCMA_REJ_CONSUMER;
-	return refusal;
-}
-
 static bool is_beyond_backlog(const struct ucma_id *id)
 {
 	return id->request && !id->request->posted;

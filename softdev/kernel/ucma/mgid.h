@@ -3,7 +3,7 @@
 #ifndef UCMA_MGID_H
 #define UCMA_MGID_H
 
-#include "softdev/kernel/ucma/address.h"
+#include "softdev/cm/address.h"
 
 /* All zeros asks the subnet administrator to choose one. */
 union ibv_gid ucma_mgid_on_infiniband(const union ucma_address *group, uint16_t port_space,

@@ -3,8 +3,8 @@
 #ifndef UCMA_PEERS_H
 #define UCMA_PEERS_H
 
+#include "softdev/cm/wire.h"
 #include "softdev/kernel/ucma/service.h"
-#include "softdev/kernel/ucma/wire.h"
 
 /*
  * Another process, with the connections that we have asked of it, or else those that it has asked

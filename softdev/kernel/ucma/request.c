@@ -25,33 +25,6 @@ void ucma_request_write_header(const struct ucma_id *id, struct ucma_message *re
 	memcpy(request->data, &header, sizeof(header));
 }
 
-static union ucma_address read_host(const uint8_t field[16], sa_family_t family, uint16_t port)
-{
-	union ucma_address address = { .ib.sib_family = family };
-	union ibv_gid host;
-
-	memcpy(host.raw, field, sizeof(host));
-	ucma_address_set_host(&address, &host);
-	ucma_address_set_port(&address, port);
-	return address;
-}
-
-bool ucma_request_read_header(const struct ucma_message *request, union ucma_address *source,
-			      union ucma_address *destination)
-{
-	struct ucma_ip_header header;
-	sa_family_t family;
-
-	memcpy(&header, request->data, sizeof(header));
-	if (header.version || (header.ip_version >> 4 != 4 && header.ip_version >> 4 != 6))
-		return false;
-	family = header.ip_version >> 4 == 4 ? AF_INET : AF_INET6;
-	*source = read_host(header.source, family, be16toh(header.source_port));
-	*destination =
-		read_host(header.destination, family, (uint16_t)be64toh(request->path.service_id));
-	return true;
-}
-
 static void set_addresses(struct ucma_id *id, const struct ucma_id *listener,
 			  const struct ucma_message *request)
 {

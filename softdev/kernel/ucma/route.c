@@ -4,8 +4,6 @@
 #include "softdev/kernel/ucma/commands.h"
 
 enum {
-	SELECTOR_EXACTLY = 2 << 6,
-	MAX_TIMEOUT = 31,
 	FLOW_LABEL_MASK = 0xfffff,
 	SERVICE_LEVEL_MASK = 0xf,
 };
@@ -32,11 +30,6 @@ struct ib_uverbs_ah_attr ucma_path_to_ah(const struct fab_port *port,
 	return ah;
 }
 
-uint8_t ucma_path_timeout(const struct ibv_path_record *path)
-{
-	return MIN((path->packetlifetime & UCMA_PATH_VALUE) + 1, MAX_TIMEOUT);
-}
-
 static uint32_t flow_info(const union ucma_address *address)
 {
 	if (address->family == AF_INET)
@@ -56,7 +49,7 @@ static void add_roce_fields(const struct ucma_id *id, struct ibv_path_record *pa
 	path->flowlabel_hoplimit = htobe32(label << 8 | UCMA_ROCE_HOP_LIMIT);
 	path->tclass = id->tos;
 	if (id->ack_timeout)
-		path->packetlifetime = SELECTOR_EXACTLY | ((id->ack_timeout - 1) & UCMA_PATH_VALUE);
+		path->packetlifetime = path_exactly(id->ack_timeout - 1);
 }
 
 static uint16_t remote_lid(const struct ucma_id *id)
@@ -74,9 +67,9 @@ static struct ibv_path_record make_path(const struct ucma_id *id)
 		.slid = htobe16(port->lid),
 		.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE,
 		.pkey = htobe16(PORT_PKEY),
-		.mtu = SELECTOR_EXACTLY | port->active_mtu,
-		.rate = SELECTOR_EXACTLY,
-		.packetlifetime = SELECTOR_EXACTLY | PORT_LIFETIME,
+		.mtu = path_exactly(port->active_mtu),
+		.rate = path_exactly(0),
+		.packetlifetime = path_exactly(PORT_LIFETIME),
 	};
 
 	if (port->ethernet) {

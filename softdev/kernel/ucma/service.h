@@ -9,8 +9,8 @@
 
 #include "softdev/adapter/adapter.h"
 #include "softdev/base/timer.h"
+#include "softdev/cm/ports.h"
 #include "softdev/kernel/ucma/index.h"
-#include "softdev/kernel/ucma/ports.h"
 #include "softdev/kernel/ucma/ucma.h"
 
 /* What has happened to one of the adapters. Its progress thread sets the flags, with no lock. */

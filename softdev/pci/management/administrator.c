@@ -47,16 +47,11 @@ enum selector {
 	BEST
 };
 
-static uint8_t exactly(unsigned int value)
-{
-	return EXACTLY << 6 | value;
-}
-
 static bool suits(uint64_t components, unsigned int component, uint8_t asked, unsigned int value,
 		  unsigned int (*measure)(unsigned int value))
 {
 	enum selector selector = HAS(components, component - 1) ? asked >> 6 : EXACTLY;
-	unsigned int ours = measure(value), theirs = measure(asked & 0x3f);
+	unsigned int ours = measure(value), theirs = measure(asked & UCMA_PATH_VALUE);
 
 	return !HAS(components, component) || selector == BEST ||
 	       selector == (ours > theirs   ? MORE_THAN
@@ -158,9 +153,9 @@ static enum mad_status find_path(struct mad_port *port, uint64_t components, uin
 		.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE,
 		.pkey = htobe16(PORT_PKEY),
 		.qosclass_sl = HAS(components, PATH_SL) ? asked.qosclass_sl & htobe16(0xf) : 0,
-		.mtu = exactly(mtu),
-		.rate = exactly(PORT_RATE),
-		.packetlifetime = exactly(PORT_LIFETIME),
+		.mtu = path_exactly(mtu),
+		.rate = path_exactly(PORT_RATE),
+		.packetlifetime = path_exactly(PORT_LIFETIME),
 	};
 	memcpy(record, &path, sizeof(path));
 	return MAD_DONE;
@@ -254,10 +249,10 @@ static void describe_membership(const struct mad_port *port, const struct member
 		.port_gid = port->own->link_local.gid,
 		.qkey = htobe32(membership->qkey),
 		.mlid = htobe16(membership->mlid),
-		.mtu = exactly(PORT_MAX_MTU),
+		.mtu = path_exactly(PORT_MAX_MTU),
 		.pkey = htobe16(PORT_PKEY),
-		.rate = exactly(PORT_RATE),
-		.lifetime = exactly(PORT_LIFETIME),
+		.rate = path_exactly(PORT_RATE),
+		.lifetime = path_exactly(PORT_LIFETIME),
 		.scope_and_kinds = membership->mgid.raw[1] << 4 | membership->kinds,
 	};
 }
@@ -353,6 +348,8 @@ static enum mad_status join(struct mad_port *port, uint64_t components,
 		status = add_membership(port, record, qkey, &membership);
 	if (status)
 		return status;
+	if (fab_mgid_is_broadcast(&membership->mgid))
+		arp_start(port);
 	membership->kinds |= record->scope_and_kinds & KINDS;
 	describe_membership(port, membership, record);
 	return MAD_DONE;

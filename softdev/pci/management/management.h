@@ -6,10 +6,10 @@
 #ifndef PCI_MANAGEMENT_H
 #define PCI_MANAGEMENT_H
 
+#include "softdev/cm/mad.h"
 #include "softdev/pci/function.h"
 
 enum {
-	MAD_SIZE = 256,
 	MAD_PKEYS = 32, /* the table's length. Only the first, PORT_PKEY, is in use */
 };
 

@@ -9,6 +9,8 @@
 #include "softdev/base/thread.h"
 #include "softdev/subnet/cm.h"
 
+#define TICK_NS (50 * NS_PER_MS) /* for a process dies silently */
+
 _Static_assert(sizeof(struct mad_packet) <= FAB_CM_MESSAGE_SIZE, "a packet is one message");
 
 /* ---- From other threads ---- */
@@ -144,7 +146,10 @@ static void receive(void *port, fab_process_id sender, const void *message)
 	struct mad_packet packet;
 
 	memcpy(&packet, message, sizeof(packet));
-	mad_arrive(port, &packet);
+	if (packet.zero)
+		gateway_take_from_process(port, sender, message);
+	else
+		mad_arrive(port, &packet);
 }
 
 static void *serve(void *argument)
@@ -155,6 +160,7 @@ static void *serve(void *argument)
 	for (;;) {
 		uint32_t rings = *doorbell; /* first, so that later news cuts the sleep short */
 		struct mad_packet packet;
+		bool watches;
 
 		if (take_flag(port, &port->is_closing))
 			return NULL;
@@ -163,9 +169,14 @@ static void *serve(void *argument)
 		/* No more than an outbox, for a guest may never stop sending. */
 		for (int i = 0; i < MAD_OUTBOX && take_packet(port, &packet); i++)
 			mad_route(port, &packet);
+		/* In this order, so that a process's last messages precede the news of its death.
+		 */
+		gateway_find_dead(port);
 		fab_cm_receive(port->subnet, receive, port);
+		watches = gateway_report_dead(port);
+		arp_serve(port);
 		pthread_mutex_unlock(&port->turn);
-		fab_futex_wait(doorbell, rings, FAB_FOREVER);
+		fab_futex_wait(doorbell, rings, watches ? TICK_NS : FAB_FOREVER);
 	}
 }
 
@@ -188,6 +199,8 @@ int mad_port_open(struct pci_function *function, const struct fab_events *events
 	pthread_mutex_init(&port->turn, NULL);
 	pthread_mutex_init(&port->lock, NULL);
 	list_init(&port->memberships);
+	list_init(&port->gateway.connections);
+	port->gateway.listeners.adapter = function->adapter;
 	err = fab_thread_start(&port->thread, "anyverbs-mad", serve, port);
 	if (err) {
 		free(port);
@@ -210,6 +223,8 @@ void mad_port_close(struct mad_port *port)
 	fab_cm_wake(port->subnet);
 	fab_thread_join(port->thread);
 	administrator_forget(port);
+	gateway_close(port);
+	arp_stop(port);
 	vb_forget(port);
 	free(port);
 }

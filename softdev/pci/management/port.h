@@ -4,7 +4,8 @@
 #define PCI_MANAGEMENT_PORT_H
 
 #include "common/rules/rules.h"
-#include "softdev/pci/management/mad.h"
+#include "softdev/cm/datagrams.h"
+#include "softdev/cm/ports.h"
 #include "softdev/pci/management/management.h"
 #include "softdev/subnet/counters.h"
 #include "softdev/transport/management.h"
@@ -18,6 +19,7 @@ enum {
 
 /* A datagram on its way. Between two guests it travels as a connection manager's message. */
 struct mad_packet {
+	uint32_t zero; /* where a preloaded process's message has its connection */
 	fab_port_id from, to;
 	uint16_t source_lid;
 	uint8_t qp; /* enum mad_qp, at both ends */
@@ -50,6 +52,12 @@ struct mad_port {
 		uint16_t highest_lid;
 		uint64_t links_seen; /* when PortStateChange was last cleared */
 	} fabric_switch;
+	struct {
+		struct list connections;
+		uint32_t count, last_id;
+		struct ucma_ports listeners;
+	} gateway;
+	struct arp *arp; /* once the guest has IPoIB */
 
 	/* For the rest. No other lock is taken under it. */
 	pthread_mutex_t lock;
@@ -98,6 +106,9 @@ struct mad_port_state agent_port_state(struct mad_port *port, fab_port_id id,
 fab_port_id switch_neighbour(struct mad_port *port, unsigned int number);
 unsigned int switch_port_of(struct mad_port *port, fab_port_id id);
 
+/* Whether the port's host has a process. */
+bool switch_is_powered(struct mad_port *port, fab_port_id id);
+
 /* The attributes that only a switch has. `set` is NULL for a Get. */
 enum mad_status switch_answer(struct mad_port *port, enum smp_attribute attribute,
 			      uint32_t modifier, const uint8_t *set, uint8_t *data);
@@ -107,5 +118,23 @@ enum mad_status switch_answer(struct mad_port *port, enum smp_attribute attribut
 /* Makes the request its response. False if it calls for none. */
 bool administrator_answer(struct mad_port *port, uint8_t *mad);
 void administrator_forget(struct mad_port *port);
+
+/* ---- gateway.c: between the guest's connection manager and those of preloaded processes ---- */
+
+void gateway_take_from_guest(struct mad_port *port, const struct mad_packet *packet);
+void gateway_take_from_process(struct mad_port *port, fab_process_id process,
+			       const struct ucma_message *message);
+
+/* The second tells the guest what the first found. It gives false if no connection is left. */
+void gateway_find_dead(struct mad_port *port);
+bool gateway_report_dead(struct mad_port *port);
+void gateway_close(struct mad_port *port);
+
+/* ---- arp.c ---- */
+
+/* Harmless if it has started. A failure is explained, and costs only what arp.c does. */
+void arp_start(struct mad_port *port);
+void arp_serve(struct mad_port *port);
+void arp_stop(struct mad_port *port);
 
 #endif

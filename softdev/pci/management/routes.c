@@ -114,6 +114,8 @@ static void reach_adapter(struct mad_port *port, struct mad_packet *packet)
 		return;
 	else if (is_for_agent(packet))
 		stand_in(port, packet);
+	else if (field_get(packet->mad, MAD_CLASS) == MAD_CONNECTIONS)
+		gateway_take_from_guest(port, packet);
 	else
 		lose(port, packet, "only a guest serves that class, and that port has none");
 }

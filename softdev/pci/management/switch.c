@@ -22,9 +22,9 @@ enum {
 	     (number) <= SWITCH_PORTS && fab_next_port((port)->subnet, &cursor, &(view));          \
 	     (number)++)
 
-static bool is_powered(struct mad_port *port, const struct fab_port_view *view)
+bool switch_is_powered(struct mad_port *port, fab_port_id id)
 {
-	uint32_t cursor = view->host - 1;
+	uint32_t cursor = fab_port_host(id) - 1;
 	struct fab_host_view host;
 
 	return fab_next_host(port->subnet, &cursor, &host) && host.is_up;
@@ -36,7 +36,7 @@ fab_port_id switch_neighbour(struct mad_port *port, unsigned int wanted)
 
 	for_each_cable(port, number, view)
 		if (number == wanted)
-			return is_powered(port, &view) ? view.id : 0;
+			return switch_is_powered(port, view.id) ? view.id : 0;
 	return 0;
 }
 
@@ -56,7 +56,8 @@ static uint64_t links_that_are_up(struct mad_port *port)
 	uint64_t links = 0;
 
 	for_each_cable(port, number, view)
-		if (is_powered(port, &view) && !fab_path_obstacle(port->subnet, view.id, 0))
+		if (switch_is_powered(port, view.id) &&
+		    !fab_path_obstacle(port->subnet, view.id, 0))
 			links |= UINT64_C(1) << (number - 1);
 	return links;
 }
@@ -87,7 +88,7 @@ static void get_linear_routes(struct mad_port *port, uint32_t block, uint8_t *da
 	if (!block)
 		data[SWITCH_LID] = 0;
 	for_each_cable(port, number, view)
-		if (view.lid / SMP_DATA_SIZE == block && is_powered(port, &view))
+		if (view.lid / SMP_DATA_SIZE == block && switch_is_powered(port, view.id))
 			data[view.lid % SMP_DATA_SIZE] = number;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The formats of management datagrams (IBTA chapters 13 and 14). */
-#ifndef PCI_MAD_H
-#define PCI_MAD_H
+#ifndef CM_MAD_H
+#define CM_MAD_H
 
 #include <stdbool.h>
 
@@ -22,6 +22,7 @@ enum {
 	MAD_ATTRIBUTE = BYTES(16, 2),
 	MAD_MODIFIER = BYTES(20, 4),
 	MAD_HEADER_SIZE = 24,
+	MAD_SIZE = 256,
 };
 
 enum mad_class {

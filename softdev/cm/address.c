@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Socket addresses of the three families that rdma_cm takes. */
-#include "softdev/kernel/ucma/address.h"
+#include "softdev/cm/address.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>

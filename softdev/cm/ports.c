@@ -9,7 +9,7 @@
  *
  * Every atomic access here is sequentially consistent, which that argument needs.
  */
-#include "softdev/kernel/ucma/ports.h"
+#include "softdev/cm/ports.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -371,16 +371,17 @@ int ucma_port_take(struct ucma_ports *ports, const char *call, struct ucma_bindi
 	return err;
 }
 
-static bool serves(const struct holder *listener, const struct ucma_search *search)
+/* The destination's family is AF_IB if the request has no IP address. */
+static bool serves(const struct holder *listener, const union ibv_gid *dgid,
+		   const union ucma_address *destination)
 {
 	const union ucma_address *address = &listener->binding.address;
-	const union ucma_address *destination = &search->address;
 	union ibv_gid gid = ucma_address_host(address);
 
 	/* One on AF_IB hears all that come to its GID; one on IP hears only IP. */
 	if (address->family == AF_IB)
 		return ucma_address_is_wildcard(address) || ucma_address_is_loopback(address) ||
-		       gid_equal(&gid, &search->gid);
+		       gid_equal(&gid, dgid);
 	if (destination->family == AF_IB)
 		return false;
 	if (!ucma_address_is_wildcard(address))
@@ -388,21 +389,27 @@ static bool serves(const struct holder *listener, const struct ucma_search *sear
 	return address->family == destination->family || !(listener->flags & UCMA_PORT_ONE_FAMILY);
 }
 
-int ucma_port_find_listener(struct ucma_ports *ports, const struct ucma_search *search,
-			    fab_process_id *process, uint32_t *id)
+enum ucma_cause ucma_port_find_listener(struct ucma_ports *ports, fab_host_id host,
+					struct ucma_message *request, fab_process_id *process)
 {
+	const struct key key = { be64toh(request->path.service_id), host };
+	union ucma_address source, destination = { .ib.sib_family = AF_IB };
+	enum ucma_cause cause = UCMA_NO_LISTENER;
 	struct holder holder = { 0 };
-	int err = ENOENT;
 
-	while (next_holder(ports, (struct key){ search->service, search->host }, &holder)) {
+	if (!ports->index && open_table(ports))
+		return cause;
+	/* A request from AF_IB reaches an IP listener if the program wrote the header itself. */
+	ucma_request_read_header(request, &source, &destination);
+	while (next_holder(ports, key, &holder)) {
 		if (!(holder.flags & UCMA_PORT_LISTENING))
 			continue;
-		if (serves(&holder, search)) {
+		if (serves(&holder, &request->path.dgid, &destination)) {
 			*process = holder.process;
-			*id = holder.binding.id;
-			return 0;
+			request->listener = holder.binding.id;
+			return UCMA_NO_ERROR;
 		}
-		err = EADDRNOTAVAIL;
+		cause = UCMA_LISTENER_ELSEWHERE;
 	}
-	return err;
+	return cause;
 }

@@ -4,7 +4,7 @@
 #define UCMA_PORTS_H
 
 #include "softdev/adapter/adapter.h"
-#include "softdev/kernel/ucma/address.h"
+#include "softdev/cm/wire.h"
 
 enum ucma_port_flag {
 	UCMA_PORT_REUSE = 1 << 0,
@@ -39,17 +39,10 @@ void ucma_port_set_flags(struct ucma_ports *ports, ucma_port port, unsigned int 
 int ucma_port_tighten(struct ucma_ports *ports, const char *call, ucma_port port,
 		      unsigned int flags);
 
-/* What a request is for. */
-struct ucma_search {
-	fab_host_id host;
-	uint64_t service;
-	union ibv_gid gid;
-	union ucma_address address; /* its family is AF_IB if the request has no IP address */
-};
-
-/* ENOENT if nobody listens on the service, EADDRNOTAVAIL if only on other addresses. */
-int ucma_port_find_listener(struct ucma_ports *ports, const struct ucma_search *search,
-			    fab_process_id *process, uint32_t *id);
+/* Finds the process on a host that is to have the request, and notes its listener there; or says
+ * why not. */
+enum ucma_cause ucma_port_find_listener(struct ucma_ports *ports, fab_host_id host,
+					struct ucma_message *request, fab_process_id *process);
 
 /* Whether an id of this family keeps to it when AFONLY has not been set. */
 bool ucma_ports_one_family_by_default(sa_family_t family);

@@ -6,6 +6,7 @@
 #include <infiniband/sa.h>
 
 #include "common/util.h"
+#include "softdev/cm/address.h"
 #include "softdev/subnet/topology.h"
 
 enum ucma_message_type {
@@ -82,7 +83,7 @@ struct ucma_ip_header {
 
 /* Change FAB_LAYOUT_VERSION with it. */
 struct ucma_message {
-	uint32_t connection; /* chosen by the requester */
+	uint32_t connection; /* chosen by the requester; never 0 */
 	fab_port_id from, to;
 	uint8_t type, from_requester;
 	uint8_t status, cause;
@@ -95,5 +96,27 @@ struct ucma_message {
 	struct ibv_path_record path; /* of a request or its reply, as the sender sees it */
 	uint8_t data[UCMA_SIDR_REQ_DATA];
 };
+
+enum {
+	UCMA_PATH_VALUE = 0x3f /* a path record's MTU, rate and lifetime, without the selector */
+};
+
+static inline uint8_t path_exactly(unsigned int value)
+{
+	return 2 << 6 | (value & UCMA_PATH_VALUE);
+}
+
+/* The exponent of the path's round trip, as a QP's timeout is given. */
+static inline uint8_t ucma_path_timeout(const struct ibv_path_record *path)
+{
+	return MIN((path->packetlifetime & UCMA_PATH_VALUE) + 1, 31);
+}
+
+/* The IP addresses in a request. False if it has none. */
+bool ucma_request_read_header(const struct ucma_message *request, union ucma_address *source,
+			      union ucma_address *destination);
+
+/* The answer that turns a request down. Without a listener, the service is unknown. */
+struct ucma_message ucma_refusal(bool datagram, enum ucma_cause cause);
 
 #endif
