@@ -6,6 +6,8 @@ if(ANYVERBS_SANITIZE)
 endif()
 
 add_library(old-rxe MODULE old_rxe.c)
+add_executable(ipoib-member ipoib_member.c)
+target_link_libraries(ipoib-member PRIVATE test_support rdmacm ibverbs)
 
 function(add_guest_test kernel name)
   set(pair "")
@@ -44,3 +46,13 @@ add_guest_test(6.12 interop interop pyverbs)
 set_tests_properties(kernel/6.12/interop PROPERTIES RUN_SERIAL ON)
 add_guest_test(6.12 shm0 dmabuf doctor yama)
 add_guest_test(6.12 pair machines capture)
+
+# Two guests with a ConnectX each, and a preloaded host. These take too long for CI.
+foreach(kernel 6.12 7.3)
+  add_test(NAME kernel/${kernel}/subnet
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/subnet ${kernel} infiniband discover ping rping udaddy
+                   perftest nvme multicast sockets preloaded opensm rping multicast sockets kill
+           WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+  set_tests_properties(kernel/${kernel}/subnet PROPERTIES
+                       LABELS kernel-long SKIP_RETURN_CODE 77 TIMEOUT 1800)
+endforeach()
