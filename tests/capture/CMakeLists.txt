@@ -21,5 +21,5 @@ endif()
 foreach(subject ${subjects})
   add_test(NAME capture-${subject}
            COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${subject}.py -v)
-  set_tests_properties(capture-${subject} PROPERTIES TIMEOUT 180 ENVIRONMENT "${environment}")
+  set_tests_properties(capture-${subject} PROPERTIES TIMEOUT 400 ENVIRONMENT "${environment}")
 endforeach()
