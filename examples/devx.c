@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * One process exports a UMEM and a flow counter. A second imports the device and both, queries the
- * counter, builds a memory key on the UMEM, and writes through it.
+ * counter, builds a memory key on the UMEM, and writes through it. On Ethernet, the first has had
+ * the counter count some frames.
  */
 #include <err.h>
 #include <inttypes.h>
@@ -39,6 +40,7 @@ enum {
 	ALLOC_FLOW_COUNTER = 0x939,
 	QUERY_FLOW_COUNTER = 0x93b,
 	INBOX_SIZE = 4096,
+	FRAMES = 3,
 };
 
 /* What the importer reads from its standard input. */
@@ -123,6 +125,55 @@ static void hand_over(char *name, const struct offer *offer)
 		errx(EXIT_FAILURE, "the importer failed");
 }
 
+static void send_frames(struct ibv_pd *pd)
+{
+	static uint8_t frame[60];
+	struct ibv_cq *cq = CREATE(ibv_create_cq(pd->context, 1, NULL, NULL, 0));
+	struct ibv_qp_init_attr init = { .send_cq = cq,
+					 .recv_cq = cq,
+					 .cap = { 1, 1, 1, 1, sizeof(frame) },
+					 .qp_type = IBV_QPT_RAW_PACKET };
+	struct ibv_qp *qp = CREATE(ibv_create_qp(pd, &init));
+	struct ibv_sge sge = { (uintptr_t)frame, sizeof(frame) };
+	struct ibv_send_wr *bad, wr = { .sg_list = &sge,
+					.num_sge = 1,
+					.opcode = IBV_WR_SEND,
+					.send_flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE };
+
+	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++)
+		CHECK(ibv_modify_qp(qp, &(struct ibv_qp_attr){ .qp_state = state, .port_num = 1 },
+				    IBV_QP_STATE | (state == IBV_QPS_INIT ? IBV_QP_PORT : 0)));
+	for (int i = 0; i < FRAMES; i++) {
+		CHECK(ibv_post_send(qp, &wr, &bad));
+		wait_for_completion(qp);
+	}
+	destroy_qp(qp);
+}
+
+/* The rule counts and drops the frames that are sent to MAC address 0. */
+static void count_frames(struct ibv_pd *pd, struct mlx5dv_devx_obj *counter)
+{
+	struct mlx5dv_flow_match_parameters *match = CREATE(calloc(1, sizeof(*match) + 16));
+	struct mlx5dv_flow_matcher_attr attr = { .flags = IBV_FLOW_ATTR_FLAGS_EGRESS,
+						 .match_criteria_enable = 1,
+						 .match_mask = match };
+	struct mlx5dv_flow_action_attr actions[] = {
+		{ MLX5DV_FLOW_ACTION_COUNTERS_DEVX, .obj = counter }, { MLX5DV_FLOW_ACTION_DROP }
+	};
+	struct mlx5dv_flow_matcher *matcher;
+	struct ibv_flow *flow;
+
+	match->match_sz = 16;
+	memset(&match->match_buf[1], 0xff, 6);
+	matcher = CREATE(mlx5dv_create_flow_matcher(pd->context, &attr));
+	match->match_buf[1] = 0;
+	flow = CREATE(mlx5dv_create_flow(matcher, match, 2, actions));
+	send_frames(pd);
+	CHECK(ibv_destroy_flow(flow));
+	CHECK(mlx5dv_destroy_flow_matcher(matcher));
+	free(match);
+}
+
 static int run_exporter(char *name)
 {
 	static _Alignas(INBOX_SIZE) char inbox[INBOX_SIZE];
@@ -135,10 +186,14 @@ static int run_exporter(char *name)
 	struct offer offer = { .fd = dup(context->cmd_fd), .pd_handle = pd->handle };
 	struct mlx5dv_export_sizes sizes;
 	struct mlx5dv_devx_obj *counter;
+	struct ibv_port_attr port;
 
 	DEVX_SET(counter_in, in, opcode, ALLOC_FLOW_COUNTER);
 	counter = CREATE(mlx5dv_devx_obj_create(context, in, 16, out, sizeof(out)));
 	offer.counter_number = DEVX_GET(created, out, number);
+	CHECK(ibv_query_port(context, 1, &port));
+	if (port.link_layer == IBV_LINK_LAYER_ETHERNET)
+		count_frames(pd, counter);
 
 	mlx5dv_get_export_sizes(&sizes);
 	if (sizes.devx_umem_attrs_size > sizeof(offer.umem) ||

@@ -63,6 +63,21 @@ static int find_counters(struct mlx5_flow *flow, const struct ibv_flow_attr *att
 	return 0;
 }
 
+void mlx5_explain_flow(const char *call, struct ibv_context *context, uint32_t priority, int err)
+{
+	const uint32_t last_priority = 15;
+
+	if (err == ENOMEM && priority > last_priority)
+		vb_explain(context, RULE_MLX5_FLOW_PRIORITY, "%s: priority is %u; the limit is %u",
+			   call, priority, last_priority);
+	else if (err == EEXIST)
+		vb_explain(
+			context, RULE_FLOW_CONFLICT,
+			"%s: a rule with this priority, mask and value drops, tags or changes its "
+			"frames differently",
+			call);
+}
+
 static int send_flow(struct mlx5_flow *flow, struct ibv_qp *qp, const struct ibv_flow_attr *attr)
 {
 	struct mlx5_counters *counters = flow->counters;
@@ -73,7 +88,9 @@ static int send_flow(struct mlx5_flow *flow, struct ibv_qp *qp, const struct ibv
 		uint64_t points;
 		uint32_t point_count, reserved2;
 	} request = { .list_count = binds };
+	const uint64_t serial = vb_last_diagnostic()->serial;
 	struct vb_attrs extra = { 0 };
+	int err;
 
 	if (binds && !counters->point_count)
 		return vb_reject(&counters->base, EINVAL, RULE_MLX5_FLOW_COUNTERS,
@@ -85,7 +102,10 @@ static int send_flow(struct mlx5_flow *flow, struct ibv_qp *qp, const struct ibv
 	}
 	vb_attrs_driver_data(&extra, &request,
 			     binds ? sizeof(request) : sizeof(struct mlx5_ib_create_flow), NULL, 0);
-	return vb_cmd_create_flow(&flow->base.ibv, qp, attr, &extra);
+	err = vb_cmd_create_flow(&flow->base.ibv, qp, attr, &extra);
+	if (vb_last_diagnostic()->serial == serial)
+		mlx5_explain_flow("ibv_create_flow", qp->context, attr->priority, err);
+	return err;
 }
 
 int mlx5_flow_create(struct ibv_flow *ibv, struct ibv_qp *qp, const struct ibv_flow_attr *attr)

@@ -270,6 +270,8 @@ struct mlx5_flow {
 };
 
 int mlx5_flow_create(struct ibv_flow *flow, struct ibv_qp *qp, const struct ibv_flow_attr *attr);
+/* Those of the kernel's refusals whose errno tells the cause. */
+void mlx5_explain_flow(const char *call, struct ibv_context *context, uint32_t priority, int err);
 int mlx5_flow_destroy(struct ibv_flow *flow);
 int mlx5_counters_attach_point(struct ibv_counters *counters,
 			       const struct ibv_counter_attach_attr *attr, struct ibv_flow *flow);

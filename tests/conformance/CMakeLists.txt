@@ -4,7 +4,7 @@ add_executable(conformance
   flushes.c protection.c completions.c events.c request_builder.c shared_receive.c unreliable.c
   busy_peers.c datagrams.c descriptors.c forking.c processes.c threads.c random_walk.c explanations.c
   buffers.c counters.c sharing.c windows.c regions.c pinning.c domains.c xrc.c
-  raw_packets.c)
+  raw_packets.c flows.c)
 target_link_libraries(conformance PRIVATE test_verbs)
 
 # add_conformance_test(NAME PATH LINK [ARGUMENT...])

@@ -1,15 +1,17 @@
 # The example must succeed, and print this line. Further arguments are options of `anyverbs run`.
 function(add_example_test name line)
+  string(REGEX REPLACE "-.*" "" program ${name})
   add_test(NAME examples/${name}
            COMMAND sh -c [[output=$("$@") && echo "$output" | grep -Fx "$0"]] "${line}"
                    $<TARGET_FILE:anyverbs> run --fabric example-${name} ${ARGN}
-                   -- $<TARGET_FILE:example-${name}>)
+                   -- $<TARGET_FILE:example-${program}>)
   set_tests_properties(examples/${name} PROPERTIES TIMEOUT 60)
 endfunction()
 
 add_example_test(buffers "the inbox holds: hello from a provider's buffer")
 add_example_test(counters "100 writes arrived, and their sum is 5050")
 add_example_test(devx "the exporter's memory holds: hello through an imported UMEM" --device mlx5)
+add_example_test(devx-counter "the imported counter has seen 3 packets" --device mlx5 --link ethernet)
 add_example_test(sharing "the owner's memory holds: hello from the importer")
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)

@@ -27,6 +27,7 @@ add_fuzzer(efa-queues SOURCES efa_queues.c LIBRARIES efa-model-station)
 add_fuzzer(mlx5-queues SOURCES mlx5_queues.c LIBRARIES test_verbs mlx5)
 add_fuzzer(devx SOURCES devx.c LIBRARIES mlx5-devx-firmware)
 add_fuzzer(frames SOURCES frames.c LIBRARIES mlx5-devx-firmware)
+add_fuzzer(steering SOURCES steering.c LIBRARIES mlx5_fixture)
 add_fuzzer(vfio-user SOURCES vfio_user.c LIBRARIES pci pci-client)
 add_fuzzer(efa-admin SOURCES efa_admin.c LIBRARIES pci pci-client)
 add_fuzzer(rsocket SOURCES rsocket.c ${PROJECT_SOURCE_DIR}/librdmacm/rsocket/flow.c

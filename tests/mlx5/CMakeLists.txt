@@ -1,16 +1,16 @@
-add_library(mlx5_fixture STATIC fixture.c pair.c)
+add_library(mlx5_fixture STATIC fixture.c pair.c steering.c)
 target_link_libraries(mlx5_fixture PUBLIC test_verbs mlx5)
 
 add_executable(mlx5-tests main.c blobs.c buffers.c device.c devx.c flows.c frames.c kernel.c refusals.c
   completions.c features.c layouts.c newer.c offloads.c pacing.c played.c posting.c queues.c
-  signatures.c traffic.c work_queues.c)
+  root_flows.c signatures.c tables.c traffic.c work_queues.c)
 target_link_libraries(mlx5-tests PRIVATE mlx5_fixture)
 
 add_executable(mlx5-sharer sharer.c)
 target_link_libraries(mlx5-sharer PRIVATE mlx5_fixture)
 
 add_executable(mlx5-workload kernel.c played.c workload.c workload_firmware.c workload_raw.c
-  workload_rss.c workload_keys.c workload_tags.c workload_traffic.c)
+  workload_rss.c workload_keys.c workload_steering.c workload_tags.c workload_traffic.c)
 target_link_libraries(mlx5-workload PRIVATE mlx5_fixture)
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
@@ -49,7 +49,7 @@ add_mlx5_test(conformance/mlx5_0 COMMAND $<TARGET_FILE:conformance>)
 # The cases that deviate above, because of scatter to CQE or of InfiniBand's address handles.
 add_mlx5_test(conformance/mlx5_0-ethernet-no-scatter OPTIONS --link ethernet
               COMMAND env MLX5_SCATTER_TO_CQE=0 $<TARGET_FILE:conformance>
-                      lifetimes/ protection/ random_walk/ datagrams/ raw_packets/)
+                      lifetimes/ protection/ random_walk/ datagrams/ flows/ raw_packets/)
 # Only under a trace does the model see every arming.
 add_mlx5_test(conformance/mlx5_0-traced OPTIONS --trace conformance.trace
               COMMAND $<TARGET_FILE:conformance> events/)

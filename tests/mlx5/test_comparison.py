@@ -23,6 +23,8 @@ DIFFERENCES = [
                "We ask for a GID's type after the kernel has accepted its index.", ETHERNET),
     Difference(r"^(ioctl create_qp .* qp_type=10 .*) flags=\w+ (uidx=0) bfreg_index=\d+", r"\1 \2",
                "An XRC receive QP never rings, so we give it no doorbell register."),
+    Difference(r"^ioctl devx_command opcode=0x754,.*\n", "",
+               "rdma-core's steering domain asks about the port, for tables of its own.", ETHERNET),
     Difference(r"^(ioctl free_uar) uar_handle=\w+", r"\1",
                "A context's UARs are freed in another order."),
     Difference(r"^(wqe \w+ slot=\d+ (?!\w+_imm )\w+ .*) imm=\w+", r"\1",
@@ -124,6 +126,9 @@ class Mlx5(comparison.Comparison):
             r"^blueflame .* slot=(31|63) .*\n(.*\n)?blueflame .* slot=0 register=\w+40$",
         ]
         raw_packets = [r"^ioctl create_qp .* qp_type=8 ", r"^invoke \w*create_flow", r"^frame ",
+                       r"^ioctl create_matched_flow .* actions=\w+,\w+ tag=0x123456 ",
+                       r"^ioctl create_matched_flow .* offsets=6 ", r"^ioctl create_anchor ",
+                       r"^ioctl create_reformat .* header=", r"^ioctl create_modify_header ",
                        r"^invoke ex_modify_qp .* rate_limit=25000000 .*driver=0,2328,5dc",
                        r"^ioctl create_wq .* comp_mask=0x1 .* two_byte_shift_en=1",
                        r"^invoke ex_modify_wq .* attr_mask=0x7 ",

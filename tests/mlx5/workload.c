@@ -393,6 +393,7 @@ int main(void)
 	if (port_attributes(pd->context).link_layer == IBV_LINK_LAYER_ETHERNET) {
 		run_raw_packets(pd);
 		run_receive_scaling(pd);
+		run_steering(pd);
 	}
 	return cleanup_all(NULL);
 }

@@ -14,5 +14,6 @@ void run_tag_matching(void);
 void run_traffic(struct ibv_pd *pd);
 void add_flow(struct ibv_qp *qp);
 void run_receive_scaling(struct ibv_pd *pd);
+void run_steering(struct ibv_pd *pd);
 
 #endif

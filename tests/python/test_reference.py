@@ -94,14 +94,8 @@ ROWS = {
         PyverbsRDMAError("", errno.EAGAIN),
     "EventFD(0, 12345)": INVALID,
 
-    # What libmlx5 lacks
+    # What needs Ethernet or VFIO
     "DrDomain(context, 0)": UNSUPPORTED,
-    "DrActionDrop()": UNSUPPORTED,
-    "DrActionTag(1)": UNSUPPORTED,
-    "DrActionPopVLan()": UNSUPPORTED,
-    "DrActionDefMiss()": UNSUPPORTED,
-    "Mlx5FlowMatcher(context, Mlx5FlowMatcherAttr(Mlx5FlowMatchParameters(4, b'mask')))":
-        UNSUPPORTED,
     "Mlx5PacketReformatFlowAction(context)": UNSUPPORTED,
     "Mlx5ModifyFlowAction(context, actions=[bytes(8)])": UNSUPPORTED,
     "Mlx5VfioContext(Mlx5VfioAttr('0000:3b:00.0'))": UNSUPPORTED,

@@ -1,6 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Which actions one rule can take together. */
+/* Whether a value fits its mask, and which actions one rule can take together. */
 #include "providers/mlx5/steering/steering.h"
+
+int dr_check_value(const char *call, const uint8_t *value, const uint8_t *mask, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		if (value[i] & ~mask[i])
+			return dr_refuse(
+				NULL, EINVAL, RULE_FLOW_VALUE_UNMASKED, call,
+				"byte %zu of the value is %#x, but the matcher's mask has %#x", i,
+				value[i], mask[i]);
+	return 0;
+}
 
 static bool ends_search(const struct mlx5dv_dr_action *action)
 {

@@ -12,6 +12,11 @@ enum {
 struct mlx5dv_flow_matcher {
 	struct ibv_context *context;
 	uint32_t handle;
+
+	/* To explain what the kernel refuses. */
+	uint16_t priority;
+	bool is_egress;
+	uint8_t mask[sizeof(struct mlx5_ib_match_params)];
 };
 
 struct anchor {
@@ -74,7 +79,11 @@ struct mlx5dv_flow_matcher *mlx5_create_flow_matcher(const char *call, struct ib
 		free(matcher);
 		return NULL;
 	}
-	*matcher = (struct mlx5dv_flow_matcher){ context, handle->data };
+	*matcher = (struct mlx5dv_flow_matcher){ context, handle->data, attr->priority };
+	matcher->is_egress = attr->flags || (attr->comp_mask & MLX5DV_FLOW_MATCHER_MASK_FT_TYPE &&
+					     attr->ft_type == MLX5DV_FLOW_TABLE_TYPE_NIC_TX);
+	memcpy(matcher->mask, attr->match_mask->match_buf,
+	       MIN(attr->match_mask->match_sz, sizeof(matcher->mask)));
 	return matcher;
 }
 
@@ -93,8 +102,12 @@ int mlx5dv_destroy_flow_matcher(struct mlx5dv_flow_matcher *matcher)
 			  ?: mlx5_destroy(__func__, matcher->context, MLX5_IB_OBJECT_FLOW_MATCHER,
 					  matcher->handle);
 
-	if (!err)
+	if (err == EBUSY)
+		return dr_check_unused(__func__, matcher, true, "flows");
+	if (!err) {
+		vb_forget(matcher);
 		free(matcher);
+	}
 	return err;
 }
 
@@ -104,8 +117,10 @@ struct flow_request {
 	const char *call;
 	struct ibv_context *context;
 	struct vb_attrs attrs;
-	bool has_end, has_tag, has_counter;
-	uint32_t counter, counter_offset;
+	const struct mlx5dv_flow_matcher *matcher;
+	const struct mlx5dv_flow_match_parameters *values;
+	bool has_end, has_qp, has_tag, has_counter, has_offset;
+	uint32_t tag, counter, counter_offset;
 	uint32_t change_count, changes[MAX_CHANGES];
 };
 
@@ -134,6 +149,7 @@ static int add_end(struct flow_request *request, const struct mlx5dv_flow_action
 
 	if (err)
 		return err;
+	request->has_qp = action->type == MLX5DV_FLOW_ACTION_DEST_IBV_QP;
 	if (action->type == MLX5DV_FLOW_ACTION_DROP)
 		vb_attrs_u32(attrs, MLX5_IB_ATTR_CREATE_FLOW_FLAGS,
 			     MLX5_IB_ATTR_CREATE_FLOW_FLAGS_DROP);
@@ -142,7 +158,7 @@ static int add_end(struct flow_request *request, const struct mlx5dv_flow_action
 			     MLX5_IB_ATTR_CREATE_FLOW_FLAGS_DEFAULT_MISS);
 	else if (check_object(request, action->obj))
 		return errno;
-	else if (action->type == MLX5DV_FLOW_ACTION_DEST_IBV_QP)
+	else if (request->has_qp)
 		vb_attrs_handle(attrs, MLX5_IB_ATTR_CREATE_FLOW_DEST_QP, action->qp->handle);
 	else
 		vb_attrs_handle(attrs, MLX5_IB_ATTR_CREATE_FLOW_DEST_DEVX,
@@ -160,7 +176,7 @@ static int add_action(struct flow_request *request, const struct mlx5dv_flow_act
 	case MLX5DV_FLOW_ACTION_DEFAULT_MISS:
 		return add_end(request, action);
 	case MLX5DV_FLOW_ACTION_TAG:
-		vb_attrs_u32(&request->attrs, MLX5_IB_ATTR_CREATE_FLOW_TAG, action->tag_value);
+		request->tag = action->tag_value;
 		return add_once(request, &request->has_tag, "tag");
 	case MLX5DV_FLOW_ACTION_IBV_FLOW_ACTION:
 		if (request->change_count == MAX_CHANGES)
@@ -173,6 +189,7 @@ static int add_action(struct flow_request *request, const struct mlx5dv_flow_act
 	case MLX5DV_FLOW_ACTION_COUNTERS_DEVX_WITH_OFFSET:
 		if (!has_offset)
 			break;
+		request->has_offset = true;
 		request->counter_offset = action->bulk_obj.offset;
 		/* fall through */
 	case MLX5DV_FLOW_ACTION_COUNTERS_DEVX:
@@ -188,26 +205,49 @@ static int add_action(struct flow_request *request, const struct mlx5dv_flow_act
 			 action->type);
 }
 
+static void explain_flow(const struct flow_request *request, int err)
+{
+	const struct mlx5dv_flow_matcher *matcher = request->matcher;
+	const char *call = request->call;
+
+	if (err == EPERM)
+		dr_refuse(matcher, err, RULE_FLOW_NEEDS_CAPABILITY, call,
+			  "a flow rule needs CAP_NET_RAW");
+	else if (err != EINVAL)
+		mlx5_explain_flow(call, matcher->context, matcher->priority, err);
+	else if (request->tag > MAX_TAG)
+		dr_refuse(matcher, err, RULE_FLOW_ACTION, call, "the tag is %#x; it has 24 bits",
+			  request->tag);
+	else if (request->has_qp && matcher->is_egress)
+		dr_refuse(matcher, err, RULE_FLOW_DIRECTION, call,
+			  "a frame that is being sent cannot go to a QP");
+	else
+		dr_check_value(call, (const uint8_t *)request->values->match_buf, matcher->mask,
+			       MIN(request->values->match_sz, sizeof(matcher->mask)));
+}
+
 static struct ibv_flow *send_flow(struct flow_request *request)
 {
 	const uint64_t serial = vb_last_diagnostic()->serial;
 	struct vb_attrs *attrs = &request->attrs;
 	struct ibv_flow *flow;
+	int err;
 
 	if (request->change_count)
 		vb_attrs_in(attrs, MLX5_IB_ATTR_CREATE_FLOW_ARR_FLOW_ACTIONS, request->changes,
 			    request->change_count * sizeof(request->changes[0]));
+	if (request->has_tag)
+		vb_attrs_u32(attrs, MLX5_IB_ATTR_CREATE_FLOW_TAG, request->tag);
 	if (request->has_counter)
 		vb_attrs_u32(attrs, MLX5_IB_ATTR_CREATE_FLOW_ARR_COUNTERS_DEVX, request->counter);
-	if (request->counter_offset)
+	if (request->has_offset)
 		vb_attrs_u32(attrs, MLX5_IB_ATTR_CREATE_FLOW_ARR_COUNTERS_DEVX_OFFSET,
 			     request->counter_offset);
 	flow = vb_create_flow(request->context, MLX5_IB_METHOD_CREATE_FLOW, attrs);
-	if (!flow && errno == EPERM)
-		dr_refuse(request->context, EPERM, RULE_FLOW_NEEDS_CAPABILITY, request->call,
-			  "a flow rule needs CAP_NET_RAW");
-	if (!flow)
-		mlx5_explain(request->call, request->context, serial, errno);
+	err = flow ? 0 : errno;
+	if (err && vb_last_diagnostic()->serial == serial)
+		explain_flow(request, err);
+	mlx5_explain(request->call, request->context, serial, err);
 	return flow;
 }
 
@@ -216,7 +256,7 @@ struct ibv_flow *mlx5_create_flow(const char *call, struct mlx5dv_flow_matcher *
 				  const struct mlx5dv_flow_action_attr actions[],
 				  size_t action_size)
 {
-	struct flow_request request = { .call = call };
+	struct flow_request request = { .call = call, .matcher = matcher, .values = values };
 
 	if (mlx5_check_given(call, "matcher", matcher) ||
 	    mlx5_check_given(call, "values", values) ||

@@ -40,7 +40,8 @@ static int describe_action(const char *call, struct mlx5dv_dr_action *action,
 		break;
 	case ACTION_COUNT:
 		*attr = (struct mlx5dv_flow_action_attr){
-			MLX5DV_FLOW_ACTION_COUNTERS_DEVX_WITH_OFFSET,
+			action->word ? MLX5DV_FLOW_ACTION_COUNTERS_DEVX_WITH_OFFSET
+				     : MLX5DV_FLOW_ACTION_COUNTERS_DEVX,
 			.bulk_obj = { action->object, action->word }
 		};
 		break;
@@ -88,15 +89,9 @@ static int read_value(const char *call, struct mlx5dv_dr_rule *rule,
 {
 	const struct mlx5dv_dr_matcher *matcher = rule->matcher;
 	uint8_t *value = rule->entry->command + ENTRY_VALUE_AT;
-	int err = dr_read_match(call, "value", values, matcher->sections, value);
 
-	for (size_t i = 0; !err && i < MATCH_SIZE; i++)
-		if (value[i] & ~matcher->mask[i])
-			err = dr_refuse(
-				matcher, EINVAL, RULE_FLOW_VALUE_UNMASKED, call,
-				"byte %zu of the value is %#x, but the matcher's mask has %#x", i,
-				value[i], matcher->mask[i]);
-	return err;
+	return dr_read_match(call, "value", values, matcher->sections, value)
+		       ?: dr_check_value(call, value, matcher->mask, MATCH_SIZE);
 }
 
 static int start_in_body(const char *call, struct mlx5dv_dr_rule *rule,

@@ -13,6 +13,7 @@
 enum {
 	MATCH_SIZE = 512,
 	MATCH_SECTION_SIZE = 64,
+	MAX_TAG = (1 << 24) - 1,
 };
 
 #define NO_HANDLE UINT32_MAX
@@ -259,6 +260,7 @@ int dr_read_match(const char *call, const char *name,
 		  const struct mlx5dv_flow_match_parameters *given, uint8_t sections,
 		  uint8_t *match);
 
+int dr_check_value(const char *call, const uint8_t *value, const uint8_t *mask, size_t size);
 int dr_check_actions(const char *call, struct mlx5dv_dr_domain *domain, bool in_root, size_t count,
 		     struct mlx5dv_dr_action *const actions[]);
 
