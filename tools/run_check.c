@@ -185,7 +185,7 @@ void run_check_start(const struct run_choices *choices)
 		atexit(remove_fifo);
 		fifo = fopen(path, "r+e");
 	}
-	if (!fifo || setenv("ANYVERBS_CHECK", path, 1) ||
+	if (!path || !fifo || setenv("ANYVERBS_CHECK", path, 1) ||
 	    setenv("ANYVERBS_IGNORE", choices->ignored_rules ?: "", 1))
 		die(EXIT_RUN_FAILED, "--check needs a FIFO in %s: %m; set ANYVERBS_RUNTIME_DIR",
 		    run_runtime_folder());

@@ -188,7 +188,7 @@ void builder_wrap(struct checked_qp *qp)
 	struct ibv_qp_ex *verbs = &container_of(qp->verbs, struct vb_qp, ibv)->ex;
 
 	qp->provider = *verbs;
-#define WRAP(name) (verbs->name = verbs->name ? name : NULL)
+#define WRAP(name) (verbs->name = verbs->name ? (name) : NULL)
 	WRAP(wr_send);
 	WRAP(wr_send_imm);
 	WRAP(wr_send_inv);

@@ -138,6 +138,7 @@ extern struct checker {
 	uint32_t generation; /* counts forks: what a child inherits goes unchecked */
 	uint64_t serial;     /* of the last request */
 	bool places_late;
+	bool forbids_access; /* to targets, under a tool that cannot tell a read from a write */
 
 	struct pieces sources, targets; /* that the device is to read, and to write */
 	struct fab_range *withheld;	/* the parts that `arrived` holds */

@@ -105,7 +105,7 @@ static void piece_enter(struct piece *piece, bool is_compared)
 
 	piece->is_compared = is_compared;
 	tree_add(is_compared ? &set->compared : &set->others, &piece->owned, span_of(piece));
-	if (!is_compared || set != &checker.targets)
+	if (!is_compared || set != &checker.targets || !checker.forbids_access)
 		return;
 	fab_forbid_access(piece->memory, piece->sge.length);
 	piece->label = fab_label_memory(piece->memory, piece->sge.length,
@@ -117,7 +117,7 @@ static void piece_leave(struct piece *piece)
 	struct pieces *set = set_of(piece);
 
 	tree_remove(piece->is_compared ? &set->compared : &set->others, &piece->owned);
-	if (piece->is_compared && set == &checker.targets) {
+	if (piece->is_compared && set == &checker.targets && checker.forbids_access) {
 		fab_allow_access(piece->memory, piece->sge.length);
 		fab_unlabel_memory(piece->label);
 	}

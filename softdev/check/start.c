@@ -25,6 +25,7 @@ static void start(void)
 
 	checker.settings = fab_run_settings();
 	checker.places_late = !rule_is_ignored(RULE_CHECK_EARLY_USE);
+	checker.forbids_access = !rule_is_ignored(RULE_CHECK_RECEIVE_BUFFER);
 	pace_start();
 	fab_fork_watch(FAB_FORK_ADAPTER, &steps);
 	region_watcher = &checker_region_watcher;

@@ -14,8 +14,8 @@ foreach(source IN LISTS programs ITEMS habits.c)
   list(APPEND targets gallery-${name})
 endforeach()
 
-set(subjects Shm Mlx5 Efa Command)
-# A sanitizer's runtime must come first in a program, or not at all.
+set(subjects Shm Command)
+# Under a sanitizer each run is slow, and Valgrind cannot start.
 if(NOT ANYVERBS_SANITIZE)
   foreach(source gallery/early_use.c gallery/cleared_receive.c habits.c)
     cmake_path(GET source STEM name)
@@ -25,7 +25,7 @@ if(NOT ANYVERBS_SANITIZE)
     target_link_options(gallery-${name}-address PRIVATE -fsanitize=address)
     list(APPEND targets gallery-${name}-address)
   endforeach()
-  list(APPEND subjects Tools)
+  list(APPEND subjects Mlx5 Efa Tools)
 endif()
 add_custom_target(gallery DEPENDS ${targets})
 

@@ -45,11 +45,14 @@ class Bug:
 
 
 class CheckTest(unittest.TestCase):
+    # In a sanitizer's build, that would stop a program before the checker has seen its bug.
+    asan_options = "allow_user_poisoning=0"
+
     def run_command(self, *arguments: str) -> tuple[int, str]:
         with tempfile.TemporaryDirectory() as folder:
             # The programs leave their objects for the exit to destroy.
             environment = {"PATH": os.environ["PATH"], "ANYVERBS_RUNTIME_DIR": folder,
-                           "ASAN_OPTIONS": "detect_leaks=0"}
+                           "ASAN_OPTIONS": f"detect_leaks=0:{self.asan_options}"}
             done = subprocess.run([ANYVERBS, "run", *arguments], env=environment, text=True,
                                   timeout=100, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
             self.assertEqual(list(Path(folder).glob("*check*")), [])
@@ -147,6 +150,8 @@ class Command(CheckTest):
 
 
 class Tools(CheckTest):
+    asan_options = ""
+
     def test_addresssanitizer_reports_the_read(self) -> None:
         bug = Bug("early_use")
         for device in DEVICES:
@@ -161,6 +166,8 @@ class Tools(CheckTest):
         self.assertRegex(self.run_command("--check", *FIXED_ADDRESSES, program, "buggy", "post")[1],
                          r"\[check-receive-buffer\] .*\n(  .*\n)*  It was written at:\n"
                          r" +(\S+ \S+\n +)?program \S+cleared_receive.c:\d+\n")
+        self.assert_silent("--check", "--ignore", "check-receive-buffer", *FIXED_ADDRESSES, program,
+                           "buggy", "post")
 
     def test_neither_objects_to_harmless_habits(self) -> None:
         self.assert_silent("--check", *FIXED_ADDRESSES, f"{HABITS}-address", "fixed", "post")
