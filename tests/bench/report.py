@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Writes results as tables, for the terminal and for docs/performance.md."""
+"""Writes results as tables, for the terminal, for docs/performance.md and for the README."""
 
 import re
 from pathlib import Path
@@ -75,20 +75,73 @@ def sweep_summary(results: Results) -> str:
             + ("." if met else ": **missed**."))
 
 
+def markdown(lines: list[list[str]]) -> list[str]:
+    """The first line has the headings. A column with nothing under its heading is left out."""
+    lines = [list(line) for line in zip(*(column for column in zip(*lines) if any(column[1:])))]
+    text = [f"| {' | '.join(line)} |" for line in lines]
+    return [text[0], "|---" * len(lines[0]) + "|", *text[1:]]
+
+
+def short_cells(row: rows.Row, result: Result) -> list[str]:
+    name, ours, yardstick, ratio, spread, _, hop, target = cells(row, result)
+    if spread:
+        ratio += f" ({spread.replace(' to ', '–')})"
+    if result.unsteady:
+        hop = "unsteady"
+    return [name, ours, yardstick, ratio, hop,
+            target.replace("At most ", "≤").replace("At least ", "≥")]
+
+
+def sweep_lines(results: Results) -> list[list[str]]:
+    def cell(verb: str, size: str) -> str:
+        result = results.get(f"sweep-{verb}-{size}")
+        return f"{figure(result.ours, 'GB/s')} ({result.ratio:.2f})" if result else ""
+
+    return [["Bytes", *(verb.capitalize() for verb in rows.SWEEP_VERBS)],
+            *([size, *(cell(verb, size) for verb in rows.SWEEP_VERBS)]
+              for size in map(rows.size_name, rows.SWEEP_SIZES))]
+
+
 def table(name: str, results: Results) -> str:
     listed, ours, yardstick = TABLES[name]
     measured = [row for row in listed if row.name in results]
     if not measured:
         return "Not measured yet.\n"
-    lines = [["Row", ours, yardstick, "Ratio", "Range", "Pairs", "Hop", "Target"],
-             *(cells(row, results[row.name]) for row in measured)]
-    lines = [list(line) for line in zip(*(column for column in zip(*lines) if any(column[1:])))]
-    text = [f"| {' | '.join(line)} |" for line in lines]
-    text.insert(1, "|---" * len(lines[0]) + "|")
-    hardware = "; or ".join(sorted({results[row.name].hardware for row in measured}))
     if listed is rows.SWEEP:
-        text += ["", sweep_summary(results)]
+        text = [*markdown(sweep_lines(results)), "", sweep_summary(results)]
+    else:
+        text = markdown([["Row", ours, yardstick, "Ratio (range)", "Hop", "Target"],
+                         *(short_cells(row, results[row.name]) for row in measured)])
+    hardware = "; or ".join(sorted({results[row.name].hardware for row in measured}))
     return "\n".join([*text, "", f"Measured on {hardware}.", ""])
+
+
+def headlines(results: Results) -> str:
+    """For the README. A sentence whose rows have not been measured is left out."""
+    lines = []
+    if (latency := results.get("send-latency")) and (rate := results.get("send-rate")):
+        lines.append("- An 8-byte send makes no system call and takes "
+                     f"{figure(latency.ours, 'ns')}, "
+                     f"which is {latency.ratio:.2f} of the time of UCX's shared-memory transport. "
+                     f"A stream of them runs at {rate.ratio:.1f} times UCX's rate.")
+    if all(row.name in results for row in rows.SWEEP):
+        mean = geometric_mean(results[row.name].ratio for row in rows.SWEEP)
+        lines.append(f"- From 512 bytes to 4 MiB, sends, writes and reads average {mean:.1f} times "
+                     "UCX's bandwidth.")
+    if multicast := results.get("multicast-rate"):
+        lines.append(f"- Multicast to eight members delivers {multicast.ratio:.0f} times as many "
+                     "datagrams as UDP sockets do.")
+    if counts := [results[row.name].ratio for row in rows.PROVIDERS
+                  if row.unit == "instructions" and row.name in results]:
+        lines.append(f"- The mlx5 and EFA providers post and poll a send in {min(counts):.2f} to "
+                     f"{max(counts):.2f} of rdma-core 65's instructions.")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def rewrite(page: Path, parts: dict[str, str]) -> None:
+    page.write_text(re.sub(r"(<!-- bench: (\w+) -->\n).*?(<!-- end -->)",
+                           lambda found: f"{found[1]}\n{parts[found[2]]}\n{found[3]}",
+                           page.read_text(), flags=re.S))
 
 
 def publish(results: Results, docs: Path) -> None:
@@ -102,7 +155,5 @@ def publish(results: Results, docs: Path) -> None:
     if picture := plot.draw(results):
         (docs / "performance.svg").write_text(picture)
         parts["plot"] = "![Latency and bandwidth of sends, by message size](performance.svg)\n"
-    page = docs / "performance.md"
-    page.write_text(re.sub(r"(<!-- bench: (\w+) -->\n).*?(<!-- end -->)",
-                           lambda found: f"{found[1]}\n{parts[found[2]]}\n{found[3]}",
-                           page.read_text(), flags=re.S))
+    rewrite(docs / "performance.md", parts)
+    rewrite(docs.parent / "README.md", {"headlines": headlines(results)})

@@ -12,6 +12,7 @@ Measure = Callable[[Machine], float]
 
 MIB = 1 << 20
 SWEEP_SIZES = [512, 1501, 4096, 9001, 32768, 100_003, 262_144, 1_500_007, 4 * MIB]
+SWEEP_VERBS = ("send", "write", "read")
 SWEEP_MEAN = 1.5  # the least geometric mean of the sweep's ratios
 SIZES = [8, 64, *SWEEP_SIZES]  # in the plot
 
@@ -209,7 +210,7 @@ OTHERS = [
 
 SWEEP = [Row(f"sweep-{verb}-{size_name(size)}", "GB/s", bandwidth(f"ib_{verb}_bw", size),
              ucx_bandwidth(size), at_least=1.0, spins=verb == "send")
-         for verb in ("send", "write", "read") for size in SWEEP_SIZES]
+         for verb in SWEEP_VERBS for size in SWEEP_SIZES]
 
 ONLY_PLOTTED = [
     *(Row(f"latency-{size_name(size)}", "ns", send_latency(size), ucx_latency(size), spins=True)

@@ -128,9 +128,22 @@ class Counts(unittest.TestCase):
 
 
 class Publishing(unittest.TestCase):
+    def copy_pages(self, folder):
+        shutil.copy(PAGE.parent.with_name("README.md"), folder)
+        Path(folder, "docs").mkdir()
+        return Path(shutil.copy(PAGE, Path(folder, "docs")))
+
+    def test_the_readme_gets_the_headlines_that_were_measured(self):
+        with tempfile.TemporaryDirectory() as folder:
+            report.publish({"multicast-rate": Result("iron", 9, 0, 74, 2, 37)},
+                           self.copy_pages(folder).parent)
+            readme = Path(folder, "README.md").read_text()
+        self.assertIn("delivers 37 times", readme)
+        self.assertNotIn("UCX's bandwidth", readme)
+
     def test_a_subset_changes_only_its_own_rows(self):
         with tempfile.TemporaryDirectory() as folder:
-            page = Path(shutil.copy(PAGE, folder))
+            page = self.copy_pages(folder)
             report.publish({row.name: Result("iron", 9, 0, 1, 2, 0.5) for row in rows.ROWS},
                            page.parent)
             before = page.read_text().splitlines()
@@ -138,17 +151,18 @@ class Publishing(unittest.TestCase):
             changed, = set(page.read_text().splitlines()) - set(before)
             self.assertRegex(changed, r"`send-latency` \| 6 ns .* 3.00 .*missed")
             for listed, *_ in report.TABLES.values():
-                self.assertIn(f"| `{listed[-1].name}` | 1", page.read_text())
+                last = "4M" if listed is rows.SWEEP else f"`{listed[-1].name}`"
+                self.assertIn(f"| {last} | 1", page.read_text())
             picture = xml.dom.minidom.parse(str(page.with_suffix(".svg")))
             self.assertEqual(picture.documentElement.tagName, "svg")
 
     def test_one_pair_is_enough_and_former_rows_go(self):
         with tempfile.TemporaryDirectory() as folder:
-            page, result = Path(shutil.copy(PAGE, folder)), Result("iron", 1, 0, 1, 2, 0.5)
+            page, result = self.copy_pages(folder), Result("iron", 1, 0, 1, 2, 0.5)
             results.save(page.with_suffix(".json"), {"former": result})
             report.publish({"send-rate": result}, page.parent)
             self.assertEqual(results.load(page.with_suffix(".json")), {"send-rate": result})
-            self.assertRegex(page.read_text(), r"`send-rate` .* \| 1 \| .*missed")
+            self.assertRegex(page.read_text(), r"`send-rate` \| 1 M/s .*missed")
 
 
 if __name__ == "__main__":
