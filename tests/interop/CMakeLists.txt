@@ -122,6 +122,10 @@ add_test(NAME interop/shm0/pyverbs COMMAND ${suite} --binding ${bindings} shm0)
 add_test(NAME interop/efa_0/pyverbs-ours COMMAND ${suite} --binding ${bindings} efa_0)
 add_test(NAME interop/efa_0/pyverbs-system COMMAND ${suite} --system efa_0)
 add_test(NAME interop/mlx5_0/pyverbs COMMAND ${suite} --binding ${bindings} mlx5_0)
+foreach(target shm0-ethernet mlx5_0-ethernet)
+  add_test(NAME interop/${target}/pyverbs COMMAND ${suite} --binding ours ${target})
+  set_tests_properties(interop/${target}/pyverbs PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 660)
+endforeach()
 set_tests_properties(interop/shm0/pyverbs interop/efa_0/pyverbs-ours interop/efa_0/pyverbs-system
                      interop/mlx5_0/pyverbs
                      PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 660)

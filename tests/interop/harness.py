@@ -137,7 +137,7 @@ class Program(contextlib.AbstractContextManager["Program"]):
     def __init__(self, workspace: Workspace, target: Target, stack: Stack,
                  command: Sequence[str], run_options: Sequence[str] = (),
                  held: bool = False, settings: Optional[Mapping[str, str]] = None,
-                 stdin: int = subprocess.DEVNULL, beside_reference: bool = False) -> None:
+                 stdin: int = subprocess.DEVNULL, keeps_root: bool = False) -> None:
         for program in command[0], *(word for word in command if word.startswith(
                 str(workspace.helpers))):
             if not shutil.which(program):
@@ -165,7 +165,7 @@ class Program(contextlib.AbstractContextManager["Program"]):
                     *([] if target.in_kernel else fabric), *run_options, "--", *argv]
         if stack is Stack.REFERENCE:
             environment["LD_LIBRARY_PATH"] = f"{workspace.reference}/lib"
-        if stack is Stack.REFERENCE or beside_reference:
+        if stack is Stack.REFERENCE or keeps_root:
             user = {}  # the reference may lie in root's home, and a fabric is one user's
         with self._log.open("a") as log:
             self._process = subprocess.Popen(

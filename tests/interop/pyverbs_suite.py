@@ -4,6 +4,7 @@
 
 import argparse
 import gzip
+import os
 import re
 import sys
 from dataclasses import dataclass, replace
@@ -22,16 +23,23 @@ class Demand:
     least_passes: int
     must_pass: frozenset[str] = frozenset()
     may_fail: frozenset[str] = frozenset()
+    needs_root: bool = False  # the suite skips raw packets for any other user
 
 
 def read_names(name: str) -> frozenset[str]:
     return frozenset(re.findall(r"^[^#\n].*", (HERE / name).read_text(), re.M))
 
 
+FLOWS = frozenset(f"test_flow.FlowTest.test_{spec}_spec_flow_traffic"
+                  for spec in ("eth", "ipv4", "ipv6", "tcp", "udp")
+                  ) | {"test_rss_traffic.RSSTrafficTest.test_rss_traffic"}
+
 DEMANDS = {
     "efa_0": Demand(50, must_pass=read_names("pyverbs-efa_0.txt")),
     "mlx5_0": Demand(140),
+    "mlx5_0-ethernet": Demand(200, FLOWS, needs_root=True),
     "shm0": Demand(130),
+    "shm0-ethernet": Demand(150, FLOWS, needs_root=True),
     # The case expects completions without waiting for them, and Soft-RoCE writes them from a
     # worker. It fails on rdma-core's own libraries too.
     "rxe0": Demand(86, must_pass=read_names("pyverbs-rxe0.txt"),
@@ -79,7 +87,8 @@ def run_suite(build: Path, target_name: str, stack: Stack, our_binding: bool, de
         if target.gid_index is not None:
             command += ["--gid", str(target.gid_index)]
         options = [] if our_binding else ["--system-python"]
-        with Program(workspace, target, stack, command, options) as suite:
+        with Program(workspace, target, stack, command, options,
+                     keeps_root=demand.needs_root) as suite:
             try:
                 suite.wait_for_success(SECONDS)
                 passed = judge(record.read_text(), demand)
@@ -103,6 +112,9 @@ def run_suite(build: Path, target_name: str, stack: Stack, our_binding: bool, de
 def run_bindings(args: argparse.Namespace) -> None:
     stack = Stack.SYSTEM if args.system else Stack.OURS
     demand = DEMANDS[args.target]
+    if demand.needs_root and os.geteuid():
+        print("the suite skips its raw packet cases, since the user is not root")
+        demand = DEMANDS[args.target.removesuffix("-ethernet")]
     if args.binding != "ours":
         passed = run_suite(args.build, args.target, stack, False, demand, args.verbose)
         demand = replace(demand, must_pass=demand.must_pass | passed - demand.may_fail)

@@ -73,7 +73,7 @@ def run_row(row: Row, workspace: Workspace, target: Target, stacks: tuple[Stack,
         def start(command: str, stack: Stack, held: bool = False) -> Program:
             argv = expand(command, workspace, target, port)
             program = Program(workspace, target, stack, argv, row.run_options, held, settings,
-                              beside_reference=Stack.REFERENCE in stacks)
+                              keeps_root=Stack.REFERENCE in stacks)
             programs.append(program)
             return running.enter_context(program)
 

@@ -113,7 +113,7 @@ class Dpdk(unittest.TestCase):
                    next(libraries.glob("dpdk/pmds-*")), "--no-huge", "-m", "256", "--no-shconf",
                    "--no-telemetry", "-a", address + device_arguments, "--", "-i",
                    "--total-num-mbufs=4096", "--rxq=2", "--txq=2", *options],
-            LD_LIBRARY_PATH=str(libraries), XDG_RUNTIME_DIR="/dev/shm", RUNTIME_DIRECTORY="/dev/shm")
+            LD_LIBRARY_PATH=str(libraries), RUNTIME_DIRECTORY="/tmp")
         self.mac = self.testpmd.wait_for(r"^Port 0: ([0-9A-F:]{17})$")[1].lower()
 
     def command(self, line, answer):
