@@ -34,7 +34,7 @@ anyverbs_add_library(softdev NAME anyverbs-softdev SUBDIR ${ANYVERBS_PRIVATE_DIR
   kernel/uverbs/call.c kernel/uverbs/command.c kernel/uverbs/context.c kernel/uverbs/counter.c kernel/uverbs/cq.c
   kernel/uverbs/device.c kernel/uverbs/dm.c kernel/uverbs/events.c kernel/uverbs/interfaces.c kernel/uverbs/memlock.c kernel/uverbs/memory.c
   kernel/uverbs/method.c kernel/uverbs/mr.c kernel/uverbs/multicast.c kernel/uverbs/mw.c kernel/uverbs/object.c kernel/uverbs/odp.c kernel/uverbs/pd.c kernel/uverbs/qp.c
-  kernel/uverbs/qp_state.c kernel/uverbs/resources.c kernel/uverbs/srq.c kernel/uverbs/xrcd.c
+  kernel/uverbs/qp_state.c kernel/uverbs/resources.c kernel/uverbs/srq.c kernel/uverbs/wq.c kernel/uverbs/xrcd.c
   kernel/uverbs/flow.c kernel/uverbs/flow_specs.c
   kernel/copies.c kernel/lowered.c kernel/nodes.c kernel/registry.c
   kernel/files/event_file.c kernel/files/user.c kernel/files/vfile.c)

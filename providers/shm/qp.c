@@ -37,6 +37,21 @@ static uint32_t opcodes_of_flags(uint64_t flags)
 	       (flags >= 2 * IBV_QP_EX_WITH_ATOMIC_WRITE ? SHM_OPCODE(DRIVER1) : 0);
 }
 
+static int create_rss_qp(struct ibv_qp *qp, struct ibv_qp_init_attr_ex *attr)
+{
+	const struct ibv_rx_hash_conf *hash = &attr->rx_hash_conf;
+	struct shm_create_rss_request request = { hash->rx_hash_fields_mask,
+						  hash->rx_hash_function };
+	struct vb_attrs attrs = { 0 };
+
+	if (hash->rx_hash_key) {
+		request.key_size = hash->rx_hash_key_len;
+		memcpy(request.key, hash->rx_hash_key, MIN(request.key_size, sizeof(request.key)));
+	}
+	return vb_cmd_create_qp(qp, attr,
+				vb_attrs_driver_data(&attrs, &request, sizeof(request), NULL, 0));
+}
+
 int shm_create_qp(struct ibv_qp *ibv_qp, struct ibv_qp_init_attr_ex *attr, const void *driver_attr)
 {
 	struct shm_qp *qp = shm_qp_of(ibv_qp);
@@ -44,6 +59,8 @@ int shm_create_qp(struct ibv_qp *ibv_qp, struct ibv_qp_init_attr_ex *attr, const
 	struct vb_attrs attrs = { 0 };
 	int err;
 
+	if (attr->rwq_ind_tbl)
+		return create_rss_qp(ibv_qp, attr);
 	qp->sq.opcodes = opcodes_of_type(attr->qp_type);
 	qp->sq.built_opcodes = opcodes_of_flags(attr->send_ops_flags);
 	if (qp->sq.built_opcodes & ~qp->sq.opcodes)

@@ -93,7 +93,7 @@ static inline int enter(struct shm_qp *qp, const char *call)
 {
 	if (unlikely(!qp->fabric))
 		return vb_reject(qp, EINVAL, RULE_POST_NO_QUEUE,
-				 "%s: XRC receive QP %#x has no send queue", call,
+				 "%s: QP %#x only receives, and has no send queue", call,
 				 qp->base.ibv.qp_num);
 	queue_lock(&qp->sq.lock);
 	if (likely(fab_enter(qp->sq.queue->binding)))

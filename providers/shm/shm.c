@@ -24,6 +24,17 @@ static int import_context(struct ibv_context *context)
 	return check_abi(context) ?: vb_cmd_query_context(context, NULL);
 }
 
+static int query_device(struct ibv_context *context, struct ibv_device_attr_ex *attr)
+{
+	int err = vb_cmd_query_device(context, attr, NULL);
+
+	if (!err && attr->rss_caps.supported_qpts) {
+		attr->rss_caps.rx_hash_function = IBV_RX_HASH_FUNC_TOEPLITZ;
+		attr->rss_caps.rx_hash_fields_mask = (IBV_RX_HASH_IPSEC_SPI << 1) - 1;
+	}
+	return err;
+}
+
 static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
 {
 	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
@@ -57,6 +68,7 @@ VB_PROVIDER(shm) = {
 	.cq_size = sizeof(struct shm_cq),
 	.qp_size = sizeof(struct shm_qp),
 	.srq_size = sizeof(struct shm_srq),
+	.wq_size = sizeof(struct shm_wq),
 	.comp_cntr_size = sizeof(struct shm_counter),
 	.buf_size = sizeof(struct shm_buf),
 
@@ -82,6 +94,8 @@ VB_PROVIDER(shm) = {
 	.resize_cq = shm_resize_cq,
 	.create_srq = shm_create_srq,
 	.create_qp = shm_create_qp,
+	.create_wq = shm_create_wq,
+	.query_device = query_device,
 	.create_ah = shm_create_ah,
 	.create_comp_cntr = create_counter,
 };

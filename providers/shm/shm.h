@@ -37,18 +37,27 @@ struct shm_rq {
 	struct fab_rq *fabric;
 	struct fab_work_queue *queue;
 	uint32_t max_sge;
-	bool shared;
+	enum {
+		SHM_OF_QP,
+		SHM_OF_SRQ,
+		SHM_OF_WQ
+	} kind;
 };
 
 struct shm_qp {
 	struct vb_qp base;
-	struct fab_qp *fabric; /* NULL for an XRC receive QP, which has no queues */
+	struct fab_qp *fabric; /* NULL for an XRC receive or RSS QP, which has no queues */
 	struct shm_sq sq;
 	struct shm_rq rq;
 };
 
 struct shm_srq {
 	struct vb_srq base;
+	struct shm_rq rq;
+};
+
+struct shm_wq {
+	struct vb_wq base;
 	struct shm_rq rq;
 };
 
@@ -142,6 +151,7 @@ void shm_rq_init(struct shm_rq *rq, struct fab_rq *fabric, uint32_t max_sge);
 int shm_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
 int shm_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
 int shm_create_srq(struct ibv_srq *srq, struct ibv_srq_init_attr_ex *attr);
+int shm_create_wq(struct ibv_wq *wq, struct ibv_wq_init_attr *attr, const void *driver_attr);
 int shm_reject_inherited(const void *queue, const char *call);
 
 /* memory.c */

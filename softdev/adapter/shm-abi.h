@@ -6,15 +6,23 @@
 #ifndef ADAPTER_SHM_ABI_H
 #define ADAPTER_SHM_ABI_H
 
+#include "softdev/steering/hash.h"
 #include "softdev/transport/transport.h"
 
 enum {
 	SHM_ABI_VERSION = 2
 };
 
-/* The driver data in the response to creating a CQ, an SRQ or a QP. */
+/* The driver data in the response to creating a CQ, an SRQ, a QP or a WQ. */
 struct shm_create_queue_response {
 	uint64_t object; /* struct fab_cq *, struct fab_rq * or struct fab_qp * */
+};
+
+/* The driver data in the request for a QP that has an indirection table. */
+struct shm_create_rss_request {
+	uint64_t fields;
+	uint32_t function, key_size;
+	uint8_t key[FAB_HASH_KEY_SIZE];
 };
 
 /* The driver data in the response to creating an AH. */

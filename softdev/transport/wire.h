@@ -37,6 +37,13 @@ static inline uint32_t fab_frame_domain(const struct fab_frame *frame)
 	return *(const uint32_t *)frame->cookie;
 }
 
+/* A WQ is a raw packet QP with one half, and has states of its own. */
+static inline bool fab_wq_may_enter(enum ibv_wq_state from, enum ibv_wq_state to)
+{
+	return to == IBV_WQS_RESET || from == IBV_WQS_RDY ||
+	       (from == IBV_WQS_RESET && to == IBV_WQS_RDY);
+}
+
 #pragma GCC visibility push(default)
 
 /* It gives frames to the QP as they are. It lasts as long as the QP. */

@@ -396,3 +396,52 @@ CASE(lifting_a_rate_limit_frees_the_frames_that_wait)
 	expect_ok(ibv_modify_qp(s->a->qp, &attr, IBV_QP_RATE_LIMIT));
 	expect_sent(s->a, 1);
 }
+
+/* With only one bit of the key set, Toeplitz ends in the last field's bits, reversed. */
+CASE(hash_spreads_frames_over_work_queues)
+{
+	uint8_t key[40] = { [3] = 1 };
+	struct ibv_wq *wqs[4];
+	struct ibv_qp_init_attr_ex attr = {
+		.qp_type = IBV_QPT_RAW_PACKET,
+		.comp_mask =
+			IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH,
+		.rx_hash_conf = { IBV_RX_HASH_FUNC_TOEPLITZ, sizeof(key), key,
+				  IBV_RX_HASH_DST_PORT_UDP },
+	};
+
+	begin(s);
+	need(adapter.ex.rss_caps.rx_hash_fields_mask & IBV_RX_HASH_DST_PORT_UDP, "RSS");
+	for (size_t i = 0; i < ARRAY_SIZE(wqs); i++) {
+		struct ibv_wq_init_attr init = {
+			.max_wr = 2, .max_sge = 1, .pd = s->b->pd, .cq = s->b->recv_cq
+		};
+		struct ibv_sge sge = endpoint_sge(s->b, 0, SLOT);
+		struct ibv_recv_wr *bad, wr = { i, .sg_list = &sge, .num_sge = 1 };
+
+		wqs[i] = own(ibv_create_wq(s->b->context, &init));
+		expect_ok(ibv_post_wq_recv(wqs[i], &wr, &bad));
+		expect_ok(ibv_modify_wq(wqs[i],
+					&(struct ibv_wq_attr){ IBV_WQ_ATTR_STATE, IBV_WQS_RDY }));
+		expect_ok(ibv_post_wq_recv(wqs[i], &wr, &bad));
+	}
+	attr.pd = s->b->pd;
+	attr.rwq_ind_tbl = own(ibv_create_rwq_ind_table(
+		s->b->context, &(struct ibv_rwq_ind_table_init_attr){ 2, wqs }));
+	flow_to_station(own(ibv_create_qp_ex(s->b->context, &attr)), 7, 0);
+	expect_error(ibv_destroy_wq(wqs[0]), EBUSY);
+	for (unsigned int i = 0; i < ARRAY_SIZE(wqs); i++) {
+		const struct frame *frame =
+			FRAME(7, .target_port = i << 14 | 99, .payload_size = 20);
+
+		frame_send(s->a, frame, 0);
+		expect_frame(s->b->memory, expect_received(s->b, i >> 1 | (i & 1) << 1).byte_len,
+			     frame);
+	}
+	expect_ok(ibv_modify_wq(wqs[2], &(struct ibv_wq_attr){ IBV_WQ_ATTR_STATE, IBV_WQS_ERR }));
+	expect_completion(s->b->recv_cq, 2, IBV_WC_WR_FLUSH_ERR);
+	expect_error(ibv_modify_wq(wqs[2], &(struct ibv_wq_attr){ IBV_WQ_ATTR_STATE, IBV_WQS_RDY }),
+		     EINVAL);
+	attr.rx_hash_conf.rx_hash_key_len = 8;
+	expect_null(ibv_create_qp_ex(s->b->context, &attr), EINVAL);
+}

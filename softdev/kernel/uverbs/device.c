@@ -2,7 +2,7 @@
 /* Creating a context, and asking about the device, its port and its GIDs. */
 #include <endian.h>
 
-#include "softdev/kernel/uverbs/driver.h"
+#include "softdev/kernel/uverbs/wq.h"
 
 enum {
 	WIDTH_4X = 2,
@@ -92,7 +92,7 @@ static int list_handles(struct uverbs_call *call)
 	return 0;
 }
 
-/* Whatever device carries raw packets fills and checks their checksums. */
+/* Whatever device carries raw packets also has checksum offload and RSS. */
 static bool has_raw_packets(const struct uverbs_context *context)
 {
 	return context->port->ethernet &&
@@ -133,8 +133,13 @@ static int query_device_extended(struct uverbs_call *call, const void *in, void 
 	*response = driver->attr;
 	describe_device(call->context, &response->base);
 	response->device_cap_flags_ex |= response->base.device_cap_flags;
-	if (has_raw_packets(call->context))
+	if (has_raw_packets(call->context)) {
 		response->raw_packet_caps = IB_UVERBS_RAW_PACKET_CAP_IP_CSUM;
+		response->max_wq_type_rq = UVERBS_MAX_WQS;
+		response->rss_caps =
+			(struct ib_uverbs_rss_caps){ 1 << IBV_QPT_RAW_PACKET, UVERBS_MAX_TABLES,
+						     1 << UVERBS_LOG_MAX_TABLE_SIZE };
+	}
 	response->device_cap_flags_ex |= response->base.device_cap_flags;
 	response->response_length = call->response_length;
 	return uverbs_require_device(call)

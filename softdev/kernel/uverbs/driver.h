@@ -46,8 +46,8 @@ struct uverbs_qp {
 	bool opened;	     /* by ibv_open_qp(), so no creation hook has seen it */
 	struct uverbs_cq *send_cq, *recv_cq;
 	struct uverbs_srq *srq;
-	void *table;  /* an RSS QP's: the local memory of the driver's indirection table */
-	void *groups; /* a search tree */
+	struct uverbs_table *table; /* an RSS QP's */
+	void *groups;		    /* a search tree */
 	struct fab_flow_sink *sink; /* the hook sets it if flow rules may lead to the QP */
 	uint32_t counted_ops;
 };
@@ -94,6 +94,8 @@ struct uverbs_driver {
 	/* Its own kinds of object and methods, and its attributes for common methods. */
 	struct uverbs_interface interface;
 	const struct uverbs_interface *const *extensions; /* more of them, ending with NULL */
+
+	const struct uverbs_wq_hooks *wqs; /* see wq.h */
 
 	/* Its part of commands, by their names. A trace shows any other as plain words. */
 	const struct trace_layout *trace_layouts;
@@ -184,6 +186,9 @@ static inline int uverbs_require_ethernet(struct uverbs_call *call, const char *
 	return uverbs_reject(call, EOPNOTSUPP, RULE_VERB_UNSUPPORTED,
 			     "%s needs an Ethernet port; use --link ethernet", what);
 }
+
+/* The transport domain of the context's raw packet QPs and WQs. */
+uint32_t uverbs_domain_of(struct uverbs_context *context);
 
 /* Checks a range as pinning it would, and faults it in. */
 int uverbs_pin(struct uverbs_call *call, uint64_t address, uint64_t length, bool writable);

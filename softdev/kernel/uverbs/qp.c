@@ -209,7 +209,7 @@ static void describe_qp(const struct uverbs_object *object, struct ib_uverbs_cre
 	out->max_inline_data = qp->cap.max_inline_data;
 }
 
-static uint32_t domain_of(struct uverbs_context *context)
+uint32_t uverbs_domain_of(struct uverbs_context *context)
 {
 	if (!context->shared->domain)
 		context->shared->domain = fab_unique_id(context->adapter->subnet);
@@ -234,7 +234,7 @@ static int create_qp(struct uverbs_call *call, const struct qp_request *request)
 		.transport = transport_of(qp->type),
 		.pd = request->pd ? request->pd->id : 0,
 		.xrcd = request->xrcd ? request->xrcd->id : 0,
-		.domain = qp->type == IBV_QPT_RAW_PACKET ? domain_of(call->context) : 0,
+		.domain = qp->type == IBV_QPT_RAW_PACKET ? uverbs_domain_of(call->context) : 0,
 		.send_cq = qp->send_cq ? qp->send_cq->fabric : NULL,
 		.recv_cq = qp->recv_cq ? qp->recv_cq->fabric : NULL,
 		.srq = qp->srq ? qp->srq->fabric : NULL,

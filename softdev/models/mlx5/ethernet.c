@@ -26,12 +26,6 @@ enum ibv_wq_state mlx5_wq_state(const struct mlx5_qp *wq)
 	return attr.qp_state < IBV_QPS_SQE ? IBV_WQS_RDY : IBV_WQS_ERR;
 }
 
-bool mlx5_wq_may_enter(enum ibv_wq_state from, enum ibv_wq_state to)
-{
-	return to == IBV_WQS_RESET || from == IBV_WQS_RDY ||
-	       (from == IBV_WQS_RESET && to == IBV_WQS_RDY);
-}
-
 int mlx5_wq_enter(struct mlx5_qp *wq, enum ibv_wq_state state)
 {
 	static const enum ibv_qp_state states[] = {

@@ -7,6 +7,7 @@
 #define MODELS_MLX5_ETHERNET_H
 
 #include "softdev/models/mlx5/mlx5.h"
+#include "softdev/steering/hash.h"
 #include "softdev/transport/wire.h"
 
 enum {
@@ -15,7 +16,6 @@ enum {
 	MLX5_LOG_MAX_STRIDE = 13,
 	MLX5_LOG_MIN_STRIDES = 3, /* in a receive */
 	MLX5_LOG_MAX_STRIDES = 16,
-	MLX5_HASH_KEY_SIZE = 40,
 };
 
 /* ---- ethernet.c ---- */
@@ -23,7 +23,6 @@ enum {
 /* A QP that has failed is in IBV_WQS_ERR. */
 enum ibv_wq_state mlx5_wq_state(const struct mlx5_qp *wq);
 int mlx5_wq_enter(struct mlx5_qp *wq, enum ibv_wq_state state);
-bool mlx5_wq_may_enter(enum ibv_wq_state from, enum ibv_wq_state to);
 
 void mlx5_rq_strip_vlans(struct mlx5_qp *rq, bool strips);
 
@@ -44,29 +43,12 @@ struct mlx5_table {
 void mlx5_table_fill(struct mlx5_table *table, uint32_t *rqs, uint32_t size);
 void mlx5_table_empty(struct mlx5_table *table);
 
-/* As the firmware numbers them. */
-enum mlx5_hash_field {
-	MLX5_HASH_SOURCE_IP = 1 << 0,
-	MLX5_HASH_TARGET_IP = 1 << 1,
-	MLX5_HASH_SOURCE_PORT = 1 << 2,
-	MLX5_HASH_TARGET_PORT = 1 << 3,
-	MLX5_HASH_SPI = 1 << 4,
-};
-
-/* Toeplitz, over those of the fields that a frame has. */
-struct mlx5_hash {
-	unsigned int fields;
-	bool of_ipv6, of_udp;
-	bool is_symmetric;
-	uint8_t key[MLX5_HASH_KEY_SIZE];
-};
-
 struct mlx5_tir {
 	struct mlx5_qp *rq; /* or else a table. Either outlasts it */
 	const struct mlx5_table *table;
 	uint32_t domain;
 	struct mlx5_tir_choices {
-		struct mlx5_hash hash;
+		struct fab_hash hash;
 		bool loops_unicast, loops_multicast; /* from its own domain */
 	} choices;
 

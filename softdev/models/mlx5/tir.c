@@ -1,84 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* TIRs, which spread frames over receive queues, and their tables. */
-#include <netinet/ip.h>
-#include <netinet/ip6.h>
+#include <netinet/in.h>
 #include <stdlib.h>
 
 #include "softdev/models/mlx5/engine.h"
 #include "softdev/models/mlx5/ethernet.h"
-
-/* ---- The hash ---- */
-
-struct hash_input {
-	uint8_t bytes[MLX5_HASH_KEY_SIZE];
-	size_t size;
-};
-
-/* Adds a source and the target that follows it, or whichever of them the low two bits choose. */
-static void add_pair(struct hash_input *input, const uint8_t *source, size_t size,
-		     unsigned int which, bool is_symmetric)
-{
-	const uint8_t *target = source + size;
-
-	for (size_t i = 0; which & 1 && i < size; i++)
-		input->bytes[input->size++] = is_symmetric ? source[i] | target[i] : source[i];
-	for (size_t i = 0; which & 2 && i < size; i++)
-		input->bytes[input->size++] = is_symmetric ? source[i] ^ target[i] : target[i];
-}
-
-static uint32_t toeplitz(const uint8_t *key, const struct hash_input *input)
-{
-	uint64_t window = 0;
-	uint32_t hash = 0;
-
-	for (size_t i = 0; i < sizeof(hash); i++)
-		window = window << CHAR_BIT | key[i];
-	for (size_t i = 0; i < input->size; i++) {
-		window = window << CHAR_BIT | key[i + sizeof(hash)];
-		for (unsigned int bits = input->bytes[i]; bits; bits &= bits - 1)
-			hash ^= window >> (__builtin_ctz(bits) + 1);
-	}
-	return hash;
-}
-
-static uint8_t add_transport(struct hash_input *input, const struct mlx5_hash *hash,
-			     const struct fab_frame *frame)
-{
-	const struct fab_layers *layers = &frame->outer;
-	const uint8_t *header = frame->bytes + layers->l4;
-	unsigned int ports = hash->fields / MLX5_HASH_SOURCE_PORT & 3;
-
-	if (!layers->l4 || layers->fragment || layers->l4 + sizeof(uint32_t) > frame->length)
-		return 0;
-	if (ports && layers->protocol == (hash->of_udp ? IPPROTO_UDP : IPPROTO_TCP)) {
-		add_pair(input, header, sizeof(uint16_t), ports, hash->is_symmetric);
-		return hash->of_udp ? MLX5_CQE_HASHED_UDP : MLX5_CQE_HASHED_TCP;
-	}
-	if (!(hash->fields & MLX5_HASH_SPI) || layers->protocol != IPPROTO_ESP)
-		return 0;
-	add_pair(input, header, sizeof(uint32_t), 1, false);
-	return MLX5_CQE_HASHED_SPI;
-}
-
-static struct mlx5_arrival hash_frame(const struct mlx5_hash *hash, const struct fab_frame *frame)
-{
-	const uint8_t *ip = frame->bytes + frame->outer.l3;
-	struct hash_input input = { 0 };
-	uint8_t kind = 0;
-
-	if (!hash->fields || frame->outer.ip_version != (hash->of_ipv6 ? 6 : 4))
-		return (struct mlx5_arrival){ 0 };
-	if (hash->of_ipv6)
-		add_pair(&input, ip + offsetof(struct ip6_hdr, ip6_src), sizeof(struct in6_addr),
-			 hash->fields, hash->is_symmetric);
-	else
-		add_pair(&input, ip + offsetof(struct iphdr, saddr), sizeof(struct in_addr),
-			 hash->fields, hash->is_symmetric);
-	if (input.size)
-		kind = hash->of_ipv6 ? MLX5_CQE_HASHED_IPV6 : MLX5_CQE_HASHED_IPV4;
-	kind |= add_transport(&input, hash, frame);
-	return (struct mlx5_arrival){ .hash = toeplitz(hash->key, &input), .hash_kind = kind };
-}
 
 /* ---- Tables ---- */
 
@@ -121,6 +47,19 @@ void mlx5_table_empty(struct mlx5_table *table)
 }
 
 /* ---- TIRs ---- */
+
+static struct mlx5_arrival hash_frame(const struct fab_hash *hash, const struct fab_frame *frame)
+{
+	static const uint8_t kinds[] = { [IPPROTO_TCP] = MLX5_CQE_HASHED_TCP,
+					 [IPPROTO_UDP] = MLX5_CQE_HASHED_UDP,
+					 [IPPROTO_ESP] = MLX5_CQE_HASHED_SPI };
+	const struct fab_hash_result result = fab_frame_hash(hash, frame);
+	const uint8_t ip = hash->of_ipv6 ? MLX5_CQE_HASHED_IPV6 : MLX5_CQE_HASHED_IPV4;
+
+	return (struct mlx5_arrival){ .hash = result.value,
+				      .hash_kind = kinds[result.protocol] |
+						   (result.has_addresses ? ip : 0) };
+}
 
 static bool blocks(const struct mlx5_tir *tir, const struct fab_frame *frame)
 {

@@ -24,10 +24,6 @@ static int query_device(struct uverbs_call *call, struct ib_uverbs_ex_query_devi
 		return EINVAL;
 	if (call->context->port->ethernet) {
 		attr->raw_packet_caps |= IB_UVERBS_RAW_PACKET_CAP_CVLAN_STRIPPING;
-		attr->max_wq_type_rq = MLX5_MAX_WQS;
-		attr->rss_caps.supported_qpts = 1 << IBV_QPT_RAW_PACKET;
-		attr->rss_caps.max_rwq_indirection_tables = MLX5_MAX_TABLES;
-		attr->rss_caps.max_rwq_indirection_table_size = 1 << MLX5_LOG_MAX_TABLE_SIZE;
 		response.rss_caps = mlx5_hash_caps;
 		response.striding_rq_caps = mlx5_stride_caps;
 		response.packet_pacing_caps = mlx5_pacing_caps;
@@ -142,9 +138,10 @@ static const struct uverbs_method methods[] = {
 };
 
 static const struct uverbs_interface *const extensions[] = {
-	&mlx5_pages_interface,	     &uverbs_flow_interface, &mlx5_flow_interface,
-	&mlx5_flow_action_interface, &mlx5_wq_interface,     &mlx5_rss_interface,
-	&mlx5_pacing_interface,	     &devx_interface,	     NULL,
+	&mlx5_pages_interface, &uverbs_flow_interface,
+	&mlx5_flow_interface,  &mlx5_flow_action_interface,
+	&uverbs_wq_interface,  &mlx5_pacing_interface,
+	&devx_interface,       NULL,
 };
 
 /* Providers round a request up, which must not take it past the limit that they were told. */
@@ -193,6 +190,7 @@ const struct uverbs_driver mlx5_driver = {
 
 	.interface.methods = methods,
 	.extensions = extensions,
+	.wqs = &mlx5_wq_hooks,
 	.trace_layouts = mlx5_trace_layouts,
 	.fit_limits = fit_limits,
 	.open_context = mlx5_open_context,

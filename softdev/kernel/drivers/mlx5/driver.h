@@ -8,7 +8,7 @@
 #include <rdma/mlx5_user_ioctl_verbs.h>
 
 #include "kernel-headers/mlx5.h"
-#include "softdev/kernel/uverbs/driver.h"
+#include "softdev/kernel/uverbs/wq.h"
 #include "softdev/models/mlx5/firmware/firmware.h"
 #include "softdev/models/mlx5/formats.h"
 
@@ -148,15 +148,10 @@ int mlx5_modify_qp(struct uverbs_call *call, struct uverbs_qp *qp, const struct 
 int mlx5_encode_rq(struct uverbs_call *call, uint32_t depth, uint32_t stride_shift, bool has_heads,
 		   uint8_t *qpc);
 
-/* ---- flow.c, pacing.c, rss.c and wq.c: what raw packets would pass through ---- */
+/* ---- flow.c, pacing.c and wq.c: what raw packets would pass through ---- */
 
-enum {
-	MLX5_MAX_WQS = 1 << 14,
-	MLX5_MAX_TABLES = 1 << 14,
-};
-
-extern const struct uverbs_interface mlx5_flow_interface, mlx5_pacing_interface, mlx5_rss_interface,
-	mlx5_wq_interface;
+extern const struct uverbs_interface mlx5_flow_interface, mlx5_pacing_interface;
+extern const struct uverbs_wq_hooks mlx5_wq_hooks;
 extern const struct mlx5_packet_pacing_caps mlx5_pacing_caps;
 extern const struct mlx5_ib_rss_caps mlx5_hash_caps;
 extern const struct mlx5_ib_striding_rq_caps mlx5_stride_caps;

@@ -14,7 +14,7 @@ enum {
 	MAX_DEPTH = 1 << 15,
 };
 
-static int hand_over(struct uverbs_call *call, void *object)
+int shm_hand_over(struct uverbs_call *call, void *object)
 {
 	struct shm_create_queue_response response = { .object = (uintptr_t)object };
 
@@ -32,7 +32,7 @@ static int create_cq(struct uverbs_call *call, struct uverbs_cq *cq, struct fab_
 {
 	cq->depth = attr->depth = cq_depth_for(attr->depth);
 	return fab_cq_create(call->context->adapter->lanes, attr, &cq->fabric)
-		       ?: hand_over(call, cq->fabric);
+		       ?: shm_hand_over(call, cq->fabric);
 }
 
 static int resize_cq(struct uverbs_call *call, struct uverbs_cq *cq, uint32_t entries)
@@ -52,7 +52,7 @@ static void destroy_cq(struct uverbs_context *context, struct uverbs_cq *cq)
 static int create_srq(struct uverbs_call *call, struct uverbs_srq *srq, struct fab_srq_attr *attr)
 {
 	return fab_srq_create(call->context->adapter->lanes, attr, &srq->fabric)
-		       ?: hand_over(call, srq->fabric);
+		       ?: shm_hand_over(call, srq->fabric);
 }
 
 static void destroy_srq(struct uverbs_context *context, struct uverbs_srq *srq)
@@ -70,14 +70,17 @@ static int create_qp(struct uverbs_call *call, struct uverbs_qp *qp, struct fab_
 	attr->cap.max_inline_data = MAX(attr->cap.max_inline_data, room);
 	qp->cap = attr->cap;
 	err = fab_qp_create(call->context->adapter->lanes, attr, &qp->fabric);
+	if (!err && qp->table)
+		return shm_create_spreader(call, qp);
 	if (!err && qp->type == IBV_QPT_RAW_PACKET)
 		qp->sink = fab_qp_sink(qp->fabric);
-	return err ?: hand_over(call, qp->fabric);
+	return err ?: shm_hand_over(call, qp->fabric);
 }
 
 static void destroy_qp(struct uverbs_context *context, struct uverbs_qp *qp)
 {
 	fab_qp_destroy(qp->fabric);
+	free(qp->driver);
 }
 
 static int create_ah(struct uverbs_call *call, struct uverbs_object *ah,
@@ -151,6 +154,9 @@ static const struct uverbs_method methods[] = {
 	  ATTRS(ATTR_HANDLE(SHM_ATTR_QUERY_HANDLE, UVERBS_OBJECT_DM, REQUIRED),
 		ATTR_OUT(SHM_ATTR_DM_MMAP_OFFSET, uint64_t, REQUIRED),
 		ATTR_OUT(SHM_ATTR_DM_LENGTH, uint64_t, REQUIRED)) },
+	{ UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE,
+	  .attrs = ATTRS(ATTR_HANDLE(UVERBS_ATTR_CREATE_QP_IND_TABLE_HANDLE,
+				     UVERBS_OBJECT_RWQ_IND_TBL, OPTIONAL)) },
 	{ UVERBS_OBJECT_MR, KABI_METHOD_REG_MR,
 	  .attrs = ATTRS(ATTR_IN(SHM_ATTR_MR_NULL, uint32_t, OPTIONAL)) },
 	{ UVERBS_OBJECT_DM, UVERBS_METHOD_DM_ALLOC,
@@ -161,7 +167,8 @@ static const struct uverbs_method methods[] = {
 	{ 0 },
 };
 
-static const struct uverbs_interface *const extensions[] = { &uverbs_flow_interface, NULL };
+static const struct uverbs_interface *const extensions[] = { &uverbs_flow_interface,
+							     &uverbs_wq_interface, NULL };
 
 const struct uverbs_driver shm_driver = {
 	.name = "shm",
@@ -197,6 +204,7 @@ const struct uverbs_driver shm_driver = {
 
 	.interface.methods = methods,
 	.extensions = extensions,
+	.wqs = &shm_wq_hooks,
 	.create_cq = create_cq,
 	.resize_cq = resize_cq,
 	.destroy_cq = destroy_cq,

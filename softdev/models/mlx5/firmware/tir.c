@@ -67,10 +67,10 @@ int fw_modify_tis(struct fw_command *command)
 
 /* ---- TIRs ---- */
 
-static int decode_hash(struct fw_command *command, const uint8_t *tirc, struct mlx5_hash *hash)
+static int decode_hash(struct fw_command *command, const uint8_t *tirc, struct fab_hash *hash)
 {
 	static const struct fw_rule rules[] = {
-		{ "selected_fields", TIRC_HASH_FIELDS, 0, 2 * MLX5_HASH_SPI - 1 },
+		{ "selected_fields", TIRC_HASH_FIELDS, 0, 2 * FAB_HASH_SPI - 1 },
 		{ "the inner selected_fields", TIRC_INNER_HASH_FIELDS },
 		{ 0 },
 	};
@@ -80,10 +80,10 @@ static int decode_hash(struct fw_command *command, const uint8_t *tirc, struct m
 		return fw_fail(command, STATUS_BAD_PARAMETER, RULE_DEVX_FIELD_UNSUPPORTED,
 			       "rx_hash_fn is %u; the model has none (0) and Toeplitz (2)",
 			       function);
-	*hash = (struct mlx5_hash){ .fields = function ? field_get(tirc, TIRC_HASH_FIELDS) : 0,
-				    .of_ipv6 = field_get(tirc, TIRC_HASH_IPV6),
-				    .of_udp = field_get(tirc, TIRC_HASH_UDP),
-				    .is_symmetric = field_get(tirc, TIRC_SYMMETRIC) };
+	*hash = (struct fab_hash){ .fields = function ? field_get(tirc, TIRC_HASH_FIELDS) : 0,
+				   .of_ipv6 = field_get(tirc, TIRC_HASH_IPV6),
+				   .of_udp = field_get(tirc, TIRC_HASH_UDP),
+				   .is_symmetric = field_get(tirc, TIRC_SYMMETRIC) };
 	memcpy(hash->key, tirc + TIRC_KEY_AT, sizeof(hash->key));
 	return fw_check_fields(command, tirc, rules);
 }
@@ -96,7 +96,7 @@ static void decode_loopback(const uint8_t *tirc, struct mlx5_tir_choices *choice
 
 static void encode_choices(const struct mlx5_tir_choices *choices, uint8_t *tirc)
 {
-	const struct mlx5_hash *hash = &choices->hash;
+	const struct fab_hash *hash = &choices->hash;
 
 	field_set(tirc, TIRC_BLOCK_UNICAST, !choices->loops_unicast);
 	field_set(tirc, TIRC_BLOCK_MULTICAST, !choices->loops_multicast);

@@ -230,7 +230,7 @@ int fw_modify_work_queue(struct fw_command *command)
 	err = err ?: decode_state(command, "state", field_get(context, WQC_STATE), &to);
 	if (err)
 		return err;
-	if (!wq || from != now || !mlx5_wq_may_enter(from, to))
+	if (!wq || from != now || !fab_wq_may_enter(from, to))
 		return fw_fail(command, STATUS_BAD_RESOURCE_STATE, RULE_MLX5_WQ_STATE,
 			       "queue %#x is in state %u%s, and cannot go from %u to %u",
 			       command->object.number, states[now],

@@ -84,8 +84,9 @@ static void *running_part(struct uverbs_context *context, const struct uverbs_ob
 	case UVERBS_OBJECT_QP:
 		return mlx5_qp_of(object);
 	case UVERBS_OBJECT_WQ:
+		return ((struct uverbs_wq *)object->local)->driver;
 	case UVERBS_OBJECT_RWQ_IND_TBL:
-		return object->local;
+		return ((struct uverbs_table *)object->local)->driver;
 	case MLX5_IB_OBJECT_DEVX_OBJ:
 		return &((struct devx_queue *)object->local)->running;
 	default:
