@@ -158,7 +158,9 @@ static inline bool process_lives(const struct process_record *record, lane_id id
 
 static inline fab_process_id process_id_in(const struct process_record *record)
 {
-	return atomic_load(&record->liveness).id;
+	const struct liveness liveness = record->liveness;
+
+	return liveness.id;
 }
 
 /* These wake its progress thread, and its connection manager's. */
