@@ -209,9 +209,8 @@ int run_check_end(int wait_status)
 			findings == 1 ? "" : "s");
 	else if (wait_status)
 		fputs("anyverbs: --check made no finding. If the program fails only with it, it "
-		      "may use data "
-		      "before polling its completion; AddressSanitizer or Valgrind then shows "
-		      "where\n",
+		      "may use data before polling its completion; AddressSanitizer or Valgrind "
+		      "then shows where\n",
 		      stderr);
 	return findings && !wait_status ? W_EXITCODE(EXIT_FINDINGS, 0) : wait_status;
 }

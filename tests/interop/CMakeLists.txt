@@ -65,7 +65,7 @@ foreach(row IN LISTS rows)
 endforeach()
 
 # INTEROP_CHECK puts any row under --check, which must stay silent.
-foreach(row shm0/rping shm0/ibv_srq_pingpong-c shm0/fi_pingpong-rxm shm0/mpi-ucx-2
+foreach(row shm0/rping shm0/ibv_srq_pingpong-c shm0/fi_pingpong-rxd shm0/mpi-ucx-2
             mlx5_0/ib_send_bw-dc efa_0/fi_pingpong-rdm-read-ours)
   string(REPLACE / ";" arguments ${row})
   add_test(NAME interop/checked/${row} COMMAND ${ANYVERBS_PYTHON} ${run} ${arguments})
