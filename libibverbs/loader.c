@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Finds the manifest that matches a device, and loads that one plugin. See docs/providers.md. */
+/* Finds the manifest that matches a device, and loads that one plugin. See anyverbs-provider(7). */
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fnmatch.h>

@@ -98,6 +98,7 @@ build-rpm/bin/anyverbs run --fabric rpm-build -- build-rpm/bin/anyverbs ping
 %doc %{_datadir}/doc/anyverbs/*.md
 %doc %{_datadir}/doc/anyverbs/docs
 %{_mandir}/man1/*
+%{_mandir}/man7/*
 
 %files devel
 %{_includedir}/anyverbs

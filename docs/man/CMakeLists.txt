@@ -11,6 +11,6 @@ set(output ${PROJECT_BINARY_DIR}/share/man)
 add_custom_command(OUTPUT ${output}/man1/anyverbs.1 VERBATIM COMMENT "Making the man pages"
   COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/manual.py
           ${ANYVERBS_LOWDOWN} ${PROJECT_VERSION} ${output}
-  DEPENDS manual.py ../command.md ${pages} ${headers})
+  DEPENDS manual.py ${pages} ${headers})
 add_custom_target(man-pages ALL DEPENDS ${output}/man1/anyverbs.1)
 install(DIRECTORY ${output}/ DESTINATION ${CMAKE_INSTALL_MANDIR})

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Makes man pages of docs/command.md and of the pages in this folder.
+"""Makes man pages of the pages in this folder.
 
 Usage: manual.py LOWDOWN VERSION OUTPUT_FOLDER
 
-A page here starts with "# NAME: summary", and each "### `call`, `call`" heading says which calls it
-describes. Their prototypes come from the headers, and each becomes a link to the page.
+A page starts with "# NAME: summary". NAME.1.md and NAME.7.md go in those sections. In any other,
+each "### `call`, `call`" heading says which calls it describes. Their prototypes come from the
+headers, and each becomes a link to the page.
 """
 import os
 import re
@@ -19,6 +20,7 @@ from typing import NamedTuple
 HERE = Path(__file__).resolve().parent
 INCLUDE = HERE.parents[1] / "include"
 SECTION = "3anyverbs"  # rdma-core's pages have the same names in section 3
+USAGE = "anyverbs run [OPTION]... -- COMMAND [ARGUMENT]...\nanyverbs COMMAND [OPTION]..."
 PROTOTYPE = re.compile(r"^(?!typedef)([A-Za-z_][^;{}#()=]*?\b(\w+)\([^;{]*\))\s*[;{]", re.M)
 
 
@@ -41,6 +43,11 @@ def declared_calls() -> dict[str, Call]:
             prototype = re.sub(r"(?<=[*(]) ", "", " ".join(prototype.split()))
             calls[name] = Call(str(header), prototype)
     return calls
+
+
+def name_and_section(page: Path) -> tuple[str, str]:
+    name, _, section = page.stem.partition(".")
+    return name, section or SECTION
 
 
 def described_calls(page: Path) -> list[str]:
@@ -79,8 +86,9 @@ def link_as_text(link: re.Match[str], page: Path) -> str:
         return link[0]
     target = (page.parent / file).resolve()
     if target.parent == HERE:
-        reference = f"**{target.stem}**({SECTION})"
-        return reference if text == target.stem else f"{text} (see {reference})"
+        name, section = name_and_section(target)
+        reference = f"**{name}**({section})"
+        return reference if text == name else f"{text} (see {reference})"
     return f"{text} (*{target.relative_to(HERE.parents[1])}*)"
 
 
@@ -97,7 +105,8 @@ def body(page: Path) -> str:
 
 
 def render(lowdown: str, version: str, file: Path, names: str, usage: str, text: str) -> None:
-    text = (f"# NAME\n\n{names}\n\n# SYNOPSIS\n\n```\n{usage}\n```\n\n# DESCRIPTION\n{text}\n"
+    usage = usage and f"# SYNOPSIS\n\n```\n{usage}\n```\n\n"
+    text = (f"# NAME\n\n{names}\n\n{usage}# DESCRIPTION\n{text}\n"
             "Files named *docs/...* are in anyverbs' documentation folder, which packages put in "
             "*/usr/share/doc/anyverbs*.\n")
     roff = subprocess.run([lowdown, "-Tman", "--out-no-smarty", "--parse-no-super",
@@ -113,27 +122,26 @@ def render(lowdown: str, version: str, file: Path, names: str, usage: str, text:
 
 
 def main(lowdown: str, version: str, output: str) -> None:
-    man1, man3 = Path(output, "man1"), Path(output, "man3")
-    for folder in man1, man3:
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
+    for section in "137":
+        shutil.rmtree(Path(output, f"man{section}"), ignore_errors=True)
+        Path(output, f"man{section}").mkdir(parents=True)
 
     declared = declared_calls()
     for page in sorted(HERE.glob("*.md")):
+        name, section = name_and_section(page)
         calls = described_calls(page)
         summary = page.read_text().partition("\n")[0].partition(": ")[2]
-        file = man3 / f"{page.stem}.{SECTION}"
-        usage = synopsis([declared[call] for call in calls if call in declared])
-        render(lowdown, version, file, f"{', '.join([page.stem, *calls])} - {summary}",
-               usage if calls else "#include <infiniband/verbs.h>",
-               body(page) + f"\n# SEE ALSO\n\n**anyverbs**(1), **anyverbs**({SECTION})\n")
+        file = Path(output, f"man{section[0]}", f"{name}.{section}")
+        if calls:
+            usage = synopsis([declared[call] for call in calls if call in declared])
+        else:
+            usage = {"1": USAGE, SECTION: "#include <infiniband/verbs.h>", "7": ""}[section]
+        others = [f"**anyverbs**({other})" for other in ("1", SECTION)
+                  if (name, section) != ("anyverbs", other)]
+        render(lowdown, version, file, f"{', '.join([name, *calls])} - {summary}", usage,
+               body(page) + f"\n# SEE ALSO\n\n{', '.join(others)}\n")
         for call in calls:
-            (man3 / f"{call}.{SECTION}").symlink_to(file.name)
-
-    render(lowdown, version, man1 / "anyverbs.1",
-           "anyverbs - run RDMA programs, with or without RDMA hardware",
-           "anyverbs run [OPTION]... -- COMMAND [ARGUMENT]...\nanyverbs COMMAND [OPTION]...",
-           body(HERE.parent / "command.md") + f"\n# SEE ALSO\n\n**anyverbs**({SECTION})\n")
+            file.with_stem(call).symlink_to(file.name)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * A provider that lives outside the tree: see docs/providers.md. It drives EFA, because
+ * A provider that lives outside the tree: see anyverbs-provider(7). It drives EFA, because
  * `anyverbs run --device efa` gives everybody one, as far as protection domains and memory regions.
  */
 #include <anyverbs/provider.h>

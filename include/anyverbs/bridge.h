@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* For a direct-verbs library that rdma-core has too. See docs/providers.md. */
+/* For a direct-verbs library that rdma-core has too. See anyverbs-provider(7). */
 #ifndef ANYVERBS_BRIDGE_H
 #define ANYVERBS_BRIDGE_H
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Whoever detects an error explains it in one line: a stable rule id, then the call, the field,
- * its value and the limit. Link with -lanyverbs. See docs/diagnostics.md.
+ * its value and the limit. Link with -lanyverbs. See docs/debugging.md.
  */
 #ifndef ANYVERBS_DIAGNOSTICS_H
 #define ANYVERBS_DIAGNOSTICS_H

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The interface between libibverbs (the core) and a device's provider. See docs/providers.md.
+ * The interface between libibverbs (the core) and a device's provider. See anyverbs-provider(7).
  *
  * It is append-only: a plugin built against this header loads in every later release.
  *

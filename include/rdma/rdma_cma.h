@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The RDMA connection manager: from IP or InfiniBand addresses to connected QPs and multicast
- * groups. Link with -lrdmacm. See docs/connections.md and docs/multicast.md.
+ * groups. Link with -lrdmacm. See rdma_conn(3anyverbs) and docs/multicast.md.
  *
  * Unless noted, a call returns 0, or -1 with errno set. A call that "raises" an event does so on
  * the id's channel. On a synchronous id it waits instead, fails if the event reports a failure,

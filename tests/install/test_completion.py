@@ -23,7 +23,7 @@ def complete(*words, under=()):
 class Completion(unittest.TestCase):
     def test_every_command_and_option_in_the_manual(self):
         sections = re.findall(r"^## `anyverbs (\w+)`\n(.*?)(?=^## |\Z)",
-                              (SOURCE / "docs/command.md").read_text(), re.M | re.S)
+                              (SOURCE / "docs/man/anyverbs.1.md").read_text(), re.M | re.S)
         self.assertCountEqual(complete(""), [*dict(sections), "--help", "--version"])
         for name, text in sections:
             options = set(re.findall(r"^\| `(--[-a-z]+)", text, re.M))

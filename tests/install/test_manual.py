@@ -11,7 +11,7 @@ from shell import SOURCE, run, skip
 
 MAN = Path(os.environ["BUILD_DIR"], "share/man")
 DESCRIBED = [call for page in manual.HERE.glob("*.md") for call in manual.described_calls(page)]
-# Headers' helpers, and the provider interface, which its header and docs/providers.md describe.
+# Headers' helpers, and the provider interface, which anyverbs-provider(7) describes.
 INTERNAL = re.compile(r"_|verbs_get_ctx$|vb_(?!explain$|forget$|last_diagnostic$)")
 
 
@@ -59,6 +59,7 @@ class Manual(unittest.TestCase):
         known = set(re.findall(r"\w+", "".join(
             file.read_text() for file in manual.INCLUDE.rglob("*.h")))) | public_calls()
         known |= {page.stem for page in manual.HERE.glob("*.md")}
+        known |= {"rdma_ucm", "IBV_FORK_SAFE"}  # a kernel module, and an environment variable
         for page in manual.HERE.glob("*.md"):
             names = re.findall(r"`((?:ibv|rdma|efadv|mlx5dv)_\w*[^_\W])`", page.read_text(), re.I)
             self.assertEqual(set(names) - known, set(), page)

@@ -65,7 +65,7 @@ class MovedTree(unittest.TestCase):
         self.assertIn("shm0 offers", self.sh("$CTEST --test-dir found --verbose"))
 
     def test_the_provider_guide(self):
-        guide = (SOURCE / "docs/providers.md").read_text()
+        guide = (SOURCE / "docs/man/anyverbs-provider.7.md").read_text()
         source = (self.examples / "provider/sample.c").read_text()
         for excerpt in re.findall(r"```c\n(.*?)```", guide, re.S):
             self.assertIn(excerpt, source)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The limits in docs/robustness.md: each can be reached, and one more is refused in words that give
- * the limit. Those that take long to reach need the argument "all", and a second one picks
+ * The limits in anyverbs-softdev(7): each can be reached, and one more is refused in words that
+ * give the limit. Those that take long to reach need the argument "all", and a second one picks
  * tests by name.
  */
 #include <fcntl.h>

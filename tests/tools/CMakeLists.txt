@@ -19,7 +19,7 @@ set(environment
   COMMAND=$<TARGET_FILE:anyverbs>
   LIB_DIR=${ANYVERBS_LIB_DIR}
   VERSION=${PROJECT_VERSION}
-  MANUAL=${PROJECT_SOURCE_DIR}/docs/command.md
+  MANUAL=${PROJECT_SOURCE_DIR}/docs/man/anyverbs.1.md
   MULTICAST_EXAMPLE=$<TARGET_FILE:example-multicast>
   CONNECT_ONLY=$<TARGET_FILE:tools-connect-only>
   WHICH_LIBRARY=$<TARGET_FILE:tools-which-library>
