@@ -31,8 +31,8 @@ static cold_path int reject_receive(const struct shm_rq *rq, const void *owner,
 	const char *call = words[rq->kind].call, *queue = words[rq->kind].queue;
 
 	if (rq->queue->gate == FAB_GATE_CLOSED)
-		return vb_reject(owner, EINVAL, RULE_POST_QP_STATE,
-				 "%s: the QP has not reached INIT", call);
+		return vb_reject(owner, EINVAL, RULE_POST_QP_STATE, "%s: %s has not reached %s",
+				 call, queue, rq->kind == SHM_OF_WQ ? "RDY" : "INIT");
 	if ((uint32_t)wr->num_sge > rq->max_sge)
 		return vb_reject(owner, EINVAL, RULE_POST_TOO_MANY_SGES,
 				 "%s: num_sge is %d; %s has %s %u", call, wr->num_sge, queue,

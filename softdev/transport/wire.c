@@ -56,7 +56,7 @@ static void push(const struct fab_qp *qp, struct peer *peer, const struct fab_fr
 	struct link_room room = { 0 };
 	enum room_result result = datagram_find_room(peer, frame->length, &room);
 
-	if (unlikely(result != ROOM_FOUND)) {
+	if (unlikely(result != ROOM_FOUND || !room.packet)) {
 		lose(qp, result);
 		return;
 	}

@@ -44,6 +44,13 @@ static inline bool fab_wq_may_enter(enum ibv_wq_state from, enum ibv_wq_state to
 	       (from == IBV_WQS_RESET && to == IBV_WQS_RDY);
 }
 
+static inline enum ibv_qp_state fab_wq_qp_state(enum ibv_wq_state state)
+{
+	if (state == IBV_WQS_RESET)
+		return IBV_QPS_RESET;
+	return state == IBV_WQS_RDY ? IBV_QPS_RTS : IBV_QPS_ERR;
+}
+
 #pragma GCC visibility push(default)
 
 /* It gives frames to the QP as they are. It lasts as long as the QP. */

@@ -420,10 +420,10 @@ CASE(hash_spreads_frames_over_work_queues)
 		struct ibv_recv_wr *bad, wr = { i, .sg_list = &sge, .num_sge = 1 };
 
 		wqs[i] = own(ibv_create_wq(s->b->context, &init));
-		expect_ok(ibv_post_wq_recv(wqs[i], &wr, &bad));
 		expect_ok(ibv_modify_wq(wqs[i],
 					&(struct ibv_wq_attr){ IBV_WQ_ATTR_STATE, IBV_WQS_RDY }));
-		expect_ok(ibv_post_wq_recv(wqs[i], &wr, &bad));
+		for (int receive = 0; receive < 2; receive++)
+			expect_ok(ibv_post_wq_recv(wqs[i], &wr, &bad));
 	}
 	attr.pd = s->b->pd;
 	attr.rwq_ind_tbl = own(ibv_create_rwq_ind_table(

@@ -2,6 +2,8 @@ add_executable(faults injection.c fault.c)
 target_link_libraries(faults PRIVATE cm_fixture)
 add_executable(faults_outage outage.c fault.c)
 target_link_libraries(faults_outage PRIVATE cm_fixture)
+add_executable(faults_frames frames.c fault.c)
+target_link_libraries(faults_frames PRIVATE cm_fixture)
 add_executable(faults_limits limits.c)
 target_link_libraries(faults_limits PRIVATE test_verbs)
 
@@ -14,13 +16,16 @@ foreach(device shm mlx5)
   set_tests_properties(faults/${device} PROPERTIES TIMEOUT 180)
 endforeach()
 
+add_test(NAME faults/frames
+         COMMAND anyverbs run --link ethernet --fabric frames-${tree} --
+                 $<TARGET_FILE:faults_frames> $<TARGET_FILE:anyverbs>)
 add_test(NAME faults/outage
          COMMAND anyverbs run --fabric outage-${tree} -- $<TARGET_FILE:faults_outage>
                  $<TARGET_FILE:anyverbs>)
 add_test(NAME faults/outage-timeouts
          COMMAND anyverbs run --fabric timeouts-${tree} --limit cm_timeout_ms=100 --
                  $<TARGET_FILE:faults_outage> $<TARGET_FILE:anyverbs> timeouts)
-set_tests_properties(faults/outage faults/outage-timeouts PROPERTIES TIMEOUT 180)
+set_tests_properties(faults/frames faults/outage faults/outage-timeouts PROPERTIES TIMEOUT 180)
 
 foreach(name places partitions)
   add_executable(faults_${name} ${name}.c hosts.c fault.c)

@@ -7,7 +7,7 @@ import sys
 import time
 
 from pyverbs import libibverbs_enums as e
-from pyverbs.cq import CQ
+from pyverbs.cq import CQ, WC
 from pyverbs.device import Context
 from pyverbs.flow import Flow, FlowAttr
 from pyverbs.mr import MR
@@ -15,15 +15,15 @@ from pyverbs.pd import PD
 from pyverbs.qp import QP, QPAttr, QPCap, QPInitAttr
 from pyverbs.spec import EthSpec
 from pyverbs.wr import SGE, RecvWR, SendWR
-from scapy.layers.inet import IP, UDP
-from scapy.layers.l2 import Ether
+from scapy.layers.inet import IP, UDP  # type: ignore[import]
+from scapy.layers.l2 import Ether  # type: ignore[import]
 
 OWN_MAC = "02:00:00:00:00:99"
 ROOM = 2048
 SECONDS = 30
 
 
-def await_completion(cq):
+def await_completion(cq: CQ) -> WC:
     deadline = time.monotonic() + SECONDS
     while not (completions := cq.poll()[1]):
         if time.monotonic() > deadline:
@@ -33,7 +33,7 @@ def await_completion(cq):
     return completions[0]
 
 
-def main(mac, count, *ports):
+def main(mac: str, count: str, *ports: str) -> None:
     context = Context(name="shm0")
     pd, sends, receives = PD(context), CQ(context, 4), CQ(context, 4)
     outbox, inbox = (MR(pd, ROOM, e.IBV_ACCESS_LOCAL_WRITE) for _ in range(2))

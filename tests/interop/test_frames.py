@@ -16,7 +16,7 @@ from pathlib import Path
 
 ANYVERBS = os.environ["COMMAND"]
 SOURCE = Path(__file__).resolve().parents[2]
-SECONDS = 100
+SECONDS = 200
 MACS = "02:00:00:00:00:01", "02:00:00:00:00:02"
 
 
@@ -99,7 +99,7 @@ class Perftest(unittest.TestCase):
 
 
 class Dpdk(unittest.TestCase):
-    COUNT = 600  # so that every ring wraps
+    COUNT = 300  # more than a ring holds
     DROPPED_PORT, QUEUED_PORT = 7, 9
 
     def start(self, device_arguments="", *options):

@@ -51,6 +51,8 @@ if(ANYVERBS_REFERENCE)
                       ENVIRONMENT ${libraries})
   add_mlx5_model_test(conformance-reference conformance ${on_reference}
     ENVIRONMENT ${libraries} MLX5_SCATTER_TO_CQE=0 ARGUMENTS --device mlx5_0)
+  add_mlx5_model_test(frames-reference conformance ${on_reference} --link ethernet
+    ENVIRONMENT ${libraries} ARGUMENTS --device mlx5_0 raw_packets/)
   add_mlx5_model_test(events-reference conformance ${on_reference}
     --trace ${CMAKE_CURRENT_BINARY_DIR}/events.trace
     ENVIRONMENT ${libraries} ARGUMENTS --device mlx5_0 events/)

@@ -28,14 +28,8 @@ enum ibv_wq_state mlx5_wq_state(const struct mlx5_qp *wq)
 
 int mlx5_wq_enter(struct mlx5_qp *wq, enum ibv_wq_state state)
 {
-	static const enum ibv_qp_state states[] = {
-		[IBV_WQS_RESET] = IBV_QPS_RESET,
-		[IBV_WQS_RDY] = IBV_QPS_RTS,
-		[IBV_WQS_ERR] = IBV_QPS_ERR,
-	};
-
-	return mlx5_qp_modify(wq, &(struct ibv_qp_attr){ .qp_state = states[state] }, IBV_QP_STATE,
-			      &(struct fab_address){ 0 });
+	return mlx5_qp_modify(wq, &(struct ibv_qp_attr){ .qp_state = fab_wq_qp_state(state) },
+			      IBV_QP_STATE, &(struct fab_address){ 0 });
 }
 
 void mlx5_rq_strip_vlans(struct mlx5_qp *rq, bool strips)

@@ -4,18 +4,12 @@
 #include "softdev/kernel/drivers/shm/shm.h"
 #include "softdev/transport/wire.h"
 
-static int enter(struct fab_qp *qp, enum ibv_qp_state state)
-{
-	return fab_qp_modify(qp, &(struct ibv_qp_attr){ .qp_state = state }, IBV_QP_STATE, NULL);
-}
-
-/* A WQ in RESET can be given receives, as a QP in INIT can. */
 static int modify_wq(struct uverbs_call *call, struct uverbs_wq *wq, enum ibv_wq_state state,
 		     const struct ib_uverbs_ex_modify_wq *change)
 {
-	if (state == IBV_WQS_RESET)
-		return enter(wq->fabric, IBV_QPS_RESET) ?: enter(wq->fabric, IBV_QPS_INIT);
-	return enter(wq->fabric, state == IBV_WQS_RDY ? IBV_QPS_RTR : IBV_QPS_ERR);
+	return fab_qp_modify(wq->fabric,
+			     &(struct ibv_qp_attr){ .qp_state = fab_wq_qp_state(state) },
+			     IBV_QP_STATE, NULL);
 }
 
 static int create_wq(struct uverbs_call *call, struct uverbs_wq *wq, const struct fab_qp_attr *attr)
@@ -25,7 +19,7 @@ static int create_wq(struct uverbs_call *call, struct uverbs_wq *wq, const struc
 	if (err)
 		return err;
 	wq->driver = fab_qp_sink(wq->fabric);
-	return enter(wq->fabric, IBV_QPS_INIT) ?: shm_hand_over(call, wq->fabric);
+	return shm_hand_over(call, wq->fabric);
 }
 
 static int destroy_wq(struct uverbs_wq *wq, const struct uverbs_removal *removal)

@@ -221,7 +221,7 @@ int fw_modify_work_queue(struct fw_command *command)
 	const uint64_t changeable =
 		command->object.creator == OP_CREATE_RQ ? RQ_SELECT_KEEP_VLANS : 0;
 	struct mlx5_qp *wq = running_part(command);
-	enum ibv_wq_state now = wq ? mlx5_wq_state(wq) : IBV_WQS_ERR, from, to;
+	enum ibv_wq_state now = wq ? mlx5_wq_state(wq) : IBV_WQS_ERR, from = now, to = now;
 	int err = fw_check_unused(command, "the rest of modify_bitmask", selected & ~changeable);
 
 	err = err
