@@ -92,6 +92,7 @@ enum smp_attribute {
 	SMP_LINEAR_ROUTES = 0x19,
 	SMP_MULTICAST_ROUTES = 0x1b,
 	SMP_SM_INFO = 0x20,
+	SMP_VENDOR_SPEEDS = 0xff90, /* OpenSM asks every ConnectX */
 };
 
 static inline bool mad_is_smp(const uint8_t *mad)

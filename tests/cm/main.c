@@ -23,12 +23,13 @@ static const struct topic *const topics[] = {
 static int usage(void)
 {
 	fputs("usage: cm --address IPV4 [--unreachable IPV4] [--add-devices] [--only PATTERN] "
-	      "[TOPIC...]\n\n"
+	      "[--except PATTERN] [TOPIC...]\n\n"
 	      "  --address      an address of the device under test\n"
 	      "  --unreachable  an address that has a route and that nothing answers\n"
 	      "  --add-devices  add and remove Soft-RoCE devices; for root in a throw-away "
 	      "machine\n"
-	      "  --only         run the tests whose names match, with * and ?\n\ntopics:",
+	      "  --only         run the tests whose names match, with * and ?\n"
+	      "  --except       leave those out\n\ntopics:",
 	      stderr);
 	for (size_t i = 0; i < ARRAY_SIZE(topics); i++)
 		fprintf(stderr, " %s", topics[i]->name);
@@ -95,6 +96,7 @@ int main(int argc, char **argv)
 						 { "unreachable", required_argument, NULL, 'u' },
 						 { "add-devices", no_argument, NULL, 'd' },
 						 { "only", required_argument, NULL, 'o' },
+						 { "except", required_argument, NULL, 'e' },
 						 { 0 } };
 	int option, failed = 0;
 
@@ -111,6 +113,8 @@ int main(int argc, char **argv)
 			subject.may_add_devices = true;
 		} else if (option == 'o') {
 			cmocka_set_test_filter(optarg);
+		} else if (option == 'e') {
+			cmocka_set_skip_filter(optarg);
 		} else {
 			return usage();
 		}

@@ -51,7 +51,7 @@ add_guest_test(6.12 pair machines capture)
 foreach(kernel 6.12 7.3)
   add_test(NAME kernel/${kernel}/subnet
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/subnet ${kernel} infiniband discover ping rping udaddy
-                   perftest nvme multicast sockets preloaded opensm rping multicast sockets kill
+                   cm perftest nvme multicast sockets preloaded opensm rping multicast sockets kill
            WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
   set_tests_properties(kernel/${kernel}/subnet PROPERTIES
                        LABELS kernel-long SKIP_RETURN_CODE 77 TIMEOUT 1800)

@@ -1,11 +1,29 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "tests/management/guest.h"
 
+#include "softdev/subnet/cm.h"
 #include "softdev/transport/queues.h"
 
 static int start_nothing(struct pci_function *function)
 {
 	return 0;
+}
+
+static const struct pci_device device = {
+	.adapter_name = "hca0", .gid_table_length = 1, .device_id = 0x1234, .start = start_nothing
+};
+
+static void init_adapter(struct fab_adapter *adapter, struct fab_settings *settings,
+			 struct fab_host *host, const char *fabric, const char *name)
+{
+	if (adapter->settings)
+		return;
+	*settings = *fab_run_settings();
+	settings->fabric = fabric;
+	settings->host = name;
+	settings->device = "mlx5";
+	settings->link = "infiniband";
+	expect_ok(pci_adapter_init(adapter, host, &device, settings));
 }
 
 static void count_event(void *cookie, enum ibv_event_type event)
@@ -49,10 +67,6 @@ static void make_qp(struct guest *guest, enum mad_qp number)
 
 void guest_start(struct guest *guest, const char *fabric, const char *host)
 {
-	static const struct pci_device device = { .adapter_name = "hca0",
-						  .gid_table_length = 1,
-						  .device_id = 0x1234,
-						  .start = start_nothing };
 	const struct fab_events events = { count_event, guest };
 	const struct fab_cq_attr cq = { .depth = 4 * GUEST_RECEIVES, .events = events };
 	struct fab_region_attr region = { .access = IBV_ACCESS_LOCAL_WRITE,
@@ -60,15 +74,7 @@ void guest_start(struct guest *guest, const char *fabric, const char *host)
 					  .length = sizeof(guest->receives),
 					  .iova = (uintptr_t)guest->receives };
 
-	if (!guest->adapter.settings) {
-		guest->settings = *fab_run_settings();
-		guest->settings.fabric = fabric;
-		guest->settings.host = host;
-		guest->settings.device = "mlx5";
-		guest->settings.link = "infiniband";
-		expect_ok(
-			pci_adapter_init(&guest->adapter, &guest->host, &device, &guest->settings));
-	}
+	init_adapter(&guest->adapter, &guest->settings, &guest->host, fabric, host);
 	memset(guest->events, 0, sizeof(guest->events));
 	expect_ok(pci_function_open(&guest->function, &device, &guest->adapter));
 	expect_ok(mad_port_open(&guest->function, &events, &guest->port));
@@ -208,4 +214,69 @@ struct mad make_membership(const struct guest *guest, uint8_t method, const unio
 	put(&mad, SA_DATA + 40, 2, 0xffff);
 	mad.bytes[SA_DATA + 48] = 1;
 	return mad;
+}
+
+struct mad make_request(uint32_t id, uint16_t port)
+{
+	struct mad mad = make_mad(7, 3, 0x10, 0);
+
+	put(&mad, 24, 4, id);
+	put(&mad, 24 + 8, 8, 0x01060000 + port);
+	put(&mad, 24 + 32, 3, 0x123); /* the QP */
+	mad.bytes[24 + 50] = IBV_MTU_2048 << 4;
+	return mad;
+}
+
+void process_start(struct process *process, const char *fabric, const char *host, uint16_t port)
+{
+	struct ucma_binding binding = { .address.ib.sib_family = AF_IB, .id = 1, .space = 0x0106 };
+	ucma_port held;
+
+	init_adapter(&process->adapter, &process->settings, &process->host, fabric, host);
+	expect_ok(fab_attach(&process->adapter));
+	process->ports = (struct ucma_ports){ &process->adapter };
+	process->taken = process->received;
+	binding.host = fab_port_host(process->adapter.port.id);
+	ucma_address_set_port(&binding.address, port);
+	expect_ok(ucma_port_take(&process->ports, "test", &binding, UCMA_PORT_LISTENING, &held));
+}
+
+void process_stop(struct process *process)
+{
+	fab_detach(&process->adapter);
+}
+
+static void keep(void *cookie, fab_process_id sender, const void *message)
+{
+	struct process *process = cookie;
+
+	memcpy(&process->inbox[process->received++ % ARRAY_SIZE(process->inbox)], message,
+	       sizeof(process->inbox[0]));
+}
+
+bool process_try_receive(struct process *process, struct ucma_message *message)
+{
+	fab_cm_receive(process->adapter.subnet, keep, process);
+	if (process->taken == process->received)
+		return false;
+	*message = process->inbox[process->taken++ % ARRAY_SIZE(process->inbox)];
+	return true;
+}
+
+void process_answer(struct process *process, const struct ucma_message *message,
+		    enum ucma_message_type type)
+{
+	struct fab_subnet *subnet = process->adapter.subnet;
+	const struct ucma_message answer = {
+		.connection = message->connection,
+		.from = message->to,
+		.to = message->from,
+		.type = type,
+		.from_requester =
+			type == UCMA_REQ || type == UCMA_SIDR_REQ || !message->from_requester,
+		.qp_number = 0x456,
+	};
+
+	expect_ok(
+		fab_cm_send(subnet, fab_cm_port_agent(subnet, answer.to), &answer, sizeof(answer)));
 }

@@ -3,7 +3,9 @@
 #ifndef TESTS_MANAGEMENT_GUEST_H
 #define TESTS_MANAGEMENT_GUEST_H
 
+#include "softdev/cm/ports.h"
 #include "softdev/pci/management/management.h"
+#include "softdev/subnet/control.h"
 #include "tests/support/check.h"
 
 enum {
@@ -58,5 +60,25 @@ struct mad make_path_query(const struct guest *guest, const union ibv_gid *dgid)
 /* A join or a leave, with all that it takes to make the group. */
 struct mad make_membership(const struct guest *guest, uint8_t method, const union ibv_gid *mgid,
 			   uint32_t qkey);
+
+/* A REQ for an RC connection, to that port of RDMA_PS_TCP. */
+struct mad make_request(uint32_t id, uint16_t port);
+
+/* ---- A preloaded process that listens, as far as the fabric can tell ---- */
+
+struct process {
+	struct fab_settings settings;
+	struct fab_host host;
+	struct fab_adapter adapter;
+	struct ucma_ports ports;
+	unsigned int received, taken;
+	struct ucma_message inbox[256];
+};
+
+void process_start(struct process *process, const char *fabric, const char *host, uint16_t port);
+void process_stop(struct process *process);
+bool process_try_receive(struct process *process, struct ucma_message *message);
+void process_answer(struct process *process, const struct ucma_message *message,
+		    enum ucma_message_type type);
 
 #endif

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The management datagrams of two guests on one fabric. tests/kernel has Linux send its own. */
-#include "softdev/subnet/control.h"
 #include "tests/management/guest.h"
 
 enum {
@@ -11,15 +10,18 @@ enum {
 	DIRECTED = 0xffff,
 	NODE_INFO = 0x11,
 	PORT_INFO = 0x15,
+	SERVICE_PORT = 7471,
 };
 
 static struct guest ann, bob;
+static struct process process;
 static const union ibv_gid group = { .raw = { 0xff, 0x12, 0x40, 0x01, 0xff, 0xff, [15] = 9 } };
 
 static int start(void **state)
 {
 	guest_start(&ann, "management", "ann");
 	guest_start(&bob, "management", "bob");
+	process_start(&process, "management", "preloaded", SERVICE_PORT);
 	return 0;
 }
 
@@ -27,6 +29,7 @@ static int stop(void **state)
 {
 	guest_stop(&ann);
 	guest_stop(&bob);
+	process_stop(&process);
 	return 0;
 }
 
@@ -200,6 +203,99 @@ static void datagram_reaches_the_other_guest_unless_the_path_is_cut(void **state
 	assert_int_equal(wc.src_qp, 1);
 }
 
+enum cm_attribute {
+	MRA = 0x11,
+	REJ,
+	REP,
+	RTU,
+	DREQ,
+};
+
+static struct mad expect_from_process(enum cm_attribute attribute)
+{
+	struct ibv_wc wc;
+	struct mad mad = guest_receive(&ann, &wc);
+
+	assert_int_equal(get(&mad, 16, 2), attribute);
+	assert_int_equal(get(&mad, 28, 4), 77); /* the guest's id */
+	return mad;
+}
+
+static struct ucma_message expect_from_guest(enum ucma_message_type type)
+{
+	struct ucma_message message;
+
+	wait_until(process_try_receive(&process, &message));
+	assert_int_equal(message.type, type);
+	return message;
+}
+
+static void send_to_process(struct mad mad)
+{
+	guest_send(&ann, MAD_GSI, process.adapter.port.lid, &mad);
+}
+
+static void establish(void)
+{
+	struct mad rtu = make_mad(7, 3, RTU, 0), reply;
+	struct ucma_message request;
+
+	send_to_process(make_request(77, SERVICE_PORT));
+	request = expect_from_guest(UCMA_REQ);
+	process_answer(&process, &request, UCMA_REP);
+	reply = expect_from_process(REP);
+	put(&rtu, 24, 8, UINT64_C(77) << 32 | get(&reply, 24, 4));
+	send_to_process(rtu);
+	expect_from_guest(UCMA_RTU);
+}
+
+static void request_for_no_listener_is_rejected(void **state)
+{
+	struct mad rejection;
+
+	send_to_process(make_request(77, SERVICE_PORT + 1));
+	rejection = expect_from_process(REJ);
+	assert_int_equal(get(&rejection, 24 + 10, 2), 8);
+}
+
+static void repeated_request_reaches_the_process_once(void **state)
+{
+	struct mad request = make_request(77, SERVICE_PORT), reply;
+	struct ucma_message message;
+
+	put(&request, 24 + 52, 2, bob.lid); /* a source that is not the sender's */
+	send_to_process(request);
+	message = expect_from_guest(UCMA_REQ);
+	assert_int_equal(be16toh(message.path.slid), ann.lid);
+	assert_int_equal(message.qp_number, 0x123);
+	send_to_process(request);
+	expect_from_process(MRA);
+	process_answer(&process, &message, UCMA_REP);
+	expect_from_process(REP);
+	send_to_process(request);
+	reply = expect_from_process(REP);
+	assert_int_equal(get(&reply, 24 + 12, 3), 0x456);
+	assert_false(process_try_receive(&process, &message));
+}
+
+static void guest_hears_of_a_process_that_ends(void **state)
+{
+	struct mad request;
+
+	establish();
+	process_stop(&process);
+	request = expect_from_process(DREQ);
+	assert_int_equal(get(&request, 24 + 8, 3), 0x123);
+}
+
+static void process_hears_of_a_guest_that_is_reset(void **state)
+{
+	establish();
+	guest_stop(&ann);
+	guest_start(&ann, "management", "ann");
+	expect_from_guest(UCMA_DREQ);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
 int main(void)
@@ -215,6 +311,10 @@ int main(void)
 		TEST(one_guest_cannot_take_every_mlid),
 		TEST(port_that_goes_down_loses_its_groups),
 		TEST(datagram_reaches_the_other_guest_unless_the_path_is_cut),
+		TEST(request_for_no_listener_is_rejected),
+		TEST(repeated_request_reaches_the_process_once),
+		TEST(guest_hears_of_a_process_that_ends),
+		TEST(process_hears_of_a_guest_that_is_reset),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

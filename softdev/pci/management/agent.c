@@ -258,7 +258,8 @@ static enum mad_status answer_attribute(struct mad_port *port, const struct mad_
 	case SMP_PKEY_TABLE:
 		field_set(data, BYTES(0, 2), PORT_PKEY);
 		return answer_table(port, "P_KeyTable", modifier & UINT16_MAX, set, data);
-	case SMP_SL_TO_VL: /* all to the one lane */
+	case SMP_SL_TO_VL:	/* all to the one lane */
+	case SMP_VENDOR_SPEEDS: /* none */
 		return MAD_DONE;
 	default:
 		return node->id ? MAD_BAD_ATTRIBUTE
