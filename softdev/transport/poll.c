@@ -19,7 +19,6 @@ enum {
 static _Thread_local struct {
 	uint32_t empty_polls;
 	bool is_impatient;
-	bool was_shut_out; /* since its last yield, by another holder of the lock */
 } poller __attribute__((tls_model("initial-exec")));
 
 /* ---- One look ---- */
@@ -271,35 +270,33 @@ static __attribute__((noinline)) bool poll_other_lanes(const struct lane *own)
 }
 
 /* The peer that this thread waits for may need its CPU. */
-static cold_path void yield(struct fab_cq *cq)
+static cold_path void yield(void)
 {
 	uint64_t start = monotonic_ns();
 
 	sched_yield();
 	poller.is_impatient = monotonic_ns() - start > CONTENDED_YIELD_NS;
 	poller.empty_polls = 0;
-	/* At real-time priority a yield lets no ordinary thread run, and one may have the lock. */
-	if (poller.was_shut_out && fab_enter(&cq->binding))
-		fab_leave(&cq->binding);
-	poller.was_shut_out = false;
 }
 
-static inline void note_idle_poll(struct fab_cq *cq)
+/* Returns whether it has yielded. */
+static inline bool note_idle_poll(void)
 {
-	if (++poller.empty_polls >= (poller.is_impatient ? IMPATIENT_POLLS : PATIENT_POLLS))
-		yield(cq);
+	if (++poller.empty_polls < (poller.is_impatient ? IMPATIENT_POLLS : PATIENT_POLLS))
+		return false;
+	yield();
+	return true;
 }
 
-/* An empty CQ is not worth a wait: whoever has the lock is doing the work. */
+/*
+ * An empty CQ is not worth a wait: whoever has the lock is doing the work. After a yield it is,
+ * since at real-time priority a yield lets no ordinary thread run, and one may have the lock.
+ */
 static inline bool enter_to_poll(struct fab_cq *cq)
 {
 	if (likely(fab_try_enter(&cq->binding)))
 		return true;
-	if (cq_waiting(cq))
-		return fab_enter(&cq->binding);
-	poller.was_shut_out = true;
-	note_idle_poll(cq);
-	return false;
+	return (cq_waiting(cq) || note_idle_poll()) && fab_enter(&cq->binding);
 }
 
 static inline bool work_for(const struct fab_cq *cq)
@@ -311,15 +308,19 @@ static inline bool work_for(const struct fab_cq *cq)
 	return poll_lanes(lane);
 }
 
-static inline void leave_poll(struct fab_cq *cq, bool was_idle)
+/*
+ * True if the poll must be made again. After a yield its answer may be milliseconds old, and the
+ * program would hear of later events, such as a disconnection, before its completions.
+ */
+static inline bool leave_poll(struct fab_cq *cq, bool was_idle)
 {
 	const struct lane *lane = cq->binding.lane;
 
 	fab_leave(&cq->binding);
-	if (!was_idle || (poller.empty_polls % IDLE_POLLS_PER_ROUND == 0 && poll_other_lanes(lane)))
-		poller.empty_polls = 0;
-	else
-		note_idle_poll(cq);
+	if (was_idle && (poller.empty_polls % IDLE_POLLS_PER_ROUND || !poll_other_lanes(lane)))
+		return note_idle_poll();
+	poller.empty_polls = 0;
+	return false;
 }
 
 static inline const struct fab_completion *consume(struct fab_cq *cq)
@@ -341,6 +342,11 @@ static inline int take_waiting(struct fab_cq *cq, int count, struct ibv_wc *wc)
 	return taken;
 }
 
+static cold_path int poll_again(struct fab_cq *cq, int count, struct ibv_wc *wc)
+{
+	return fab_cq_poll(cq, count, wc);
+}
+
 static HOT_PATH __attribute__((noinline)) int poll_empty(struct fab_cq *cq, int count,
 							 struct ibv_wc *wc)
 {
@@ -352,8 +358,7 @@ static HOT_PATH __attribute__((noinline)) int poll_empty(struct fab_cq *cq, int 
 	}
 	if (!work_for(cq) && likely(!cq_waiting(cq) && (cq->out == wc || !cq->out))) {
 		cq->out = cq->out_end = NULL;
-		leave_poll(cq, true);
-		return 0;
+		return leave_poll(cq, true) ? poll_again(cq, count, wc) : 0;
 	}
 	taken = cq->out ? (int)(cq->out - wc) : 0;
 	cq->out = cq->out_end = NULL;
@@ -387,8 +392,7 @@ bool fab_cq_take(struct fab_cq *cq, bool may_work, struct fab_completion *comple
 	found = cq_waiting(cq);
 	if (found)
 		*completion = *consume(cq);
-	leave_poll(cq, !worked);
-	return found;
+	return leave_poll(cq, !worked && !found) ? fab_cq_take(cq, may_work, completion) : found;
 }
 
 /* ---- Going to sleep ---- */

@@ -2,7 +2,7 @@ add_library(shm_runtime OBJECT runtime.c)
 target_link_libraries(shm_runtime PUBLIC test_verbs)
 
 foreach(name system_calls fabrics containers hardship long_copies stress kills successors
-             obstacles limits scale walk backlog lanes stopped closing)
+             obstacles limits scale walk backlog lanes stopped closing yields)
   add_executable(shm_${name} ${name}.c)
   target_link_libraries(shm_${name} PRIVATE shm_runtime)
   add_test(NAME shm/${name} COMMAND anyverbs run --fabric test-${name} -- $<TARGET_FILE:shm_${name}>)
