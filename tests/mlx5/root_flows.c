@@ -154,6 +154,45 @@ CASE(an_imported_counter_shows_its_owners_traffic)
 	expect_error(mlx5dv_devx_obj_destroy(counter), EBUSY);
 }
 
+static void destroy_lent_table(struct peer *owner, void *unused)
+{
+	struct ibv_context *context = own(ibv_import_device(peer_receive_fd(owner)));
+	struct mlx5dv_devx_obj *table;
+	uint8_t blob[OBJ_BLOB_SIZE];
+
+	peer_receive(owner, blob, sizeof(blob));
+	table = mlx5dv_devx_obj_import(context, blob);
+	expect_error(mlx5dv_devx_obj_destroy(table), EBUSY);
+	peer_meet(owner);
+	peer_meet(owner);
+	expect_ok(mlx5dv_devx_obj_destroy(table));
+}
+
+CASE(another_process_destroys_a_table_once_no_flow_leads_to_it)
+{
+	struct ibv_context *context = raw_station(NULL)->context;
+	struct box in = command_on(0x930 /* CREATE_FLOW_TABLE */, 0), out;
+	struct mlx5dv_devx_obj *table;
+	uint8_t blob[OBJ_BLOB_SIZE];
+	struct ibv_flow *flow;
+	struct peer borrower;
+
+	_devx_set(&in, 200, 0xc8, 8); /* its level */
+	table = mlx5dv_devx_obj_create(context, &in, sizeof(in), &out, sizeof(out));
+	flow = FLOW(flow_matcher(context, false, 0, 0, MATCH_ANY), MATCH_ANY,
+		    DO(DEST_DEVX, .obj = table));
+	expect_ok(mlx5dv_devx_obj_export(table, blob));
+	peer_fork(&borrower, destroy_lent_table, NULL);
+	peer_send_fd(&borrower, context->cmd_fd);
+	peer_send(&borrower, blob, sizeof(blob));
+	peer_meet(&borrower);
+	cleanup_now(flow);
+	peer_meet(&borrower);
+	peer_join(&borrower);
+	expect_error(mlx5dv_devx_obj_destroy(table), ENOENT);
+	mlx5dv_devx_obj_unimport(table);
+}
+
 CASE(wrong_flows_are_refused_with_a_reason)
 {
 	struct endpoint *e = raw_station(NULL);

@@ -282,7 +282,7 @@ mlx5dv_dr_action_create_packet_reformat(struct mlx5dv_dr_domain *domain, uint32_
 	if (check_change(__func__, domain, flags))
 		return NULL;
 	if ((size_t)type >= ARRAY_SIZE(reformats) || !size != !header || size > MAX_HEADER ||
-	    (!size && reformats[type].type))
+	    (!header && reformats[type].type))
 		return dr_no_action(
 			EINVAL, RULE_FLOW_REFORMAT,
 			"type is %u and size is %zu; there are four types, and all but the "
@@ -294,7 +294,7 @@ mlx5dv_dr_action_create_packet_reformat(struct mlx5dv_dr_domain *domain, uint32_
 			domain->context, size, header, type, dr_root_type(domain));
 		return dr_action_finish(__func__, action, action->root_change ? 0 : errno);
 	}
-	if (!action || !reformats[type].type)
+	if (!action || !header || !reformats[type].type)
 		return action;
 	_devx_set(in, OPCODE_ALLOC_REFORMAT, IN_OPCODE);
 	_devx_set(in, reformats[type].type, REFORMAT_TYPE);

@@ -66,8 +66,9 @@ static int dump(const char *call, FILE *file, struct choice choice)
 	choice.matcher = choice.rule ? choice.rule->matcher : choice.matcher;
 	choice.table = choice.matcher ? choice.matcher->table : choice.table;
 	domain = choice.table ? choice.table->domain : choice.domain;
-	if (mlx5_check_given(call, "file", file) || mlx5_check_given(call, "the object", domain))
-		return errno;
+	if (!file || !domain)
+		return dr_refuse(NULL, EINVAL, RULE_MISSING_ARGUMENT, call,
+				 "the file or the object is NULL");
 	pthread_mutex_lock(&domain->lock);
 	fprintf(file, "domain %p %s %s\n", (void *)domain, domain->context->device->name,
 		types[domain->type]);

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""What a steering rule does with a packet. libmlx5 lacks these, so creation gives EOPNOTSUPP."""
+"""What a steering rule does with a packet."""
 
 from typing import Iterable, Sequence
 

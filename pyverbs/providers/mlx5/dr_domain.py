@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""The root of steering that software writes. libmlx5 lacks it, so creation gives EOPNOTSUPP.
+"""The root of a program's own steering tables.
 
 A domain has tables, a table has matchers, a matcher has rules, and a rule has actions.
 """

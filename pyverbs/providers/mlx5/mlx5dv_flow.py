@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Flow rules in the firmware's match format. libmlx5 lacks them, so creation gives EOPNOTSUPP."""
+"""Flow rules in the firmware's match format."""
 
 import sys
 from typing import Any, Iterable, Sequence

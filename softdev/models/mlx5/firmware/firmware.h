@@ -162,7 +162,7 @@ void fw_queue_stop(uint16_t creator, union fw_queue *queue);
 int fw_set_status(struct fw_command *command, enum fw_status status, const char *rule);
 
 #define fw_fail(command, status, rule, format, ...)                                                \
-	vb_reject((command)->subject, fw_set_status(command, status, rule), rule,                  \
+	vb_reject((command)->subject, (fw_set_status(command, status, rule), EREMOTEIO), rule,     \
 		  "%s: %s: " format, (command)->caller, (command)->name, ##__VA_ARGS__)
 
 /* 0 if the firmware has no such event. */
