@@ -22,7 +22,7 @@ add_test(NAME cm-mlx5_0
 set_tests_properties(cm-mlx5_0 PROPERTIES TIMEOUT 180
                      ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=1)
 
-add_executable(cm_odd_devices odd_devices.c odd_kernel.c odd_verbs.c)
-target_link_libraries(cm_odd_devices PRIVATE cm_fixture)
+add_executable(cm_odd_devices odd_answers.c odd_devices.c odd_verbs.c)
+target_link_libraries(cm_odd_devices PRIVATE cm_fixture test_kernel)
 add_test(NAME cm-odd-devices COMMAND cm_odd_devices)
 set_tests_properties(cm-odd-devices PROPERTIES TIMEOUT 60)

@@ -86,7 +86,7 @@ static void devices_that_share_a_guid_are_told_apart(void **state)
 
 static void missing_device_node_names_the_module(void **state)
 {
-	host.lacks_node = true;
+	kernel.lacks_cm_node = true;
 	diagnostics_mark();
 	expect_null(rdma_create_event_channel(), ENODEV);
 	expect_diagnostic("/dev/infiniband/rdma_cm", "rdma_ucm");

@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * A mock host under the real librdmacm, for what neither rxe nor shm0 can show: broken and unusual
- * devices, ECE, and a kernel newer than 6.12. It replaces libibverbs' calls, open() and write().
+ * devices, ECE, and a kernel newer than 6.12. It replaces libibverbs' calls, and answers for the
+ * fake kernel.
  */
 #ifndef TESTS_CM_ODD_HOST_H
 #define TESTS_CM_ODD_HOST_H
 
 #include <infiniband/verbs.h>
 #include <stdbool.h>
+
+#include "tests/support/kernel.h"
 
 #define ODD_DEVICES 4
 #define ODD_SERVICE_NAME "storage"
@@ -24,7 +27,6 @@ struct odd_device {
 extern struct odd_host {
 	struct odd_device devices[ODD_DEVICES];
 	struct odd_device *routed; /* every address leads here */
-	bool lacks_node;
 	struct ibv_ece device_ece; /* what a new QP offers; with no vendor, ECE is unsupported */
 	struct ibv_ece peer_ece;   /* the peer accepts every request, with this */
 	struct ibv_ece sent_ece;   /* in the latest request or confirmation */
@@ -33,5 +35,6 @@ extern struct odd_host {
 
 /* Four working InfiniBand devices that librdmacm has not seen before. */
 void odd_host_reset(void);
+int odd_host_answer(int fd, const struct rdma_ucm_cmd_hdr *header);
 
 #endif

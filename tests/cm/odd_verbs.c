@@ -35,6 +35,7 @@ void odd_host_reset(void)
 {
 	static int next_index;
 
+	kernel = (struct fake_kernel){ .cm = odd_host_answer };
 	host = (struct odd_host){ .routed = &host.devices[0] };
 	for (int i = 0; i < ODD_DEVICES; i++) {
 		struct odd_device *device = &host.devices[i];

@@ -3,7 +3,7 @@ target_link_libraries(efa_fixture PUBLIC test_verbs efa)
 
 add_executable(efa-tests main.c completions.c counters.c direct.c older.c queries.c refusals.c
   transfers.c)
-target_link_libraries(efa-tests PRIVATE efa_fixture)
+target_link_libraries(efa-tests PRIVATE test_kernel efa_fixture)
 
 add_executable(efa-workload workload.c)
 target_link_libraries(efa-workload PRIVATE efa_fixture)

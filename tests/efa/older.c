@@ -1,23 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The first EFA on Linux 6.12: this ioctl() takes out of the device's answers what those lack. */
-#include <dlfcn.h>
-#include <sys/ioctl.h>
-
+/* The first EFA on Linux 6.12: the test takes out of the device's answers what those lack. */
 #include "cases.h"
 #include "kernel-headers/efa.h"
+#include "tests/support/kernel.h"
 
-static bool pretending;
-
-static void *driver_response(const struct ib_uverbs_ioctl_hdr *command, size_t size)
+static void *driver_response(struct ib_uverbs_ioctl_hdr *command, size_t size)
 {
-	for (int i = 0; i < command->num_attrs; i++)
-		if (command->attrs[i].attr_id == UVERBS_ATTR_UHW_OUT &&
-		    command->attrs[i].len == size)
-			return u64_to_pointer(command->attrs[i].data);
-	return NULL;
+	const struct ib_uverbs_attr *attr = command_attr(command, UVERBS_ATTR_UHW_OUT);
+
+	return attr && attr->len == size ? u64_to_pointer(attr->data) : NULL;
 }
 
-static void edit_answer(const struct ib_uverbs_ioctl_hdr *command)
+static void edit_answer(struct ib_uverbs_ioctl_hdr *command)
 {
 	struct kabi_efa_context_resp *context = driver_response(command, sizeof(*context));
 	struct kabi_efa_device_resp *device = driver_response(command, sizeof(*device));
@@ -33,32 +27,16 @@ static void edit_answer(const struct ib_uverbs_ioctl_hdr *command)
 		device->device_caps = KABI_EFA_CAP_CQ_WITH_SGID;
 }
 
-int ioctl(int fd, unsigned long request, ...)
+static int answer_as_older(int fd, struct ib_uverbs_ioctl_hdr *command)
 {
-	int (*next)(int, unsigned long, ...) = dlsym(RTLD_NEXT, "ioctl");
-	struct ib_uverbs_ioctl_hdr *command;
-	va_list arguments;
-	int result;
+	int err;
 
-	va_start(arguments, request);
-	command = va_arg(arguments, void *);
-	va_end(arguments);
-	if (!pretending || request != RDMA_VERBS_IOCTL)
-		return next(fd, request, command);
-	if (command->object_id == KABI_OBJECT_COMP_CNTR) {
-		errno = EPROTONOSUPPORT;
-		return -1;
-	}
-	result = next(fd, request, command);
-	if (!result)
+	if (command->object_id == KABI_OBJECT_COMP_CNTR)
+		return EPROTONOSUPPORT;
+	err = kernel_forward(fd, command);
+	if (!err)
 		edit_answer(command);
-	return result;
-}
-
-static int stop_pretending(void *unused)
-{
-	pretending = false;
-	return 0;
+	return err;
 }
 
 /* Aimed at itself. */
@@ -66,8 +44,7 @@ static struct endpoint *open_older(void)
 {
 	struct endpoint *e;
 
-	pretending = true;
-	cleanup_add(&pretending, stop_pretending, "the older device");
+	kernel_intercept(answer_as_older);
 	e = endpoint_open(&(struct endpoint_options){ .type = IBV_QPT_UD, .inline_size = 32 });
 	endpoint_aim(e, &e->local);
 	endpoint_start(e);

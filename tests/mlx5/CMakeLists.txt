@@ -1,17 +1,17 @@
 add_library(mlx5_fixture STATIC fixture.c pair.c steering.c)
 target_link_libraries(mlx5_fixture PUBLIC test_verbs mlx5)
 
-add_executable(mlx5-tests main.c blobs.c buffers.c device.c devx.c flows.c frames.c kernel.c refusals.c
+add_executable(mlx5-tests main.c blobs.c buffers.c device.c devx.c flows.c frames.c refusals.c
   completions.c features.c layouts.c newer.c offloads.c pacing.c played.c posting.c queues.c
   root_flows.c signatures.c tables.c traffic.c work_queues.c)
-target_link_libraries(mlx5-tests PRIVATE mlx5_fixture)
+target_link_libraries(mlx5-tests PRIVATE mlx5_fixture test_kernel)
 
 add_executable(mlx5-sharer sharer.c)
 target_link_libraries(mlx5-sharer PRIVATE mlx5_fixture)
 
-add_executable(mlx5-workload kernel.c played.c workload.c workload_firmware.c workload_raw.c
+add_executable(mlx5-workload played.c workload.c workload_firmware.c workload_raw.c
   workload_rss.c workload_keys.c workload_steering.c workload_tags.c workload_traffic.c)
-target_link_libraries(mlx5-workload PRIVATE mlx5_fixture)
+target_link_libraries(mlx5-workload PRIVATE mlx5_fixture test_kernel)
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What a blob holds, and what a bad one does. sharer.c has the cases with two processes. */
-#include "kernel.h"
+#include "fixture.h"
+#include "kernel-headers/mlx5.h"
+#include "tests/support/kernel.h"
 
 #define HANDLE 0x01020304
 

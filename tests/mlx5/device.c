@@ -2,7 +2,9 @@
 /* Opening and querying; doorbell registers; addresses; memory on the adapter. */
 #include <unistd.h>
 
-#include "kernel.h"
+#include "fixture.h"
+#include "kernel-headers/mlx5.h"
+#include "tests/support/kernel.h"
 
 static int commands_sent;
 

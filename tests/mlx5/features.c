@@ -3,7 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "kernel.h"
+#include "fixture.h"
+#include "kernel-headers/mlx5.h"
+#include "tests/support/kernel.h"
 
 enum {
 	HANDLE = 77,

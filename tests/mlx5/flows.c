@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What flow rules tell the driver about their counters. The test plays the kernel. */
-#include "kernel.h"
+#include "fixture.h"
+#include "kernel-headers/mlx5.h"
+#include "tests/support/kernel.h"
 
 #define EXTENDED(name) (IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_##name)
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What the model never does: PCI atomics, and receives that complete out of order. */
-#include "kernel.h"
+#include "kernel-headers/mlx5.h"
 #include "pair.h"
+#include "tests/support/kernel.h"
 
 #define EXTENDED(name) (IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_##name)
 

@@ -4,7 +4,9 @@
 
 #include <stdio.h>
 
-#include "kernel.h"
+#include "fixture.h"
+#include "kernel-headers/mlx5.h"
+#include "tests/support/kernel.h"
 
 enum {
 	RTS2RTS_QP = 0x505,

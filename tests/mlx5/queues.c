@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "kernel.h"
+#include "kernel-headers/mlx5.h"
 #include "pair.h"
+#include "tests/support/kernel.h"
 
 static struct ibv_qp *try_qp(const struct endpoint *e, enum ibv_qp_type type, struct ibv_qp_cap cap,
 			     struct mlx5dv_qp_init_attr dv)

@@ -2,8 +2,9 @@
 /* The mlx5dv_dr_ calls beyond the root. */
 #include <stdio.h>
 
-#include "kernel.h"
+#include "kernel-headers/mlx5.h"
 #include "steering.h"
+#include "tests/support/kernel.h"
 
 struct scene {
 	struct endpoint *sender, *taker;

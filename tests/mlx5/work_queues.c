@@ -2,7 +2,9 @@
 /* Work queues, indirection tables and RSS. frames.c has their traffic. */
 #include "work_queues.h"
 
-#include "kernel.h"
+#include "fixture.h"
+#include "kernel-headers/mlx5.h"
+#include "tests/support/kernel.h"
 
 static struct endpoint *on_ethernet(void)
 {

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "kernel.h"
+#include "kernel-headers/mlx5.h"
+#include "tests/support/kernel.h"
 #include "workload.h"
 
 #define TSO_HEADER 54

@@ -6,6 +6,10 @@ target_link_libraries(test_support PUBLIC PkgConfig::CMOCKA Threads::Threads ${C
 add_library(test_verbs STATIC device.c endpoint.c frame_bytes.c frames.c owned.c traffic.c)
 target_link_libraries(test_verbs PUBLIC test_support ibverbs)
 
+# test_kernel: the fake kernel, whose answers a suite supplies.
+add_library(test_kernel OBJECT kernel.c)
+target_link_libraries(test_kernel PUBLIC test_support)
+
 # ${WITH_SILENT_KERNEL} COMMAND, under `anyverbs run`, leaves only the libraries' explanations.
 add_library(silent-kernel MODULE silent_kernel.c)
 target_link_libraries(silent-kernel PRIVATE diagnostics)

@@ -10,11 +10,11 @@ file(CONFIGURE OUTPUT ${plugins}/mock.provider CONTENT "driver-id 77\nmodalias t
 file(CONFIGURE OUTPUT ${plugins}/old.provider CONTENT "# A comment\nlater-key 1\nname old*\n")
 file(CONFIGURE OUTPUT ${plugins}/broken.provider CONTENT "name broken*\n")
 
-add_executable(unit main.c mock_kernel.c buffers.c commands.c explanations.c flows.c fork.c
+add_executable(unit main.c mock.c buffers.c commands.c explanations.c flows.c fork.c
                     loading.c netlink.c ${PROJECT_SOURCE_DIR}/common/netlink.c)
 set_target_properties(unit PROPERTIES ENABLE_EXPORTS ON) # the mock stands in for libc's calls
 target_compile_definitions(unit PRIVATE PLUGIN_DIR="${plugins}")
-target_link_libraries(unit PRIVATE test_support ibverbs diagnostics)
+target_link_libraries(unit PRIVATE test_kernel ibverbs diagnostics)
 add_dependencies(unit unit-mock-provider unit-old-provider)
 add_test(NAME unit COMMAND unit)
 set_tests_properties(unit PROPERTIES TIMEOUT 60)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "tests/support/random.h"
-#include "tests/unit/mock_kernel.h"
+#include "tests/unit/mock.h"
 
 static struct ibv_pd *parent_domain(struct ibv_parent_domain_init_attr attr)
 {
@@ -27,7 +27,7 @@ static void heap_buffer_registers_and_exports_its_dmabuf(void **state)
 	int registered_fd = mock_attr(5)->sent.data, fd = ibv_export_buf_dmabuf_fd(buf);
 	struct ibv_mr_init_attr with_iova = { .length = 1, .addr = memory, .buf = buf };
 
-	assert_string_equal(mock.heap, "/dev/dma_heap/system");
+	assert_string_equal(kernel.opened_heap, "/dev/dma_heap/system");
 	expect_method(7, 4, NEW(0), HANDLE(1, mock.pd->handle), VALUE(2, 8, 100), VALUE(3, 8, 200),
 		      VALUE(4, 8, (uintptr_t)memory + 100), VALUE(5, 4, registered_fd),
 		      VALUE(6, 4, 1), POINTER(7, 4), POINTER(8, 4));
@@ -57,16 +57,17 @@ static void confidential_heap_serves_only_a_device_that_bounces(void **state)
 		int fd;
 
 		mock.device.device_cap_flags_ex = (uint64_t)bounces << 41;
-		mock.heap[0] = '\0';
+		kernel.opened_heap[0] = '\0';
 		domain = parent_domain(attr);
-		assert_string_equal(mock.heap, bounces ? "/dev/dma_heap/system_cc_shared" : "");
+		assert_string_equal(kernel.opened_heap,
+				    bounces ? "/dev/dma_heap/system_cc_shared" : "");
 		assert_non_null(ibv_alloc_buf(domain, 1, &buf));
 		fd = ibv_export_buf_dmabuf_fd(buf);
 		expect_error(fd < 0 ? errno : close(fd), bounces ? 0 : ENODATA);
 		ibv_free_buf(buf);
 
 		if (bounces) {
-			mock.no_heap = true;
+			kernel.heap_error = ENOENT;
 			expect_null(ibv_alloc_parent_domain(context, &attr), ENOENT);
 			expect_diagnostic("system_cc_shared");
 		}

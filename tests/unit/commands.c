@@ -2,7 +2,7 @@
 /* The encoding of commands that Soft-RoCE does not have. */
 #include <stdlib.h>
 
-#include "tests/unit/mock_kernel.h"
+#include "tests/unit/mock.h"
 
 static void completion_counter_commands(void **state)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What the core makes of a bare errno from the kernel. */
-#include "tests/unit/mock_kernel.h"
+#include "tests/unit/mock.h"
 
 static void limits_are_named(void **state)
 {

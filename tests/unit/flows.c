@@ -2,7 +2,7 @@
 /* The encoding of work queues, indirection tables, flows and flow counters. */
 #include <unistd.h>
 
-#include "tests/unit/mock_kernel.h"
+#include "tests/unit/mock.h"
 
 static struct ibv_wq *create_wq(void)
 {

@@ -6,7 +6,7 @@
 
 #include "tests/support/cases.h"
 #include "tests/support/random.h"
-#include "tests/unit/mock_kernel.h"
+#include "tests/unit/mock.h"
 
 enum {
 	PAGES = 8, /* one for each bit of an exit status */

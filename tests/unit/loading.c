@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tests/unit/mock_kernel.h"
+#include "tests/unit/mock.h"
 
 static void devices_with_a_provider_are_listed_in_order(void **state)
 {

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Tests of libibverbs against a mock kernel. With --real-heap, dma-bufs come from the real one. */
-#include "tests/unit/mock_kernel.h"
+/* Tests of libibverbs against the fake kernel. With --real-heap, its dma-bufs must be real. */
+#include <unistd.h>
+
+#include "tests/unit/mock.h"
 
 int main(int argc, char **argv)
 {
 	int failures;
 
-	mock.real_heap = argc > 1 && !strcmp(argv[1], "--real-heap");
+	if (argc > 1 && !strcmp(argv[1], "--real-heap"))
+		check(!access("/dev/dma_heap/system", R_OK | W_OK), "there is no dma-heap: %m");
 	mock_start();
 	failures = test_fork(); /* first, while nothing has been registered */
 	failures += test_loading();

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "common/netlink.h"
-#include "tests/unit/mock_kernel.h"
+#include "tests/unit/mock.h"
 
 #define PUT(reply, id, type, value) netlink_put(reply, id, &(type){ value }, sizeof(type))
 

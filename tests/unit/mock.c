@@ -1,23 +1,21 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The mock kernel: libc's calls as libibverbs sees them, and a sysfs in a temporary folder. */
-#undef _FORTIFY_SOURCE /* it would define open() too */
-#include "tests/unit/mock_kernel.h"
+/* The fake kernel's answers for the devices of the unit tests, and their sysfs. */
+#include "tests/unit/mock.h"
 
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
-#include <linux/dma-heap.h>
 #include <linux/netlink.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
+#define NODES "/dev/infiniband/"
 
 struct mock mock;
 
@@ -30,29 +28,12 @@ static struct reply {
 	size_t size;
 } replies[16];
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
-
 /* Character devices that every machine has stand in for the nodes. */
 static const char *redirect(const char *path)
 {
-	if (!strcmp(path, "/dev/infiniband/uverbs0"))
+	if (!strcmp(path, NODES "uverbs0"))
 		return "/dev/null";
-	if (starts_with(path, "/dev/infiniband/"))
-		return "/dev/full";
-	if (!starts_with(path, "/dev/dma_heap/"))
-		return path;
-	snprintf(mock.heap, sizeof(mock.heap), "%s", path);
-	if (mock.no_heap)
-		return "";
-	return mock.real_heap ? "/dev/dma_heap/system" : "/dev/zero";
-}
-
-int open(const char *path, int flags, ...)
-{
-	return openat(AT_FDCWD, redirect(path), flags, 0600);
+	return strncmp(path, NODES, strlen(NODES)) ? path : "/dev/full";
 }
 
 int stat(const char *path, struct stat *status)
@@ -134,14 +115,14 @@ static int new_async_fd(void)
 	return ends[0];
 }
 
-static int execute(struct ib_uverbs_ioctl_hdr *header)
+static int execute(int fd, struct ib_uverbs_ioctl_hdr *header)
 {
+	const int error = refusal;
+
 	record(header);
-	if (refusal) {
-		errno = refusal;
-		refusal = 0;
-		return -1;
-	}
+	refusal = 0;
+	if (error)
+		return error;
 	if (header->object_id == UVERBS_OBJECT_DEVICE)
 		answer_device_method();
 	for (int i = 0; i < header->num_attrs; i++) {
@@ -159,30 +140,6 @@ static int execute(struct ib_uverbs_ioctl_hdr *header)
 		}
 	}
 	return 0;
-}
-
-static int allocate_from_heap(struct dma_heap_allocation_data *request)
-{
-	assert_int_equal(request->fd_flags, O_RDWR | O_CLOEXEC);
-	assert_int_equal(request->heap_flags, 0);
-	assert_int_equal(request->len % sysconf(_SC_PAGESIZE), 0);
-	request->fd = memfd_create("dma-buf", MFD_CLOEXEC);
-	return ftruncate(request->fd, request->len);
-}
-
-int ioctl(int fd, unsigned long request, ...)
-{
-	va_list arguments;
-	void *argument;
-
-	va_start(arguments, request);
-	argument = va_arg(arguments, void *);
-	va_end(arguments);
-	if (request == RDMA_VERBS_IOCTL)
-		return execute(argument);
-	if (request == DMA_HEAP_IOCTL_ALLOC && !mock.real_heap)
-		return allocate_from_heap(argument);
-	return syscall(SYS_ioctl, fd, request, argument);
 }
 
 void mock_refuse(int error)
@@ -271,6 +228,7 @@ void mock_set_present(const char *name, bool present)
 
 void mock_start(void)
 {
+	kernel = (struct fake_kernel){ .verbs = execute, .redirect = redirect, .has_heaps = true };
 	snprintf(sysfs, sizeof(sysfs), "%s/anyverbs-unit-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	check(mkdtemp(sysfs), "cannot make %s", sysfs);
 	for (size_t i = 0; i < ARRAY_SIZE(device_names); i++) {
@@ -321,7 +279,7 @@ int mock_setup(void **state)
 {
 	refusal = 0;
 	memset(replies, 0, sizeof(replies));
-	mock.no_heap = false;
+	kernel.heap_error = 0;
 	mock.core_support = 0;
 	mock.device = (struct ib_uverbs_ex_query_device_resp){
 		.base = { .max_cqe = 1000, .max_qp_wr = 500, .max_sge = 4, .phys_port_cnt = 1 }

@@ -1,16 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The mock host's kernel. It has one id and one unread event at a time, and checks no state. */
-#undef _FORTIFY_SOURCE /* which would define open() in the header */
+/* The mock host's answers. It has one id and one unread event at a time, and checks no state. */
 #include "odd_host.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <rdma/rdma_user_cm.h>
-#include <stdarg.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "common/util.h"
 
@@ -45,32 +40,17 @@ union request {
 	char text[384];
 };
 
-static int channel_fd = -1;
+static int channel_fd;
 static uint64_t owner;
 static uint32_t reported;
 static struct rdma_ucm_event_resp unread;
-
-int open(const char *path, int flags, ...)
-{
-	va_list arguments;
-	mode_t mode;
-
-	if (!strcmp(path, "/dev/infiniband/rdma_cm")) {
-		errno = ENOENT;
-		return host.lacks_node ? -1 : (channel_fd = eventfd(0, EFD_CLOEXEC));
-	}
-	va_start(arguments, flags);
-	mode = flags & O_CREAT ? va_arg(arguments, mode_t) : 0;
-	va_end(arguments);
-	return openat(AT_FDCWD, path, flags, mode);
-}
 
 static int raise_event(uint32_t type, int status, uint64_t arg)
 {
 	unread = (struct rdma_ucm_event_resp){ owner, ID_NUMBER, type, status };
 	unread.ece = (struct rdma_ucm_ece){ host.peer_ece.vendor_id, host.peer_ece.options };
 	memcpy(&unread.param, &arg, sizeof(arg));
-	return syscall(SYS_write, channel_fd, &(uint64_t){ 1 }, sizeof(uint64_t)) < 0 ? errno : 0;
+	return eventfd_write(channel_fd, 1) ? errno : 0;
 }
 
 static int get_event(void *reply)
@@ -161,14 +141,11 @@ static int execute(uint32_t command, const union request *request)
 	}
 }
 
-ssize_t write(int fd, const void *data, size_t size)
+int odd_host_answer(int fd, const struct rdma_ucm_cmd_hdr *header)
 {
-	const struct rdma_ucm_cmd_hdr *header = data;
 	union request request = { .text = { 0 } };
 
-	if (fd != channel_fd)
-		return syscall(SYS_write, fd, data, size);
+	channel_fd = fd;
 	memcpy(&request, header + 1, MIN(header->in, sizeof(request)));
-	errno = execute(header->cmd, &request);
-	return errno ? -1 : (ssize_t)size;
+	return execute(header->cmd, &request);
 }

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A stand-in for the kernel, which records the latest command. It shows the devices mock0, old0,
+ * Answers for the fake kernel, which record the latest command. They show the devices mock0, old0,
  * broken0 and orphan_0 through sysfs. Tests spell out the kernel's numbers on purpose: a name would
  * share any mistake with the library.
  */
-#ifndef TESTS_UNIT_MOCK_KERNEL_H
-#define TESTS_UNIT_MOCK_KERNEL_H
+#ifndef TESTS_UNIT_MOCK_H
+#define TESTS_UNIT_MOCK_H
 
 #include <anyverbs/provider.h>
 
 #include "tests/support/diagnostics.h"
+#include "tests/support/kernel.h"
 
 struct mock_attr {
 	struct ib_uverbs_attr sent;
@@ -28,9 +29,7 @@ extern struct mock {
 	struct ib_uverbs_ex_query_device_resp device;
 	struct ib_uverbs_query_port_resp port;
 	uint64_t core_support;
-	int async_writer; /* the other end of the newest context's async_fd */
-	char heap[64];	  /* the latest dma-heap opened */
-	bool real_heap, no_heap;
+	int async_writer;    /* the other end of the newest context's async_fd */
 	int netlink;	     /* what the next RDMA netlink socket is; with 0, there is none */
 	const char *release; /* NULL: one that does not copy pinned pages at fork */
 
