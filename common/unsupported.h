@@ -40,11 +40,9 @@ static inline void explain_unsupported(const char *name)
 #endif
 
 /* One for each way that a call reports failure. All of them set errno. */
-#define UNSUPPORTED_NULL(name)           UNSUPPORTED_CALL(name, void *, NULL)
-#define UNSUPPORTED_ERRNO(name)          UNSUPPORTED_CALL(name, int, EOPNOTSUPP)
-#define UNSUPPORTED_NEGATIVE_ERRNO(name) UNSUPPORTED_CALL(name, int, -EOPNOTSUPP)
-#define UNSUPPORTED_MINUS_ONE(name)      UNSUPPORTED_CALL(name, ssize_t, -1)
-#define UNSUPPORTED_VOID(name)           UNSUPPORTED_CALL(name, void, )
+#define UNSUPPORTED_NULL(name)      UNSUPPORTED_CALL(name, void *, NULL)
+#define UNSUPPORTED_ERRNO(name)     UNSUPPORTED_CALL(name, int, EOPNOTSUPP)
+#define UNSUPPORTED_MINUS_ONE(name) UNSUPPORTED_CALL(name, ssize_t, -1)
 /* clang-format on */
 
 #endif

@@ -348,11 +348,6 @@ struct place_faults faults_peek(const struct fab_settings *settings, const struc
 	return faults;
 }
 
-const char *fab_folder(const struct fab_subnet *subnet)
-{
-	return subnet->folder;
-}
-
 uint32_t fab_unique_ids_pass(struct fab_subnet *subnet, uint32_t least)
 {
 	uint32_t last = subnet->header->last_id;

@@ -156,9 +156,6 @@ bool fab_process_is_alive(struct fab_subnet *subnet, fab_process_id process);
 /* A word that all may change. It outlasts the process, so its value must say whose it is. */
 _Atomic uint64_t *fab_process_account(struct fab_subnet *subnet, fab_process_id process);
 
-/* The fabric's folder, which only its user can enter. Its files go with the last process. */
-const char *fab_folder(const struct fab_subnet *subnet);
-
 /* A number that no other call on this fabric gives, never 0: names a PD, for one. */
 uint32_t fab_unique_id(struct fab_subnet *subnet);
 

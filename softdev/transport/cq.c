@@ -263,8 +263,3 @@ void fab_cq_moderate(struct fab_cq *cq, uint16_t count, uint16_t period_us)
 	cq->moderation_period_us = period_us;
 	fab_leave(&cq->binding);
 }
-
-struct fab_binding *fab_cq_binding(struct fab_cq *cq)
-{
-	return &cq->binding;
-}

@@ -194,8 +194,6 @@ bool fab_cq_take(struct fab_cq *cq, bool may_work, struct fab_completion *comple
 /* Asks for one completion event, for the next completion or the next solicited or failed one. */
 void fab_cq_arm(struct fab_cq *cq, bool solicited_only);
 
-struct fab_binding *fab_cq_binding(struct fab_cq *cq);
-
 /* With the lock, for a model. `due` says that the request covers an entry that is already there. */
 void fab_cq_arm_locked(struct fab_cq *cq, bool solicited_only, bool due);
 
