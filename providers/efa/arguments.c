@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The checks that the efadv_ calls share, and their structs that grow. */
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "common/rules/checks.h"
 #include "providers/efa/efa.h"
 
 int efa_check_device(const char *call, struct ibv_context *context)
@@ -61,4 +66,18 @@ int efa_struct_out(const char *call, const void *ours, size_t size, size_t oldes
 	memset(theirs, 0, inlen);
 	memcpy(theirs, ours, MIN(size, inlen));
 	return 0;
+}
+
+void efa_explain_dmabuf(const char *call, struct ibv_context *context, int fd, uint64_t offset,
+			uint64_t length, int error)
+{
+	struct rules_refusal why = { context->device->name };
+	struct statfs filesystem = { 0 };
+	struct stat status = { 0 };
+	const bool is_open = !fstatfs(fd, &filesystem) && !fstat(fd, &status);
+	int found = rules_dmabuf(&why, fd, is_open, filesystem.f_type == DMA_BUF_MAGIC);
+
+	found = found ?: rules_dmabuf_range(&why, offset, length, status.st_size);
+	if (found == error)
+		vb_explain(context, why.rule, "%s: %s", call, why.words);
 }

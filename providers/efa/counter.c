@@ -47,7 +47,9 @@ int efa_counter_create(struct ibv_comp_cntr *ibv, const struct ibv_comp_cntr_ini
 	const struct efadv_memory_location *external[2] = { NULL, NULL };
 	struct efa_counter *counter = EFA_OF(counter, ibv);
 	struct kabi_buffer_desc desc[2];
+	const uint64_t serial = vb_last_diagnostic()->serial;
 	struct vb_attrs extra = { 0 };
+	int err;
 
 	if (attr->type != IBV_COMP_CNTR_TYPE_WRS)
 		return vb_reject(ibv->context, EOPNOTSUPP, RULE_CNTR_TYPE,
@@ -59,8 +61,6 @@ int efa_counter_create(struct ibv_comp_cntr *ibv, const struct ibv_comp_cntr_ini
 		external[VB_CNTR_ERRORS] = &dv->err_cntr_ext_mem;
 
 	for (enum vb_cntr_entry entry = VB_CNTR_COMPLETIONS; entry <= VB_CNTR_ERRORS; entry++) {
-		int err;
-
 		place_word(counter, entry, external[entry], &desc[entry]);
 		err = check_word(counter, entry, &desc[entry]);
 		if (err)
@@ -70,7 +70,13 @@ int efa_counter_create(struct ibv_comp_cntr *ibv, const struct ibv_comp_cntr_ini
 		    sizeof(*desc));
 	vb_attrs_in(&extra, KABI_EFA_ATTR_CREATE_COMP_CNTR_ERR_BUFFER, &desc[VB_CNTR_ERRORS],
 		    sizeof(*desc));
-	return vb_cmd_create_comp_cntr(ibv, &extra);
+	err = vb_cmd_create_comp_cntr(ibv, &extra);
+	for (size_t i = 0; err && i < ARRAY_SIZE(desc) && vb_last_diagnostic()->serial == serial;
+	     i++)
+		if (desc[i].type == KABI_BUFFER_TYPE_DMABUF)
+			efa_explain_dmabuf("efadv_create_comp_cntr", ibv->context, desc[i].fd,
+					   desc[i].addr, desc[i].length, err);
+	return err;
 }
 
 /* The core reads every word that has an address. */

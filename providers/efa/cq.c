@@ -43,17 +43,21 @@ static int check_external(const struct efa_cq *cq, const struct efadv_cq_init_at
 			 dv->ext_mem_dmabuf.length, cq->sub_cq_count, cq->depth, needed);
 }
 
-static void explain_external(const struct efa_cq *cq, const struct efadv_cq_init_attr *dv)
+static void explain_external(const struct efa_cq *cq, const struct efadv_cq_init_attr *dv,
+			     int error)
 {
 	const uint64_t offset = dv->ext_mem_dmabuf.offset, length = dv->ext_mem_dmabuf.length;
 
-	if (offset % getpagesize() + length > (uint64_t)getpagesize())
+	if (error == EINVAL && offset % getpagesize() + length > (uint64_t)getpagesize())
 		vb_explain(
 			cq->base.ibv.context, RULE_EFA_CQ_SCATTERED,
 			"efadv_create_cq: the driver refuses %" PRIu64 " bytes at offset %" PRIu64
 			"; they must lie within the dma-buf and be physically contiguous, as in a "
 			"huge page or a GPU's memory",
 			length, offset);
+	else
+		efa_explain_dmabuf("efadv_create_cq", cq->base.ibv.context, dv->ext_mem_dmabuf.fd,
+				   offset, length, error);
 }
 
 static int create_in_kernel(struct efa_cq *cq, struct ibv_cq_init_attr_ex *attr,
@@ -79,8 +83,8 @@ static int create_in_kernel(struct efa_cq *cq, struct ibv_cq_init_attr_ex *attr,
 	}
 	attr->cqe = cq->depth;
 	err = vb_cmd_create_cq(&cq->base.ibv, attr, &extra);
-	if (err == EINVAL && cq->is_external && vb_last_diagnostic()->serial == serial)
-		explain_external(cq, dv);
+	if (err && cq->is_external && vb_last_diagnostic()->serial == serial)
+		explain_external(cq, dv, err);
 	return err;
 }
 

@@ -12,11 +12,19 @@ static int pd_alloc(struct ibv_pd *pd)
 
 static int ah_create(struct ibv_ah *ah, struct ibv_ah_attr *attr)
 {
+	const uint64_t serial = vb_last_diagnostic()->serial;
 	struct kabi_efa_ah_resp resp = { 0 };
 	struct vb_attrs extra = { 0 };
 	int err = vb_cmd_create_ah(ah, attr,
 				   vb_attrs_driver_data(&extra, NULL, 0, &resp, sizeof(resp)));
 
+	/* The core explains a bad port or source. What is left is the device's own check. */
+	if (err == EINVAL && vb_last_diagnostic()->serial == serial && attr->is_global &&
+	    attr->port_num == 1 && !attr->grh.sgid_index)
+		vb_explain(ah->context, RULE_EFA_AH_GID,
+			   "ibv_create_ah: %s refuses the dgid; it must be that of an EFA adapter "
+			   "which it can reach",
+			   ah->context->device->name);
 	EFA_OF(ah, ah)->number = resp.efa_address_handle;
 	return err;
 }

@@ -137,6 +137,10 @@ int efa_struct_in(const char *call, void *ours, size_t size, size_t oldest, cons
 int efa_struct_out(const char *call, const void *ours, size_t size, size_t oldest, void *theirs,
 		   uint32_t inlen);
 #define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
+/* After the kernel has refused a range of a dma-buf: says why, if it finds a cause of that error.
+ */
+void efa_explain_dmabuf(const char *call, struct ibv_context *context, int fd, uint64_t offset,
+			uint64_t length, int error);
 
 /* mapping.c */
 int efa_map(struct efa_mapping *mapping, struct ibv_context *context, uint64_t key, uint32_t offset,

@@ -164,9 +164,10 @@ static void fail_target(struct lane *lane, const struct packet *packet,
 		receiver->endpoint->state = IBV_QPS_ERR;
 		return;
 	}
-	counter_count(qp->counters[operation->counted_remotely], false, 0);
+	/* Such a QP goes on, and EFA has no event by which to count the refusal. */
 	if (is_connectionless(route_transport(packet->route)))
 		return;
+	counter_count(qp->counters[operation->counted_remotely], false, 0);
 	if (!answer.is_reported)
 		events_raise(&qp->init.events,
 			     invalid ? IBV_EVENT_QP_REQ_ERR : IBV_EVENT_QP_ACCESS_ERR);

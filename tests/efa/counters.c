@@ -104,6 +104,32 @@ CASE(each_word_counts_in_each_kind_of_memory)
 	}
 }
 
+/* The device has no event for it. */
+CASE(a_refused_write_is_no_error_at_its_target)
+{
+	struct ibv_qp_attach_comp_cntr_attr attach = {
+		.op_mask = IBV_QP_ATTACH_COMP_CNTR_OP_REMOTE_RDMA_WRITE
+	};
+	struct ibv_comp_cntr *counter;
+	struct ibv_pd *pd;
+	struct endpoint *e;
+
+	need_capability(COMP_CNTR);
+	pd = own(ibv_alloc_pd(device_open()));
+	counter = own(create(pd->context, &(struct efadv_comp_cntr_init_attr){ 0 }));
+	e = srd_open(SRD(.pd = pd));
+	expect_ok(ibv_qp_attach_comp_cntr(e->qp, counter, &attach));
+	endpoint_aim(e, &e->local);
+	endpoint_start(e);
+	post_built(e, IBV_WR_RDMA_WRITE, 1, 0, 8);
+	expect_sent(e, 1);
+	e->remote.memory += e->size;
+	post_built(e, IBV_WR_RDMA_WRITE, 2, 0, 8);
+	expect_completion(e->send_cq, 2, IBV_WC_REM_ACCESS_ERR);
+	expect_count(ibv_read_comp_cntr, counter, LIBRARY, NULL, 1);
+	expect_count(ibv_read_err_comp_cntr, counter, LIBRARY, NULL, 0);
+}
+
 CASE(counter_refuses_bad_attributes)
 {
 	struct ibv_comp_cntr_init_attr bytes = { .type = IBV_COMP_CNTR_TYPE_BYTES }, plain = { 0 };
@@ -124,4 +150,7 @@ CASE(counter_refuses_bad_attributes)
 	};
 	dv.err_cntr_ext_mem.ptr = (uint8_t *)test_memory(16) + 4;
 	expect_not_created(create(context, &dv), EINVAL, "cntr-word-alignment");
+	dv.err_cntr_ext_mem = (struct efadv_memory_location){ .type = EFADV_MEMORY_LOCATION_DMABUF,
+							      .dmabuf.fd = context->async_fd };
+	expect_not_created(create(context, &dv), EINVAL, "dmabuf-fd-wrong");
 }

@@ -129,9 +129,9 @@ CASE(external_cq_must_be_physically_contiguous)
 	const size_t length = 4 * (size_t)getpagesize();
 
 	need_capability(CQ_WITH_EXT_MEM_DMABUF);
-	expect_not_created(
-		try_external_cq(device_open(), own_dmabuf(CQ_OFFSET + length), NULL, length),
-		EINVAL, "efa-cq-scattered");
+	expect_not_created(try_external_cq(device_open(), own_scattered_dmabuf(CQ_OFFSET + length),
+					   NULL, length),
+			   EINVAL, "efa-cq-scattered");
 }
 
 static bool any_entry_has_length(const uint8_t *ring, uint8_t length)

@@ -10,6 +10,15 @@ static void expect_working(struct pair p)
 	expect_received(p.b, 1001);
 }
 
+CASE(an_address_handle_needs_a_gid_that_an_adapter_has)
+{
+	struct ibv_pd *pd = own(ibv_alloc_pd(device_open()));
+	struct ibv_ah_attr path = port_address(pd->context);
+
+	path.grh.dgid.raw[15] ^= 1;
+	expect_not_created(ibv_create_ah(pd, &path), EINVAL, "efa-ah-gid");
+}
+
 /* Changes one thing in attributes that work. */
 #define expect_no_qp(e, change, error, rule)                                                       \
 	do {                                                                                       \

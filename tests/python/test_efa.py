@@ -2,7 +2,9 @@
 """pyverbs.providers.efa, on efa_0."""
 
 import errno
+import fcntl
 import gc
+import mmap
 import os
 import struct
 import unittest
@@ -21,6 +23,19 @@ from pyverbs.qp import QPAttachCompCntrAttr, QPAttr, QPCap, QPInitAttrEx
 from pyverbs.wr import SGE, RecvWR
 
 QKEY = 7
+HEAP, DMA_HEAP_IOCTL_ALLOC = "/dev/dma_heap/system", 0xc0184800
+
+
+def make_dmabuf(size):
+    """A real one, if the kernel gives us any. The model also takes a memfd."""
+    if not os.access(HEAP, os.R_OK):
+        fd = os.memfd_create("dma-buf")
+        os.ftruncate(fd, size)
+        return fd
+    request = struct.Struct("QIIQ")
+    with open(HEAP, "rb") as heap:
+        answer = fcntl.ioctl(heap, DMA_HEAP_IOCTL_ALLOC, request.pack(size, 0, os.O_RDWR, 0))
+    return request.unpack(answer)[1]
 
 
 class Case(unittest.TestCase):
@@ -140,8 +155,7 @@ class Counters(Case):
         self.assertRaises(PyverbsUserError, self.counter, attr)
 
     def test_defect_5_words_can_be_in_a_dmabuf(self):
-        with open(os.memfd_create("dma-buf"), "r+b", buffering=0) as dmabuf:
-            dmabuf.truncate(8192)
+        with open(make_dmabuf(8192), "r+b", buffering=0) as dmabuf:
             attr = efa.EfaCompCntrInitAttr()
             attr.set_comp_ext_mem_dmabuf(dmabuf.fileno(), 4096 + 16)
             attr.set_err_ext_mem_dmabuf(dmabuf.fileno(), 4096 + 24)
@@ -150,7 +164,8 @@ class Counters(Case):
             del attr
             self.count_a_send(counter)
             counter.inc_err(3)
-            self.assertEqual(struct.unpack("QQ", os.pread(dmabuf.fileno(), 16, 4096 + 16)), (1, 3))
+            with mmap.mmap(dmabuf.fileno(), 8192) as view:
+                self.assertEqual(struct.unpack_from("QQ", view, 4096 + 16), (1, 3))
         self.assertEqual((counter.read(), counter.read_err()), (1, 3))
 
     def test_bad_words_are_refused(self):

@@ -14,4 +14,7 @@ struct dmabuf {
 /* Zeroed and mapped. Where there is no dma-heap it is a memfd, which only a model accepts. */
 struct dmabuf *own_dmabuf(size_t size);
 
+/* One in which no page follows the one before. It is not mapped for use. */
+struct dmabuf *own_scattered_dmabuf(size_t size);
+
 #endif
