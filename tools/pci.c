@@ -16,8 +16,6 @@
 #include "tools/command.h"
 #include "tools/run.h"
 
-static const int ending_signals[] = { SIGHUP, SIGINT, SIGTERM };
-
 /* For the signal handler. */
 static struct sockaddr_un address = { .sun_family = AF_UNIX };
 static volatile sig_atomic_t listener = -1, client = -1, ending_signal;
@@ -85,6 +83,17 @@ static void end_service(int number)
 	errno = saved_errno;
 }
 
+static void catch_signals(void)
+{
+	static const int endings[] = { SIGHUP, SIGINT, SIGTERM };
+	struct sigaction old, action = { .sa_handler = end_service, .sa_flags = SA_RESTART };
+
+	signal(SIGPIPE, SIG_IGN); /* a client may give a pipe for an eventfd */
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (!sigaction(endings[i], NULL, &old) && old.sa_handler != SIG_IGN)
+			sigaction(endings[i], &action, NULL);
+}
+
 /* Gives an errno. Whoever connects becomes a host of the fabric, so only this user may. */
 static int accept_client(void)
 {
@@ -117,10 +126,7 @@ static int pci_main(int argc, char **argv)
 	settings = *fab_run_settings();
 	settings.host = settings.addresses = NULL; /* not an outer run's */
 	device = parse_options(argc, argv, &settings);
-	signal(SIGPIPE, SIG_IGN);
-	for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++)
-		if (signal(ending_signals[i], end_service) == SIG_IGN)
-			signal(ending_signals[i], SIG_IGN);
+	catch_signals();
 	fab_sweep(&settings);
 	if (pci_adapter_init(&adapter, &host, device, &settings) ||
 	    pci_function_open(&function, device, &adapter))

@@ -34,13 +34,37 @@ void expect_logged_at(struct place place, struct client *client, const char *wor
 		 text);
 }
 
-int server_wait(struct client *client)
+pid_t command_start(int log, const char *const *arguments)
+{
+	const char *command = getenv("COMMAND");
+	pid_t pid;
+
+	check(command, "COMMAND must name the anyverbs command");
+	pid = fork();
+	if (pid)
+		return pid;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	dup2(log, STDERR_FILENO);
+	unsetenv("LD_PRELOAD");
+	setenv("ANYVERBS_LOG", "all", 1);
+	execv(command, (char *const *)arguments);
+	_exit(127);
+}
+
+int command_wait(pid_t pid)
 {
 	int status;
 
-	wait_until(waitpid(client->server, &status, WNOHANG) == client->server);
-	client->server = 0;
+	wait_until(waitpid(pid, &status, WNOHANG) == pid);
 	return status;
+}
+
+int server_wait(struct client *client)
+{
+	const pid_t server = client->server;
+
+	client->server = 0;
+	return command_wait(server);
 }
 
 static int end_client(void *object)
@@ -64,10 +88,8 @@ static int end_client(void *object)
 struct client *server_start(const char *device, const char *host)
 {
 	struct client *client = test_memory(sizeof(*client));
-	const char *command = getenv("COMMAND");
 	int log;
 
-	check(command, "COMMAND must name the anyverbs command");
 	strcpy(client->folder, "/tmp/anyverbs-pci-XXXXXX");
 	check(mkdtemp(client->folder), "mkdtemp: %m");
 	snprintf(client->path, sizeof(client->path), "%s/socket", client->folder);
@@ -75,14 +97,8 @@ struct client *server_start(const char *device, const char *host)
 	client->log = open(client->path, O_RDONLY | O_CLOEXEC);
 	unlink(client->path);
 	client->socket = -1;
-	client->server = fork();
-	if (!client->server) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		dup2(log, STDERR_FILENO);
-		execlp("env", "env", "-u", "LD_PRELOAD", "ANYVERBS_LOG=all", command, "pci",
-		       "--device", device, "--host", host, "--socket", client->path, NULL);
-		_exit(127);
-	}
+	client->server = command_start(log, ARGUMENTS("pci", "--device", device, "--host", host,
+						      "--socket", client->path));
 	close(log);
 	cleanup_add(client, end_client, "a server");
 	wait_until(!access(client->path, F_OK));

@@ -73,6 +73,11 @@ struct client {
 	char folder[32], path[48];
 };
 
+/* The command, with no preload, and with all its diagnostics in `log`. */
+pid_t command_start(int log, const char *const *arguments);
+#define ARGUMENTS(...) ((const char *const[]){ "anyverbs", __VA_ARGS__, NULL })
+int command_wait(pid_t pid); /* gives the status, as wait() does */
+
 /* The test owns it, and the server must then end well. It is a host of the test's fabric. */
 struct client *server_start(const char *device, const char *host);
 void client_connect(struct client *client);
@@ -80,7 +85,6 @@ void client_connect(struct client *client);
 /* Those two, and the agreement on a version. */
 struct client *client_open(const char *device, const char *host);
 
-/* Gives the status, as wait() does. */
 int server_wait(struct client *client);
 
 /* What the server has printed since the last call has this rule, or these words. */

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The EFA function. This process plays a guest, and is also a preloaded host on its fabric. */
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "client.h"
@@ -528,16 +526,9 @@ CASE(a_killed_server_fails_its_peers_requests_and_can_be_replaced)
 
 static void inject(const char *fault)
 {
-	pid_t pid = fork();
-	int status;
-
-	if (!pid) {
-		execlp("sh", "sh", "-c", "exec \"$COMMAND\" fault \"$0\" --at removed", fault,
-		       NULL);
-		_exit(127);
-	}
-	wait_until(waitpid(pid, &status, WNOHANG) == pid);
-	assert_int_equal(status, 0);
+	assert_int_equal(command_wait(command_start(STDERR_FILENO,
+						    ARGUMENTS("fault", fault, "--at", "removed"))),
+			 0);
 }
 
 CASE(a_removed_device_reports_a_fatal_error_and_makes_nothing)

@@ -232,16 +232,10 @@ CASE(a_second_server_leaves_the_firsts_socket_alone)
 {
 	struct client *first = server_start("efa", "guest");
 	int status;
-	pid_t pid;
 
 	stderr_capture_start();
-	pid = fork();
-	if (!pid) {
-		execlp("sh", "sh", "-c", "exec \"$COMMAND\" pci --device efa --socket \"$0\"",
-		       first->path, NULL);
-		_exit(127);
-	}
-	wait_until(waitpid(pid, &status, WNOHANG) == pid);
+	status = command_wait(command_start(
+		STDERR_FILENO, ARGUMENTS("pci", "--device", "efa", "--socket", first->path)));
 	check(strstr(stderr_capture_stop(), "it exists"), "the second server did not say why");
 	assert_int_equal(status, W_EXITCODE(1, 0));
 	client_connect(first);

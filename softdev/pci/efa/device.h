@@ -22,6 +22,7 @@ enum {
 	EFA_PCI_QPS = 1024,
 	EFA_PCI_CQS = 3072,
 	EFA_PCI_EQS = 32,
+	EFA_PCI_MRS = 8192, /* an eighth of the short keys, which all hosts share */
 	EFA_PCI_OF_A_KIND = 0xffff,
 	EFA_PCI_EQ_DEPTH = 4096,    /* room for an event from every CQ */
 	EFA_PCI_MR_PAGES = 1 << 25, /* over all MRs, since their lists take the server's memory */

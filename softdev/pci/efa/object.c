@@ -9,7 +9,7 @@ static const struct {
 	uint32_t limit;
 } kinds[EFA_KINDS] = {
 	[EFA_QP] = { "QP", EFA_PCI_QPS },	  [EFA_COUNTER] = { "counter", EFA_PCI_OF_A_KIND },
-	[EFA_CQ] = { "CQ", EFA_PCI_CQS },	  [EFA_MR] = { "MR", EFA_PCI_OF_A_KIND },
+	[EFA_CQ] = { "CQ", EFA_PCI_CQS },	  [EFA_MR] = { "MR", EFA_PCI_MRS },
 	[EFA_EQ] = { "EQ", EFA_PCI_EQS },	  [EFA_PD] = { "PD", EFA_PCI_OF_A_KIND },
 	[EFA_UAR] = { "UAR", EFA_PCI_OF_A_KIND },
 };
