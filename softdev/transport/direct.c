@@ -341,16 +341,20 @@ bool share_help(struct lane *lane)
 
 /* ---- Choosing the path ---- */
 
+__attribute__((noinline)) bool direct_link_keeps_pace(struct peer *peer)
+{
+	return race_goes_on(&peer->race, peer->out[LINK_REQUESTS].data_head, monotonic_ns());
+}
+
 /*
- * A system call for each short request is the quickest way for one, and the slowest for a stream.
+ * A system call for each request is the quickest way for one, and the slowest for a stream.
  * A stream moves to the link only once the target has shown that it is awake, for a direct copy
  * works even if it is stopped.
  */
-static bool is_for_link(struct fab_qp *qp)
+static bool is_for_link(struct fab_qp *qp, uint64_t now)
 {
 	struct peer *peer = qp->peer;
 	struct streak *streak = &peer->streak;
-	uint64_t now = monotonic_ns();
 	bool is_long = streak->length >= STREAK;
 	bool was_streaming = is_long && now - streak->streamed_at < STREAM_PAUSE_NS;
 	/* An answer to an earlier burst's invitation says nothing of the target now. */
@@ -361,6 +365,8 @@ static bool is_for_link(struct fab_qp *qp)
 
 	streak->last_qpn = qp->number;
 	if (was_streaming || (is_invited && !(peer->record->news & NEWS_STREAM))) {
+		if (!was_streaming)
+			race_start(&peer->race, peer->out[LINK_REQUESTS].data_head, now);
 		streak->streamed_at = now;
 		streak->length = link_in_flight(&peer->out[LINK_REQUESTS]) ? STREAK : STREAK - 1;
 		streak->is_invited = false;
@@ -384,8 +390,14 @@ static __attribute__((noinline)) enum step copy_by_kernel(struct fab_qp *qp,
 	struct lane *lane = qp->binding.lane;
 	uint32_t offset = qp->direct.copied, size = MIN(request->length - offset, SLICE);
 	bool is_short = request->length < STREAMED_REQUEST;
+	bool is_raced = is_short && request->length >= LONG_REQUEST;
+	struct peer *peer = qp->peer;
+	uint64_t start;
 
-	if (!process_is_in_reach(lane->lanes->memory, range.owner) || (is_short && is_for_link(qp)))
+	if (!process_is_in_reach(lane->lanes->memory, range.owner))
+		return STEP_PROCEED;
+	start = monotonic_ns();
+	if (is_short && !(is_raced && race_bans_link(&peer->race, start)) && is_for_link(qp, start))
 		return STEP_PROCEED;
 	if (!is_short && !qp->direct.has_started && can_be_shared(qp, request) &&
 	    share_is_free(lane))
@@ -398,7 +410,9 @@ static __attribute__((noinline)) enum step copy_by_kernel(struct fab_qp *qp,
 	*budget -= MAX(size, LONG_REQUEST);
 	qp->direct.copied += size;
 	if (is_short)
-		qp->peer->streak.last_ended = monotonic_ns();
+		peer->streak.last_ended = monotonic_ns();
+	if (is_raced)
+		race_note_copy(&peer->race, size, peer->streak.last_ended - start);
 	return STEP_NEXT;
 }
 

@@ -6,6 +6,7 @@
 #include "softdev/link/link.h"
 #include "softdev/transport/operations.h"
 #include "softdev/transport/proxy.h"
+#include "softdev/transport/race.h"
 #include "softdev/transport/rq.h"
 
 enum {
@@ -57,7 +58,7 @@ struct peer {
 	uint64_t next_nudge;	    /* 0 while it takes them */
 	struct fab_qp *sole_sender; /* a QP that is part way through the receive of its receiver */
 
-	/* Of short reads and writes; see direct.c */
+	/* Of reads and writes under STREAMED_REQUEST; see direct.c */
 	struct streak {
 		uint32_t length; /* in copies or packets, with no pause between them */
 		uint32_t last_qpn;
@@ -65,6 +66,7 @@ struct peer {
 		uint64_t streamed_at; /* when the link was last chosen */
 		bool is_invited;      /* we have sent it NEWS_STREAM */
 	} streak;
+	struct race race;
 
 	/* Of datagrams; see backlog.c */
 	struct backlog {

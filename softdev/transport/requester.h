@@ -92,9 +92,12 @@ enum {
 	STREAMED_REQUEST = 256 << 10,
 };
 
+/* Whether the stream on a peer's link is doing better than the kernel would. */
+bool direct_link_keeps_pace(struct peer *peer);
+
 /*
  * A short request follows those that are on the link, and so does its immediate data. A longer one
- * follows only a stream, and not to a buffer.
+ * follows only a stream that keeps pace, and not to a buffer.
  */
 static inline bool direct_leaves_to_link(struct fab_qp *qp, const struct fab_request *request)
 {
@@ -102,7 +105,8 @@ static inline bool direct_leaves_to_link(struct fab_qp *qp, const struct fab_req
 		    ? !qp->in_flight && !operations[request->opcode].immediate
 		    : request->length >= STREAMED_REQUEST || !qp->in_flight ||
 			      !qp->peer->streak.streamed_at ||
-			      request->rkey == qp->direct.mapped_key)
+			      request->rkey == qp->direct.mapped_key ||
+			      !direct_link_keeps_pace(qp->peer))
 		return false;
 	qp->peer->streak.length++;
 	return true;

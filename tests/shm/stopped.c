@@ -136,6 +136,47 @@ static void short_write_reaches_a_target_that_stopped_after_a_burst(void **state
 	peer_join(&target);
 }
 
+/* Each stop makes the link fall behind, so the stream changes its path with requests in flight. */
+static void stream_keeps_its_order_while_the_target_stops_and_goes(void **state)
+{
+	enum {
+		SIZE = 100003,
+		PAIRS = 16,
+		ROUNDS = 12,
+		BURSTS = 4,
+	};
+	struct endpoint_options options = { .size = 2 * PAIRS * SIZE, .depth = 2 * PAIRS };
+	struct request request;
+	struct endpoint *e;
+	struct peer target;
+
+	peer_fork(&target, be_long_target, &options);
+	e = endpoint_open(&options);
+	endpoint_connect_peer(e, &target);
+	for (int round = 0; round < ROUNDS * BURSTS; round++) {
+		for (int i = 0; i < PAIRS; i++)
+			fill_pattern(e->memory + i * SIZE, SIZE, round * PAIRS + i);
+		/* All go through one place, so each read must come between two writes. */
+		for (int i = 0; i < 2 * PAIRS; i++) {
+			request_init(&request, e, i % 2 ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE, i,
+				     0, SIZE);
+			request.sge = endpoint_sge(e, (i / 2 + i % 2 * PAIRS) * SIZE, SIZE);
+			request_post(&request, e);
+		}
+		if (round % BURSTS == BURSTS - 1) {
+			stop(&target);
+			sleep_ms(1);
+			expect_ok(kill(target.pid, SIGCONT));
+		}
+		for (int i = 0; i < 2 * PAIRS; i++)
+			expect_sent(e, i);
+		for (int i = 0; i < PAIRS; i++)
+			expect_pattern(e->memory + (PAIRS + i) * SIZE, SIZE, round * PAIRS + i);
+	}
+	peer_meet(&target);
+	peer_join(&target);
+}
+
 struct loan {
 	uint32_t pd, mr;
 	uint64_t address;
@@ -212,6 +253,8 @@ int main(void)
 		cmocka_unit_test_teardown(burst_of_short_writes_reaches_a_stopped_target,
 					  cleanup_all),
 		cmocka_unit_test_teardown(short_write_reaches_a_target_that_stopped_after_a_burst,
+					  cleanup_all),
+		cmocka_unit_test_teardown(stream_keeps_its_order_while_the_target_stops_and_goes,
 					  cleanup_all),
 		cmocka_unit_test_teardown(stopped_owner_of_an_imported_mr_holds_up_no_post,
 					  cleanup_all),

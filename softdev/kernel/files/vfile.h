@@ -53,9 +53,10 @@ enum {
 	VFILE_WAIT = -1
 };
 
-/* Embed it, zeroed, and set ops. From references on it is the descriptor table's. */
+/* A sparse file of at least this size is given a position by which it can be recognised. */
 #define VFILE_HUGE_SIZE ((off_t)1 << 59)
 
+/* Embed it, zeroed, and set ops. From references on it is the descriptor table's. */
 struct vfile {
 	const struct vfile_ops *ops;
 	uint8_t direct_read; /* if set, a read with this much room may go straight to the kernel */
