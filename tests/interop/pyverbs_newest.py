@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Compares our binding with the one in Debian unstable, both running on our libraries."""
+"""Compares our binding with the one in Debian unstable, and runs that one's whole test suite."""
 
 import argparse
 import difflib
 import os
+import re
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from harness import TARGETS, Failure
@@ -14,7 +16,18 @@ from pyverbs_suite import PYTHON, SECONDS, SUITE, Demand, cases, judge, unpack_s
 
 TOP = Path(__file__).resolve().parents[2]
 RECORD = TOP / "tests/python/interface.txt"
-LEAST_PASSES = {"shm0": 180, "mlx5_0": 200, "efa_0": 80}
+LEAST_PASSES = {"shm0": 180, "shm0-ethernet": 180, "efa_0": 80, "mlx5_0": 200,
+                "mlx5_0-ethernet": 250}
+
+# The real devlink asks the kernel, which has never heard of a software device, and the suite takes
+# its failure for an error. This says what is true of the device, so that the suite can choose.
+DEVLINK = """#!/bin/sh
+case "$*" in
+"dev eswitch show "*) echo "$4: mode legacy" ;;
+"dev param show "*" name enable_roce") echo "$4: name enable_roce cmode driverinit value true" ;;
+*) exit 1 ;;
+esac
+"""
 
 
 def their_python(root: Path) -> list[str]:
@@ -48,25 +61,38 @@ def check_interface(build: Path, theirs: list[str], rewrite: bool) -> None:
     print("signatures, defaults, constants and exceptions agree")
 
 
-def check_suite(build: Path, theirs: list[str], scratch: Path, device: str) -> None:
+def print_skips(record: str) -> None:
+    """A reason that quotes a diagnostic is counted without it."""
+    reasons = Counter(re.findall(r"^skipped \S+ (.*?)(?:\. Errno:.*)?$", record, re.M))
+    for reason, count in reasons.most_common():
+        print(f"{count:8} {reason}")
+
+
+def check_suite(build: Path, theirs: list[str], scratch: Path, target: str) -> None:
+    """No case may fail on our binding, and it must pass all that theirs does."""
     def record_of(python: list[str]) -> str:
-        run(build, device, [*python, f"{scratch}/tests/record.py", f"{scratch}/record", "--dev",
-                            device], PATH=f"{scratch}:{os.environ['PATH']}",
+        run(build, target, [*python, f"{scratch}/tests/record.py", f"{scratch}/record", "--dev",
+                            TARGETS[target].device], PATH=f"{scratch}:{os.environ['PATH']}",
             WITNESS_REPORT=os.devnull)
         return (scratch / "record").read_text()
 
-    baseline = record_of(theirs)
-    failed = cases(baseline, "failed")
-    print(f"{device}, on Debian's binding: ", end="")
-    passed = judge(baseline, Demand(LEAST_PASSES[device], may_fail=failed))
-    print(f"{device}, on our binding: ", end="")
-    judge(record_of([PYTHON, "-B"]), Demand(len(passed), passed, failed))
+    print(f"{target}, on our binding: ", end="")
+    record = record_of([PYTHON, "-B"])
+    passed = judge(record, Demand(LEAST_PASSES[target]))
+    print_skips(record)
+    print(f"{target}, on Debian's binding: ", end="", flush=True)
+    record = record_of(theirs)
+    baseline = Demand(LEAST_PASSES[target], may_fail=cases(record, "failed"))
+    if missing := judge(record, baseline) - passed:
+        raise Failure("these pass only there: " + " ".join(sorted(missing)))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--record", action="store_true", help=f"rewrite {RECORD.name} first")
+    parser.add_argument("--target", action="append", choices=LEAST_PASSES,
+                        help="run the suite only on this")
     args = parser.parse_args()
     root = Path(subprocess.check_output([TOP / "scripts/debian-prefix", "sid", "python3-pyverbs",
                                          "python3-scapy"], text=True).strip())
@@ -75,11 +101,10 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name)
             unpack_suite(scratch / "tests", root / SUITE.relative_to("/"))
-            # The suite asks `rdma link` for a port's interface, and sysfs if it lists none.
-            (scratch / "rdma").write_text("#!/bin/sh\necho []\n")
-            (scratch / "rdma").chmod(0o755)
-            for device in LEAST_PASSES:
-                check_suite(args.build, their_python(root), scratch, device)
+            (scratch / "devlink").write_text(DEVLINK)
+            (scratch / "devlink").chmod(0o755)
+            for target in args.target or LEAST_PASSES:
+                check_suite(args.build, their_python(root), scratch, target)
     except Failure as failure:
         print(f"failed: {failure}")
         return 1

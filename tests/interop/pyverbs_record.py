@@ -1,16 +1,19 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Placed in a copy of rdma-core's suite, runs it and writes each case's outcome to a file.
+"""In a copy of rdma-core's suite, runs run_tests.py and writes each case's outcome to a file.
 
 usage: record.py FILE [THE SUITE'S OPTIONS]
 """
 
-import importlib
 import os
 import random
 import re
+import runpy
 import sys
 import unittest
+from contextlib import suppress
 from pathlib import Path
+
+RECORD = Path(sys.argv[1])
 
 
 class Recorder(unittest.TextTestResult):
@@ -26,6 +29,14 @@ class Recorder(unittest.TextTestResult):
         super().addSuccess(test)
         self.passed.append(test)
 
+    def stopTestRun(self) -> None:
+        outcomes = [("passed", test, "") for test in self.passed]
+        outcomes += [("failed", test, "") for test, _ in self.failures + self.errors]
+        outcomes += [("skipped", test, reason) for test, reason in self.skipped]
+        RECORD.write_text("".join(f"{outcome} {test.id().removeprefix('tests.')} {reason}\n"
+                                  for outcome, test, reason in outcomes) +
+                          f"binding {sys.modules['pyverbs'].__file__}\n")
+
 
 def report_libraries() -> None:
     """Python loads them after the witness has looked."""
@@ -36,20 +47,14 @@ def report_libraries() -> None:
 
 
 def main() -> None:
-    record = Path(sys.argv.pop(1))
-    sys.path.append(str(Path(__file__).resolve().parent.parent))
-    importlib.import_module("args_parser").parser.parse_args()
-    suite = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module("tests"))
-    result = unittest.TextTestRunner(verbosity=2, resultclass=Recorder).run(suite)
-    assert isinstance(result, Recorder)
+    folder = Path(__file__).resolve().parent
+    sys.path.append(str(folder.parent))
+    sys.argv[1] = "--verbose"
+    RECORD.unlink(missing_ok=True)
+    unittest.TextTestRunner.resultclass = Recorder
+    with suppress(SystemExit):
+        runpy.run_path(str(folder / "run_tests.py"))
     report_libraries()
-
-    outcomes = [("passed", test, "") for test in result.passed]
-    outcomes += [("failed", test, "") for test, _ in result.failures + result.errors]
-    outcomes += [("skipped", test, reason) for test, reason in result.skipped]
-    record.write_text("".join(f"{outcome} {test.id().removeprefix('tests.')} {reason}\n"
-                              for outcome, test, reason in outcomes) +
-                      f"binding {sys.modules['pyverbs'].__file__}\n")
 
 
 if __name__ == "__main__":
