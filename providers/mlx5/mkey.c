@@ -61,7 +61,7 @@ static int create_in_firmware(const char *call, struct mlx5_mkey *mkey,
 	_devx_set(in, MLX5_OF(pd, attr->pd)->number, IN_PD);
 	_devx_set(in, (mkey->signs + mkey->encrypts) * MLX5_PIECES_PER_BLOCK, IN_FORMAT_SEGMENTS);
 	_devx_set(in, mkey->max_entries, IN_ENTRIES);
-	_devx_set(in, mkey->encrypts, IN_ENCRYPTS);
+	_devx_set(in, mkey->encrypts ? 1U : 0, IN_ENCRYPTS);
 	err = mlx5_firmware_create(MLX5_COMMAND(call, in, out), mkey->context, &mkey->handle);
 	mkey->base.lkey = mkey->base.rkey = _devx_get(out, OUT_INDEX) << 8;
 	return err;

@@ -20,8 +20,7 @@ const char *const refusal_texts[] = {
 	[REFUSAL_TOO_LONG] = "its receive is shorter than the message",
 	[REFUSAL_MISALIGNED] = "remote_addr is not 8-byte aligned",
 	[REFUSAL_NO_SRQ] = "its XRC domain has no SRQ numbered remote_srqn",
-	[REFUSAL_INVALIDATE] = "invalidate_rkey is neither a type 2 window bound through it, nor "
-			       "an indirect key that allows that",
+	[REFUSAL_INVALIDATE] = "invalidate_rkey is no window or key that it may invalidate",
 	[REFUSAL_NO_LINK] = "a link to its process could not be made",
 	[REFUSAL_PORT_DOWN] = "`anyverbs fault` has taken the port down",
 	[REFUSAL_FAR_PORT_DOWN] = "`anyverbs fault` has taken the target's port down",

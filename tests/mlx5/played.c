@@ -151,7 +151,7 @@ static bool answer(uint16_t opcode, struct ib_uverbs_ioctl_hdr *command, uint8_t
 		_devx_set(out, played.object_state, 0xc0, 8);  /* a DEK's */
 		_devx_set(out, played.object_state, 0x104, 4); /* a login's */
 		if (command_attr(command, MLX5_IB_ATTR_DEVX_OBJ_QUERY_CMD_OUT)->len >= 0x48)
-			memcpy(out + 0x40, "opaque..", 8);
+			memset(out + 0x40, 'o', 8);
 		return true;
 	case QUERY_LAG:
 		_devx_set(out, played.is_bonded, 0x5d, 3);
