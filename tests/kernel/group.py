@@ -87,6 +87,7 @@ class Member:
 
 def main(role: str, kind: str, local: str, group: str) -> None:
     """Nothing says when the other end has joined, so one asks until the test's time is up."""
+    end: Socket | Member
     end = Socket(local, group) if kind == "socket" else Member(local, group, kind == "ipoib")
     question = f"from {kind} in python?".encode()
     while True:

@@ -18,7 +18,7 @@ enum {
 
 /* The adapters are cabled in the order of the fabric's table, which all servers see alike. */
 #define for_each_cable(port, number, view)                                                         \
-	for (uint32_t cursor = 0, number = 1;                                                      \
+	for (uint32_t cursor = 0, (number) = 1;                                                    \
 	     (number) <= SWITCH_PORTS && fab_next_port((port)->subnet, &cursor, &(view));          \
 	     (number)++)
 
