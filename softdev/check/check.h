@@ -27,9 +27,8 @@ extern _Atomic bool fab_check_wants_frees;
 /* Whether a key reaches any of a block of the heap. */
 bool fab_check_is_registered(const void *block, size_t size);
 
-/* The program gives such a block up. Returns the one to free in earnest: that, an earlier one, or
- * NULL. */
-void *fab_check_free(void *block, size_t size, bool may_keep);
+/* The program gives such a block up. Returns what to free: that, an earlier one, or NULL. */
+void *fab_check_free(void *block, size_t size);
 
 /* AddressSanitizer is about to report an access to the address. */
 void fab_check_explain_access(const void *address, bool is_write);

@@ -188,11 +188,8 @@ static void prepare_source(struct checked_qp *qp, const struct fab_request *wqe,
 {
 	if (request)
 		request_check_offence(request);
-	for (uint32_t i = 0; i < wqe->num_sge; i++) {
+	for (uint32_t i = 0; i < wqe->num_sge; i++)
 		region_check_use(qp->fabric, request, &wqe->sge[i]);
-		if (checker.withheld)
-			memory_settle(region_span(qp->subnet, &wqe->sge[i]));
-	}
 }
 
 /* False if it is held. */
@@ -260,8 +257,29 @@ static void note_datagram_leaving(struct fab_qp *fabric, const struct fab_reques
 	check_payload(fabric, 0, payload, wqe->length);
 }
 
-/* A read whose data is withheld has left these lists, and one that failed may never have started.
+/*
+ * A read whose data is withheld has left the QP's lists. A request that failed, or that a fault
+ * lost, may never have started: a record of it that stayed would be taken for a later one's.
  */
+static void end_retired(struct checked_qp *qp, const struct fab_request *wqe, bool has_failed)
+{
+	const struct fab_qp *fabric = qp->fabric;
+	struct request *request = qp->current;
+
+	if (fabric->is_reliable && fabric->init.transport != FAB_SRD) {
+		list_for_each(struct request, started, &qp->started, in_queue) {
+			if ((int32_t)(fabric->retired - started->index) <= 0)
+				break;
+			request_settle(started);
+		}
+		return;
+	}
+	if (has_failed || !fabric->is_reliable)
+		request = find_sent(&qp->started, wqe) ?: find_sent(&qp->unsent, wqe);
+	if (request)
+		request_settle(request);
+}
+
 static void note_retirement(struct fab_qp *fabric, const struct fab_request *wqe,
 			    enum ibv_wc_status status)
 {
@@ -269,20 +287,8 @@ static void note_retirement(struct fab_qp *fabric, const struct fab_request *wqe
 
 	checker_lock();
 	qp = qp_find(fabric->binding.lane, fabric->number);
-	if (qp && fabric->init.transport == FAB_SRD) {
-		struct request *request = qp->current;
-
-		if (!request && status)
-			request = find_sent(&qp->started, wqe) ?: find_sent(&qp->unsent, wqe);
-		if (request)
-			request_settle(request);
-	} else if (qp) {
-		list_for_each(struct request, request, &qp->started, in_queue) {
-			if ((int32_t)(fabric->retired - request->index) <= 0)
-				break;
-			request_settle(request);
-		}
-	}
+	if (qp)
+		end_retired(qp, wqe, status);
 	checker_unlock();
 }
 
@@ -404,8 +410,6 @@ static bool divert(struct lane *lane, const struct sge_list *list, uint64_t offs
 	checker_lock();
 	qp = qp_find(lane, list->qpn);
 	is_withheld = qp && size && land(qp, list, offset, bytes, size);
-	for (uint32_t i = 0; !is_withheld && i < list->count; i++)
-		memory_disturb(region_span(lane->subnet, &list->sge[i]));
 	checker_unlock();
 	return is_withheld;
 }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
+#include <string.h>
 
 #include "softdev/check/check.h"
 
@@ -53,19 +54,28 @@ void free(void *block)
 	size_t size = registered_size(block);
 
 	if (size)
-		block = fab_check_free(block, size, true);
+		block = fab_check_free(block, size);
 	errno = saved_errno;
 	if (next_free)
 		next_free(block);
 }
 
+/*
+ * We move a registered block that grows. Once the allocator had freed it, another thread might get
+ * it and post it, and be blamed.
+ */
 void *realloc(void *block, size_t size)
 {
 	size_t old_size = registered_size(block);
-	void *moved = next_realloc(block, size);
+	void *moved;
 
-	if (old_size && moved && moved != block)
-		fab_check_free(block, old_size, false);
+	if (!old_size || size <= old_size)
+		return next_realloc(block, size);
+	moved = next_realloc(NULL, size);
+	if (moved) {
+		memcpy(moved, block, old_size);
+		next_free(fab_check_free(block, old_size));
+	}
 	return moved;
 }
 

@@ -113,7 +113,21 @@ static void remove_region(struct region *region)
 	checker_unlock();
 }
 
-const struct region_watcher checker_region_watcher = { add_region, note_move, remove_region };
+/* The device sees its own earlier writes, and what it writes is not the program's doing. */
+static void note_touch(uint64_t address, uint64_t length, bool changes)
+{
+	const struct span span = { address, address + length };
+
+	checker_lock();
+	if (changes)
+		memory_disturb(span);
+	else
+		memory_settle(span);
+	checker_unlock();
+}
+
+const struct region_watcher checker_region_watcher = { add_region, note_move, remove_region,
+						       note_touch };
 
 void regions_forget(void)
 {
@@ -294,14 +308,14 @@ bool fab_check_is_registered(const void *block, size_t size)
 	return is_registered;
 }
 
-void *fab_check_free(void *block, size_t size, bool may_keep)
+void *fab_check_free(void *block, size_t size)
 {
 	const struct span span = span_at(block, size);
 	struct place *place = place_here();
 
 	checker_lock();
 	memory_take_away(span, 0, (struct offence){ RULE_CHECK_FREED_IN_FLIGHT, FREED, place });
-	if (may_keep && size < LARGEST_KEPT)
+	if (size < LARGEST_KEPT)
 		block = keep(block, span, place);
 	checker_unlock();
 	return block;

@@ -577,6 +577,17 @@ void fab_check_explain_access(const void *address, bool is_write)
 	checker_unlock();
 }
 
+/*
+ * Programs send the results that they do not want to one place. A read of a word or less is often
+ * made only to flush earlier writes, and then its completion is all that they want.
+ */
+static bool is_data_wanted(const struct request *request)
+{
+	return request->is_receive ||
+	       (request->opcode == IBV_WR_RDMA_READ && request->flags & IBV_SEND_SIGNALED &&
+		request->length > sizeof(uint64_t));
+}
+
 /* Benchmarks post one buffer many times, and lose nothing while the messages are all alike. */
 void memory_check_overlap(const struct request *request, struct span span, const char *bytes)
 {
@@ -585,10 +596,7 @@ void memory_check_overlap(const struct request *request, struct span span, const
 	const struct request *earlier = piece ? piece->request : NULL;
 	struct span both;
 
-	/* Programs send the results that they do not want to one place. */
-	if (!earlier || earlier == request ||
-	    !(earlier->is_receive ||
-	      (earlier->opcode == IBV_WR_RDMA_READ && earlier->flags & IBV_SEND_SIGNALED)))
+	if (!earlier || earlier == request || !is_data_wanted(earlier))
 		return;
 	both = overlap_of(span, (struct span){ range->start, range->end });
 	if (memcmp(piece->arrived + (both.start - (uintptr_t)piece->memory),

@@ -174,21 +174,33 @@ static int post_srq_recv(struct ibv_srq *verbs, struct ibv_recv_wr *wr, struct i
 
 /* ---- Polling ---- */
 
+static enum ibv_wc_opcode completion_opcode(const struct request *request)
+{
+	return request->is_receive ? IBV_WC_RECV : operations[request->opcode].wc_opcode;
+}
+
 /*
  * The program may now use the data of that completion and of all before it. wr_ids need not differ,
  * so the last that fits is taken. An unsignaled read has no completion, so any will do for that.
+ * Data may have been put under another post of the same buffer, so the oldest of its kind fits too.
  */
 static void deliver(struct checked_cq *cq, const struct ibv_wc *wc)
 {
 	const struct request *last = NULL;
+	bool is_oldest = true;
 
 	if (cq->waiting)
 		cq->waiting--;
-	list_for_each(struct request, request, &cq->arrived, in_cq)
+	list_for_each(struct request, request, &cq->arrived, in_cq) {
+		const bool is_of_kind = !wc->status && wc->opcode == completion_opcode(request);
+
 		if (wc->status || !(request->is_receive || request->flags & IBV_SEND_SIGNALED) ||
+		    (is_of_kind && is_oldest) ||
 		    (request->wr_id == wc->wr_id &&
 		     request->is_receive == !!(wc->opcode & IBV_WC_RECV)))
 			last = request;
+		is_oldest &= !is_of_kind;
+	}
 	for (bool is_done = !last; !is_done;) {
 		struct request *request = container_of(cq->arrived.next, struct request, in_cq);
 

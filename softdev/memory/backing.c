@@ -13,6 +13,9 @@ static enum access_error apply_to_pin(const struct key_entry *region, const stru
 	uint64_t offset = access->address - region->iova;
 	bool done;
 
+	if (unlikely(region_watcher))
+		region_watcher->touching(region->memory + offset, access->length,
+					 op != MEMORY_READ);
 	if (op == MEMORY_READ)
 		done = fab_pin_read(pin, offset, bytes, access->length);
 	else if (op == MEMORY_WRITE)

@@ -33,6 +33,8 @@ extern const struct region_watcher {
 	void (*added)(struct region *region, uint32_t key);
 	void (*moving)(struct region *region); /* as a pin's */
 	void (*removed)(struct region *region);
+	/* By whatever key or means, the device is about to read those bytes or to change them. */
+	void (*touching)(uint64_t address, uint64_t length, bool changes);
 } * region_watcher __attribute__((visibility("hidden")));
 
 /* Another process's buffer. */

@@ -108,6 +108,27 @@ static void idle_receives_are_torn_down_in_any_order(struct side *a, struct side
 	ibv_destroy_qp(b->qp);
 }
 
+static void reads_only_flush_the_writes(struct side *a, struct side *b)
+{
+	memcpy(a->memory, "one\0two", 8);
+	for (int i = 0; i < 2; i++) {
+		post_write(a, 1, BYTES(a->mr, 4 * i, 4), BYTES(b->mr, 64 * i), UNSIGNALED);
+		post_read(a, 2 + i, BYTES(b->mr, 64 * i), BYTES(a->mr, 256, 1), 0);
+	}
+	await(a, 2);
+}
+
+static void registered_block_grows(struct side *a, struct side *b)
+{
+	char *text = strdup("kept");
+	struct ibv_mr *mr = register_memory(a, text, 5);
+
+	text = realloc(text, 4096);
+	ibv_dereg_mr(mr);
+	expect_text(text, "kept");
+	free(text);
+}
+
 void program(bool fixed)
 {
 	static void (*const habits[])(struct side * a, struct side * b) = {
@@ -119,6 +140,8 @@ void program(bool fixed)
 		region_grows_under_a_receive,
 		child_frees_its_copy,
 		idle_receives_are_torn_down_in_any_order,
+		reads_only_flush_the_writes,
+		registered_block_grows,
 	};
 
 	for (size_t i = 0; i < sizeof(habits) / sizeof(*habits); i++) {

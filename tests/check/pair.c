@@ -3,6 +3,7 @@
 #include "pair.h"
 
 #include <infiniband/efadv.h>
+#include <infiniband/mlx5dv.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -47,10 +48,13 @@ struct ibv_mr *register_memory(const struct side *side, void *memory, size_t siz
 	return CREATE(ibv_reg_mr(side->pd, memory, size, IBV_ACCESS_LOCAL_WRITE | ACCESS));
 }
 
-static void create_qp(struct side *side, bool datagrams)
+static void create_qp(struct side *side, struct pair_options options)
 {
+	const bool datagrams = options.datagrams;
 	struct ibv_context *context = side->pd->context;
 	struct efadv_qp_init_attr srd = { .driver_qp_type = EFADV_QP_DRIVER_TYPE_SRD };
+	struct mlx5dv_qp_init_attr copier = { .comp_mask = MLX5DV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS,
+					      .send_ops_flags = MLX5DV_QP_EX_WITH_MEMCPY };
 	struct ibv_qp_init_attr_ex init = {
 		.send_cq = ibv_cq_ex_to_cq(side->cq),
 		.recv_cq = ibv_cq_ex_to_cq(side->cq),
@@ -64,12 +68,14 @@ static void create_qp(struct side *side, bool datagrams)
 
 	if (!datagrams)
 		init.send_ops_flags |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ;
-	if (datagrams || strncmp(ibv_get_device_name(context->device), "efa", 3) != 0) {
+	if (options.with_memcpy) {
+		side->qp = CREATE(mlx5dv_create_qp(context, &init, &copier));
+	} else if (datagrams || strncmp(ibv_get_device_name(context->device), "efa", 3) != 0) {
 		side->qp = CREATE(ibv_create_qp_ex(context, &init));
-		return;
+	} else {
+		init.qp_type = IBV_QPT_DRIVER;
+		side->qp = CREATE(efadv_create_qp_ex(context, &init, &srd, sizeof(srd)));
 	}
-	init.qp_type = IBV_QPT_DRIVER;
-	side->qp = CREATE(efadv_create_qp_ex(context, &init, &srd, sizeof(srd)));
 }
 
 static void connect_qp(struct side *side, const struct side *peer)
@@ -121,7 +127,7 @@ static void open_side(struct side *side, struct ibv_context *context, struct pai
 		side->srq = CREATE(ibv_create_srq(side->pd, &srq));
 	side->memory = map_pages(NULL, SIDE_MEMORY);
 	side->mr = register_memory(side, side->memory, SIDE_MEMORY);
-	create_qp(side, options.datagrams);
+	create_qp(side, options);
 }
 
 void pair_open(struct side *a, struct side *b, struct pair_options options)
@@ -140,8 +146,8 @@ void pair_add(const struct side *a, const struct side *b, struct side *a2, struc
 {
 	*a2 = *a;
 	*b2 = *b;
-	create_qp(a2, false);
-	create_qp(b2, false);
+	create_qp(a2, (struct pair_options){ 0 });
+	create_qp(b2, (struct pair_options){ 0 });
 	connect_qp(a2, b2);
 	connect_qp(b2, a2);
 }

@@ -30,6 +30,7 @@ struct side {
 struct pair_options {
 	uint32_t cq_size;
 	bool with_srq, datagrams;
+	bool with_memcpy; /* for mlx5 */
 };
 
 /* Each file of the gallery has one. */

@@ -124,6 +124,24 @@ class Command(CheckTest):
             for calls in "post", "builder":
                 self.assert_silent("--device", device, "--check", HABITS, "fixed", calls)
 
+    def assert_correct(self, name: str, *options: str) -> None:
+        """For a program that the device has something else to say about."""
+        status, output = self.run_command(*options, str(PROGRAMS / f"gallery-{name}"), "fixed",
+                                          "post")
+        self.assertEqual(status, 0, output)
+
+    def test_a_lost_datagram_frees_its_buffer(self) -> None:
+        for device in DEVICES:
+            self.assert_correct("lossy", "--device", device, "--check", ANYVERBS, "fault", "loss",
+                                "50%", "--")
+
+    def test_an_srq_outlives_a_failed_qp(self) -> None:
+        for device in "shm", "mlx5":
+            self.assert_correct("survivor", "--device", device, "--check")
+
+    def test_a_copy_by_the_device_is_not_the_programs(self) -> None:
+        self.assert_correct("device_copy", "--device", "mlx5", "--check")
+
     def test_a_bug_passes_unchecked(self) -> None:
         self.assert_silent(Bug("reused_send_buffer").program, "buggy", "post")
 
