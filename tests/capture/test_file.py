@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The capture's file: who can read it, how large it gets, and what a failure leaves of it."""
 import os
+import shlex
 import signal
 import socket
 import stat
@@ -50,6 +51,13 @@ class FileTest(CaptureTest):
                 (["--snaplen", "100"], 2, "--snaplen needs --capture")):
             self.assert_refused(self.start("run", *options, "true"), status, words)
         self.assertFalse((self.folder / FILE).exists())
+
+    def test_a_second_run_leaves_the_file_alone(self):
+        second = [ANYVERBS, "run", "--capture", FILE, "true"]
+        run = self.start("run", "--capture", FILE, "--", "sh", "-c",
+                         f'{shlex.join(map(str, stream(5)))} && "$@"', "-", *second)
+        self.assertIn(f"another run is writing {FILE}", self.finish(run, 125)[1])
+        self.assertEqual(len(self.read()), 5)
 
     def test_snaplen_cuts_packets_and_keeps_their_lengths(self):
         for link in "infiniband", "ethernet":

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -108,6 +109,12 @@ static int open_file(const char *name)
 		die(EXIT_RUN_FAILED, "--capture: cannot write %s: %m", name);
 	if (isatty(fd))
 		die(EXIT_RUN_FAILED, "--capture: %s is a terminal; give a file or a FIFO", name);
+	/* Two writers would garble it. The lock lasts as long as ours does. */
+	if (!S_ISCHR(status.st_mode) && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+		die(EXIT_RUN_FAILED,
+		    "--capture: another run is writing %s; give each its own file, or start both "
+		    "inside one run that captures",
+		    name);
 	if (!S_ISREG(status.st_mode))
 		return fd;
 	if (status.st_uid != geteuid())
