@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* --check: takes the findings of the run's processes from a FIFO, and prints each once. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <search.h>
 #include <signal.h>
@@ -86,6 +88,26 @@ static bool is_ours(const char *file)
 	       has_prefix(name, "libasan") || strstr(file, ANYVERBS_PRIVATE_DIR "/providers/");
 }
 
+/* A finding is too dear to lose with the library that names its frames. */
+static bool print_frame(FILE *out, const char *file, uint64_t address)
+{
+	static typeof(symbols_print_frame) *print_named;
+	static bool has_tried;
+
+	if (!has_tried) {
+		void *library = dlopen("libanyverbs-symbols.so", RTLD_NOW);
+
+		print_named = library ? dlsym(library, "symbols_print_frame") : NULL;
+		if (!print_named)
+			fprintf(stderr, "anyverbs: --check cannot name frames: %s\n", dlerror());
+		has_tried = true;
+	}
+	if (print_named)
+		return print_named(out, file, address);
+	fprintf(out, "    %s+%#" PRIx64 "\n", file, address);
+	return false;
+}
+
 static void print_stacks(FILE *out, char *lines)
 {
 	bool is_in_program = false, is_past_main = false;
@@ -103,7 +125,7 @@ static void print_stacks(FILE *out, char *lines)
 			file = name + 1;
 		is_in_program |= !is_ours(file);
 		if (is_in_program && !is_past_main)
-			is_past_main = symbols_print_frame(out, file, address);
+			is_past_main = print_frame(out, file, address);
 	}
 }
 
@@ -199,6 +221,15 @@ void run_check_start(const struct run_choices *choices)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+/* Not if it never started, or was told to end. */
+static bool may_be_our_doing(int wait_status)
+{
+	if (WIFSIGNALED(wait_status))
+		return WTERMSIG(wait_status) != SIGINT && WTERMSIG(wait_status) != SIGTERM;
+	return wait_status && WEXITSTATUS(wait_status) != EXIT_NOT_FOUND &&
+	       WEXITSTATUS(wait_status) != EXIT_CANNOT_EXECUTE;
+}
+
 int run_check_end(int wait_status)
 {
 	remove_fifo();
@@ -207,7 +238,7 @@ int run_check_end(int wait_status)
 	if (findings)
 		fprintf(stderr, "anyverbs: --check made %u finding%s\n", findings,
 			findings == 1 ? "" : "s");
-	else if (wait_status)
+	else if (may_be_our_doing(wait_status))
 		fputs("anyverbs: --check made no finding. If the program fails only with it, it "
 		      "may use data before polling its completion; AddressSanitizer or Valgrind "
 		      "then shows where\n",
