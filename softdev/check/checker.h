@@ -27,6 +27,7 @@ struct place {
 	uint32_t long_posts, last_received; /* see choose_copy() */
 	uint32_t lapses; /* how often a hold of its requests has run out; see pace.c */
 	uint64_t lapsed_at;
+	uint32_t repeats;	  /* of its reads; see repeats.c */
 	bool leaves_unpolled;	  /* a completion of one has waited too long */
 	const char *reported[10]; /* rules */
 };
@@ -70,6 +71,7 @@ struct request {
 	bool is_receive, has_begun;
 	bool is_sampled; /* it is copied and withheld however long it is */
 	bool lands_at_once;
+	bool may_repeat; /* a read that the seed has chosen */
 
 	/* Its memory has been taken away, which is a finding if the device goes on to use that. */
 	struct offence {
@@ -126,6 +128,9 @@ struct checked_qp {
 	struct list in_holding;
 	uintptr_t holder;  /* the thread that posted last */
 	uint64_t released; /* the last serial that may start */
+
+	/* See repeats.c. The lane's lock guards it. */
+	uint64_t repeats_at; /* when the reads in flight are executed again, or 0 */
 
 	/* See builder.c. The provider's lock guards it. */
 	struct list batch;
@@ -280,10 +285,20 @@ void pace_forget(void); /* in a forked child */
 void pace_hold(struct checked_qp *qp);
 bool pace_is_holding(struct checked_qp *qp, const struct request *request);
 void pace_remove(struct checked_qp *qp);
+bool pace_toss(void); /* false without a seed */
 
 /* These take the lock themselves. */
 void pace_note_empty_poll(void);
 void pace_release(bool every_thread);
+
+/* ---- repeats.c: each needs the lane's lock ---- */
+
+/* The QP's oldest request is a read that has been answered. `read` is its record, or NULL. */
+void repeats_consider(struct checked_qp *qp, struct request *read);
+
+/* Without the checker's lock: renews a response, or refuses it. False if it cannot yet. */
+bool repeats_fetch(struct checked_qp *qp, struct link *link, struct packet *packet);
+void repeats_end(struct checked_qp *qp);
 
 /* ---- device.c ---- */
 

@@ -139,6 +139,7 @@ static void remove_qp(struct fab_qp *fabric)
 		struct checked_qp **link = &checker.qps[qp->number];
 
 		fab_timers_cancel(&fabric->binding.lane->timers, &qp->lapse);
+		repeats_end(qp);
 		qp_forget_requests(qp);
 		while (*link != qp)
 			link = &(*link)->next;
@@ -197,6 +198,11 @@ static bool let_go(struct checked_qp *qp, const struct fab_request *wqe)
 {
 	struct request *request = find_started(qp, wqe, qp->fabric->sent);
 
+	/* A read that left now would come before those that are being repeated. */
+	if (qp->repeats_at && qp->fabric->in_flight)
+		return false;
+	if (qp->repeats_at)
+		repeats_end(qp);
 	if (!request && !qp->fabric->sent_offset && (request = find_sent(&qp->unsent, wqe))) {
 		if (pace_is_holding(qp, request))
 			return false;
@@ -255,6 +261,21 @@ static void note_datagram_leaving(struct fab_qp *fabric, const struct fab_reques
 				  const char *payload)
 {
 	check_payload(fabric, 0, payload, wqe->length);
+}
+
+static bool defers_answer(struct fab_qp *fabric, struct link *link, struct packet *packet)
+{
+	struct checked_qp *qp;
+
+	if (!checker.settings->reorder || packet->head.opcode != IBV_WR_RDMA_READ || !packet->size)
+		return false;
+	checker_lock();
+	qp = qp_find(fabric->binding.lane, fabric->number);
+	if (qp)
+		repeats_consider(
+			qp, find_started(qp, request_at(fabric, fabric->retired), fabric->retired));
+	checker_unlock();
+	return qp && qp->repeats_at && !repeats_fetch(qp, link, packet);
 }
 
 /*
@@ -482,6 +503,7 @@ struct tap checker_tap = {
 	.request_step = take_step,
 	.packet_leaving = note_packet_leaving,
 	.datagram_leaving = note_datagram_leaving,
+	.defers_answer = defers_answer,
 	.request_retired = note_retirement,
 	.packet_arrived = note_packet,
 	.divert = divert,

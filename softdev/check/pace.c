@@ -94,6 +94,11 @@ static uint32_t draw_below(uint32_t limit)
 	return (value >> 32) % limit;
 }
 
+bool pace_toss(void)
+{
+	return draws && draw_below(2);
+}
+
 /* The oldest, or else one that the seed chooses. */
 static struct checked_qp *choose(bool every_thread)
 {

@@ -313,6 +313,7 @@ void request_post_send(struct checked_qp *qp, struct request *request)
 {
 	request->qp = qp;
 	request->posted_at = checker_now();
+	request->may_repeat = request->opcode == IBV_WR_RDMA_READ && pace_toss();
 	take_memory(request, qp->subnet);
 	if (request_is_target(request))
 		qp->open_reads++;

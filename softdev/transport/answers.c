@@ -348,6 +348,8 @@ HOT_PATH bool request_take_answer(struct link *link, uint32_t index, bool may_be
 
 	if (!qp)
 		return true;
+	if (unlikely(may_be_refused) && qp->is_tapped && taps_defer_answer(qp, link, packet))
+		return false;
 	is_refused = may_be_refused && packet->head.verdict;
 	if (note->meaning == NOTE_RESPONSE && !is_refused) {
 		link_prefetch_responses(link, index);

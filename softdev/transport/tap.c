@@ -20,6 +20,14 @@ enum step taps_decide(struct fab_qp *qp, const struct fab_request *request)
 	return step;
 }
 
+cold_path bool taps_defer_answer(struct fab_qp *qp, struct link *link, struct packet *packet)
+{
+	for (const struct tap *tap = taps; tap && !packet->head.verdict; tap = tap->next)
+		if (tap->defers_answer && tap->defers_answer(qp, link, packet))
+			return true;
+	return false;
+}
+
 bool taps_divert(struct lane *lane, const struct sge_list *list, uint64_t offset, const char *bytes,
 		 size_t size)
 {

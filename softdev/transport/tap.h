@@ -35,6 +35,9 @@ struct tap {
 	void (*packet_leaving)(struct fab_qp *qp, const struct packet *packet,
 			       struct packet_head head, const char *payload);
 
+	/* The oldest request's packet was accepted. True to leave it for a later look. */
+	bool (*defers_answer)(struct fab_qp *qp, struct link *link, struct packet *packet);
+
 	/* It is the oldest request's, and has its verdict or its response. */
 	void (*packet_answered)(struct fab_qp *qp, const struct packet *packet,
 				const char *payload);
@@ -84,6 +87,7 @@ void tap_add(struct tap *tap);
 	} while (0)
 
 enum step taps_decide(struct fab_qp *qp, const struct fab_request *request);
+bool taps_defer_answer(struct fab_qp *qp, struct link *link, struct packet *packet);
 bool taps_divert(struct lane *lane, const struct sge_list *list, uint64_t offset, const char *bytes,
 		 size_t size);
 

@@ -6,6 +6,7 @@
 #include <infiniband/mlx5dv.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
@@ -78,7 +79,7 @@ static void create_qp(struct side *side, struct pair_options options)
 	}
 }
 
-static void connect_qp(struct side *side, const struct side *peer)
+static void connect_qp(struct side *side, uint32_t peer)
 {
 	static const int masks[][3] = {
 		{ IBV_QP_QKEY, 0, 0 },
@@ -90,7 +91,7 @@ static void connect_qp(struct side *side, const struct side *peer)
 	const bool is_rc = side->qp->qp_type == IBV_QPT_RC;
 	struct ibv_port_attr port;
 	struct ibv_qp_attr attr = { .qkey = QKEY,
-				    .dest_qp_num = side->peer = peer->qp->qp_num,
+				    .dest_qp_num = side->peer = peer,
 				    .qp_access_flags = ACCESS,
 				    .path_mtu = IBV_MTU_1024,
 				    .max_rd_atomic = 4,
@@ -130,16 +131,45 @@ static void open_side(struct side *side, struct ibv_context *context, struct pai
 	create_qp(side, options);
 }
 
-void pair_open(struct side *a, struct side *b, struct pair_options options)
+static struct ibv_context *open_device(void)
 {
 	struct ibv_device **devices = CREATE(ibv_get_device_list(NULL));
 	struct ibv_context *context = CREATE(ibv_open_device(created("a device", devices[0])));
 
 	ibv_free_device_list(devices);
+	return context;
+}
+
+static void exchange(int fd, const void *ours, void *theirs, ssize_t size)
+{
+	if (write(fd, ours, size) != size || read(fd, theirs, size) != size)
+		fail("the peer has gone");
+}
+
+bool pair_fork(struct side *side, struct ibv_mr *peer_mr)
+{
+	uint32_t peer;
+	bool is_child;
+	int ends[2];
+
+	CHECK(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) ? errno : 0);
+	is_child = !fork();
+	close(ends[!is_child]);
+	open_side(side, open_device(), (struct pair_options){ 0 });
+	exchange(ends[is_child], &side->qp->qp_num, &peer, sizeof(peer));
+	connect_qp(side, peer);
+	exchange(ends[is_child], side->mr, peer_mr, sizeof(*peer_mr));
+	return is_child;
+}
+
+void pair_open(struct side *a, struct side *b, struct pair_options options)
+{
+	struct ibv_context *context = open_device();
+
 	open_side(a, context, options);
 	open_side(b, context, options);
-	connect_qp(a, b);
-	connect_qp(b, a);
+	connect_qp(a, b->qp->qp_num);
+	connect_qp(b, a->qp->qp_num);
 }
 
 void pair_add(const struct side *a, const struct side *b, struct side *a2, struct side *b2)
@@ -148,8 +178,8 @@ void pair_add(const struct side *a, const struct side *b, struct side *a2, struc
 	*b2 = *b;
 	create_qp(a2, (struct pair_options){ 0 });
 	create_qp(b2, (struct pair_options){ 0 });
-	connect_qp(a2, b2);
-	connect_qp(b2, a2);
+	connect_qp(a2, b2->qp->qp_num);
+	connect_qp(b2, a2->qp->qp_num);
 }
 
 static uint64_t address_of(struct bytes bytes)

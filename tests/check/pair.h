@@ -38,6 +38,9 @@ void program(bool fixed);
 
 void pair_open(struct side *a, struct side *b, struct pair_options options);
 
+/* The same for two processes, and true in the child. `peer_mr` is a copy of the other's. */
+bool pair_fork(struct side *side, struct ibv_mr *peer_mr);
+
 /* Another connection between the same two, with their memory and CQs. */
 void pair_add(const struct side *a, const struct side *b, struct side *a2, struct side *b2);
 

@@ -74,6 +74,16 @@ class CheckTest(unittest.TestCase):
         for line, stack in zip(bug.marked_lines(), stacks):
             self.assertIn(line, stack)
 
+    def assert_some_seeds_expose(self, bug: Bug, device: str) -> None:
+        def fails(twin: str, seed: int) -> bool:
+            return self.run_command("--device", device, "--check", "--reorder", str(seed),
+                                    bug.program, twin, "post")[0] != 0
+
+        outcomes = [fails("buggy", seed) for seed in range(8)]
+        self.assertEqual(set(outcomes), {True, False})
+        self.assertEqual([fails("buggy", seed) for seed in range(8)], outcomes)
+        self.assertFalse(fails("fixed", outcomes.index(True)))
+
 
 class Shm(CheckTest):
     device = "shm"
@@ -98,14 +108,7 @@ class Shm(CheckTest):
         self.assert_silent("--ignore", "check-early-use", *command, "buggy", "post")
 
     def test_a_seed_chooses_the_order_of_two_qps_and_repeats_it(self) -> None:
-        def fails(twin: str, seed: int) -> bool:
-            return self.run_command("--device", self.device, "--check", "--reorder", str(seed),
-                                    Bug("two_connections").program, twin, "post")[0] != 0
-
-        outcomes = [fails("buggy", seed) for seed in range(8)]
-        self.assertEqual(set(outcomes), {True, False})
-        self.assertEqual([fails("buggy", seed) for seed in range(8)], outcomes)
-        self.assertFalse(fails("fixed", outcomes.index(True)))
+        self.assert_some_seeds_expose(Bug("two_connections"), self.device)
 
 
 class Mlx5(Shm):
@@ -142,6 +145,21 @@ class Command(CheckTest):
     def test_a_copy_by_the_device_is_not_the_programs(self) -> None:
         self.assert_correct("device_copy", "--device", "mlx5", "--check")
 
+    def test_a_seed_lets_a_send_overtake_a_read(self) -> None:
+        for device in "shm", "mlx5":
+            self.assert_some_seeds_expose(Bug("early_release"), device)
+
+    def test_a_read_is_repeated_across_processes(self) -> None:
+        def outcomes(twin: str) -> set[str]:
+            return {self.run_command("--check", "--reorder", str(seed),
+                                     str(PROGRAMS / "gallery-lender"), twin, "post")[1]
+                    for seed in range(6)}
+
+        self.assertEqual(outcomes("fixed"), {""})
+        found = "".join(outcomes("buggy"))
+        self.assertIn("wrong data", found)
+        self.assertIn("remote access error", found)
+
     def test_a_bug_passes_unchecked(self) -> None:
         self.assert_silent(Bug("reused_send_buffer").program, "buggy", "post")
 
@@ -151,6 +169,9 @@ class Command(CheckTest):
                                               *self.harmless)
             self.assertEqual(status, expected, output)
             self.assertTrue(output.endswith("anyverbs: --check made 1 finding\n"), output)
+
+    def test_a_command_that_never_ran_gets_no_advice(self) -> None:
+        self.assertNotIn("--check", self.run_command("--check", "/no/such/program")[1])
 
     def test_a_place_is_reported_once_for_all_processes(self) -> None:
         self.assert_finds(Bug("cleared_receive"), "--check", "sh", "-c", '"$@" & "$@"; wait', "sh",
