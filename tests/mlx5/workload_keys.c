@@ -437,8 +437,8 @@ void run_key_configuration(void)
 	run_signatures(pd);
 	for (uint32_t flags = 0; flags <= (KEY(BLOCK_SIGNATURE) | KEY(CRYPTO)); flags += 2)
 		run_encryption(open_with(WITHOUT(IMPORTS_WRAPPED)), flags);
-	run_one_block(open_with(WITHOUT(IMPORTS_WRAPPED) & WITHOUT(ENCRYPTS_MANY_BLOCKS)));
-	print_capabilities(open_with(WITHOUT(ENCRYPTS_ONE_BLOCK) & WITHOUT(ENCRYPTS_MANY_BLOCKS)));
+	run_one_block(open_with(WITHOUT(IMPORTS_WRAPPED) & ~(1U << ENCRYPTS_MANY_BLOCKS)));
+	print_capabilities(open_with(WITHOUT(ENCRYPTS_ONE_BLOCK) & ~(1U << ENCRYPTS_MANY_BLOCKS)));
 	/* Each lacks one feature, but for the last. */
 	for (int lacking = 0; lacking <= KEY_FEATURES; lacking++) {
 		printf("lacking %d\n", lacking);

@@ -277,13 +277,13 @@ void run_tag_matching(void)
 	printf("tags %u, operations %u, flags %#x\n", attr.tm_caps.max_num_tags,
 	       attr.tm_caps.max_ops, attr.tm_caps.flags);
 	m = (struct matcher){ played };
-	assert_true(open_matcher(&m, pd, 6, 10));
+	check(open_matcher(&m, pd, 6, 10), "no SRQ");
 	run_list(&m);
 	m = (struct matcher){ played };
-	assert_true(open_matcher(&m, pd, 63, 32));
+	check(open_matcher(&m, pd, 63, 32), "no SRQ");
 	run_synchronization(&m);
 	m = (struct matcher){ played };
-	assert_true(open_matcher(&m, pd, 12, 32));
+	check(open_matcher(&m, pd, 12, 32), "no SRQ");
 	run_every_event(&m);
 	run_compression(pd->context);
 }
