@@ -279,6 +279,12 @@ static bool may_be_overtaken(const struct request *read, const struct request *r
 	       read->serial > request->qp->fenced;
 }
 
+/* A read of a word or less is often made only to flush earlier writes, and its data is unused. */
+static bool reads_for_data(const struct request *request)
+{
+	return request->opcode == IBV_WR_RDMA_READ && request->length > sizeof(uint64_t);
+}
+
 static void check_remote_order(const struct request *write, struct list *queue)
 {
 	list_for_each(struct request, read, queue, in_queue) {
@@ -286,8 +292,8 @@ static void check_remote_order(const struct request *write, struct list *queue)
 			(struct span){ read->remote_addr, read->remote_addr + read->length },
 			(struct span){ write->remote_addr, write->remote_addr + write->length });
 
-		if (read->opcode == IBV_WR_RDMA_READ && read->rkey == write->rkey &&
-		    both.start < both.end && may_be_overtaken(read, write))
+		if (reads_for_data(read) && read->rkey == write->rkey && both.start < both.end &&
+		    may_be_overtaken(read, write))
 			report_missing_fence(write, read, "overwrites", both, " of the peer's");
 	}
 }
@@ -578,15 +584,11 @@ void fab_check_explain_access(const void *address, bool is_write)
 	checker_unlock();
 }
 
-/*
- * Programs send the results that they do not want to one place. A read of a word or less is often
- * made only to flush earlier writes, and then its completion is all that they want.
- */
+/* Programs send the results that they do not want to one place. */
 static bool is_data_wanted(const struct request *request)
 {
 	return request->is_receive ||
-	       (request->opcode == IBV_WR_RDMA_READ && request->flags & IBV_SEND_SIGNALED &&
-		request->length > sizeof(uint64_t));
+	       (reads_for_data(request) && request->flags & IBV_SEND_SIGNALED);
 }
 
 /* Benchmarks post one buffer many times, and lose nothing while the messages are all alike. */

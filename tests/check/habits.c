@@ -112,8 +112,8 @@ static void reads_only_flush_the_writes(struct side *a, struct side *b)
 {
 	memcpy(a->memory, "one\0two", 8);
 	for (int i = 0; i < 2; i++) {
-		post_write(a, 1, BYTES(a->mr, 4 * i, 4), BYTES(b->mr, 64 * i), UNSIGNALED);
-		post_read(a, 2 + i, BYTES(b->mr, 64 * i), BYTES(a->mr, 256, 1), 0);
+		post_write(a, 1, BYTES(a->mr, 4 * i, 4), BYTES(b->mr, 0), UNSIGNALED);
+		post_read(a, 2 + i, BYTES(b->mr, 0), BYTES(a->mr, 256, 1), 0);
 	}
 	await(a, 2);
 }
