@@ -154,6 +154,9 @@ static void each_bad_field_has_its_status_and_rule(void **state)
 		enum status status;
 		const char *rule;
 	} cases[] = {
+		{ CREATE_CQ, CQC, 1, BAD_PARAMETER, "devx-field-range" }, /* for an APU */
+		{ CREATE_CQ, CQC + 3, 1, BAD_PARAMETER,
+		  "devx-field-range" }, /* enhanced compression */
 		{ CREATE_CQ, CQC + 12, 23, BAD_PARAMETER, "devx-field-range" },
 		{ CREATE_CQ, CQC + 12, 12, BAD_PARAMETER, "umem-range" },
 		{ CREATE_CQ, CQC + 13, 0x7f, BAD_RESOURCE, "devx-number-unknown" }, /* the UAR */

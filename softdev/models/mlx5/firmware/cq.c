@@ -14,10 +14,15 @@ static const struct fw_bus_fields bus_fields = {
 	.page_offset = FIELD_AT(CQC_AT, CQC_PAGE_OFFSET),
 };
 
-/* cqe_comp_en only permits compression, so a CQ that never compresses honours it. */
+/*
+ * cqe_comp_en only permits compression, so a CQ that never compresses honours it. The enhanced
+ * layout is another matter: it marks even a whole entry's owner in another way.
+ */
 static int check_shape(struct fw_command *command, const uint8_t *cqc)
 {
 	static const struct fw_rule rules[] = {
+		{ "apu_cq", CQC_WAKES_APU },
+		{ "cqe_compression_layout", CQC_COMPRESSION_LAYOUT },
 		{ "cqe_sz", CQC_ENTRY_SIZE, 0, 2 },
 		{ "log_cq_size", CQC_LOG_SIZE, 0, MLX5_LOG_MAX_CQ_DEPTH },
 		{ 0 },
