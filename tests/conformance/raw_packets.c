@@ -338,6 +338,7 @@ CASE(completion_has_the_flow_tag)
 {
 	struct ibv_cq_init_attr_ex attr = { .cqe = 8, .wc_flags = IBV_WC_EX_WITH_FLOW_TAG };
 	struct endpoint *tagged;
+	struct ibv_flow *first;
 	struct ibv_cq_ex *cq;
 
 	begin(s);
@@ -346,12 +347,17 @@ CASE(completion_has_the_flow_tag)
 		(struct endpoint_options){ .pd = s->b->pd, .recv_cq = ibv_cq_ex_to_cq(cq) });
 	flow_to_station(tagged->qp, 7, 0xabcd);
 	flow_to_station(tagged->qp, 8, 0);
-	for (int station = 7; station <= 8; station++) {
+	/* Equal rules share the first one's tag, even once it has gone. */
+	first = flow_to_station(s->b->qp, 9, 0xabcd);
+	flow_to_station(tagged->qp, 9, 0);
+	cleanup_now(flow_to_station(s->b->qp, 9, 0xabcd));
+	cleanup_now(first);
+	for (int station = 7; station <= 9; station++) {
 		post_receive(tagged, station, 0, SLOT);
 		frame_send(s->a, FRAME(.station = station, .payload_size = 20), 0);
 		wait_until(!ibv_start_poll(cq, &(struct ibv_poll_cq_attr){ 0 }));
 		assert_int_equal(cq->wr_id, station);
-		assert_int_equal(ibv_wc_read_flow_tag(cq), station == 7 ? 0xabcd : 0);
+		assert_int_equal(ibv_wc_read_flow_tag(cq), station == 8 ? 0 : 0xabcd);
 		ibv_end_poll(cq);
 	}
 }

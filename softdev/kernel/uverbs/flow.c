@@ -77,7 +77,7 @@ int uverbs_flow_install(struct uverbs_call *call, const struct uverbs_flow *flow
 	struct fab_adapter *adapter = call->context->adapter;
 	struct fab_flow_table *root = fab_flow_root(adapter->steering, flow->direction);
 	struct installed *installed = call->created->local;
-	struct fab_flow_actions old;
+	struct fab_flow_actions actions = flow->actions, old;
 	struct fab_flow_rule *rule;
 	int bit = fab_key_bit_outside(&flow->value, &flow->mask);
 
@@ -85,13 +85,18 @@ int uverbs_flow_install(struct uverbs_call *call, const struct uverbs_flow *flow
 		return uverbs_reject(call, EINVAL, RULE_FLOW_VALUE_UNMASKED,
 				     "the value has a bit that the mask lacks: %s",
 				     fab_key_describe_bit(bit).text);
-	if (fab_flow_find(root, flow->rank, &flow->mask, &flow->value, &old) &&
-	    conflicts(&old, &flow->actions))
-		return uverbs_reject(call, EEXIST, RULE_FLOW_CONFLICT,
-				     "a rule with this priority, mask and value drops, tags or "
-				     "changes its frames differently");
+	if (fab_flow_find(root, flow->rank, &flow->mask, &flow->value, &old)) {
+		if (conflicts(&old, &actions))
+			return uverbs_reject(
+				call, EEXIST, RULE_FLOW_CONFLICT,
+				"a rule with this priority, mask and value drops, tags or "
+				"changes its frames differently");
+		/* The tag is their one entry's. */
+		actions.tags = old.tags;
+		actions.tag = old.tag;
+	}
 	fab_lanes_catch_up(adapter->lanes);
-	rule = fab_flow_add(root, flow->rank, &flow->mask, &flow->value, &flow->actions);
+	rule = fab_flow_add(root, flow->rank, &flow->mask, &flow->value, &actions);
 	if (!rule)
 		return ENOMEM;
 	installed->rules[installed->count++] = rule;
