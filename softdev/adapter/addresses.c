@@ -262,6 +262,7 @@ static void update_gid_table(struct fab_port *port)
 struct interface {
 	bool is_running;
 	enum ibv_mtu mtu;
+	uint32_t link_mtu;
 };
 
 /* ENODEV if there is no such interface. */
@@ -280,7 +281,7 @@ static int read_interface(unsigned int ifindex, struct interface *interface)
 	file_close(fd);
 	if (err)
 		return err;
-	*interface = (struct interface){ flags.ifr_flags & IFF_RUNNING, IBV_MTU_4096 };
+	*interface = (struct interface){ flags.ifr_flags & IFF_RUNNING, IBV_MTU_4096, mtu.ifr_mtu };
 	while (interface->mtu > IBV_MTU_256 &&
 	       (128 << interface->mtu) + ROCE_HEADER_BYTES > mtu.ifr_mtu)
 		interface->mtu--;
@@ -315,7 +316,7 @@ static void follow_interface(struct fab_port *port, struct fab_subnet *subnet)
 	port->active_mtu = interface.mtu;
 	if (subnet)
 		subnet_publish_interface(subnet, port->ifindex, interface.is_running,
-					 128U << interface.mtu);
+					 128U << interface.mtu, interface.link_mtu);
 }
 
 /* ---- Refreshing ---- */

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A frame's way through the tables. */
+#include <anyverbs/diagnostics.h>
 #include <stdatomic.h>
 
+#include "common/rules/rules.h"
 #include "softdev/steering/inside.h"
 
 enum {
@@ -20,14 +22,25 @@ struct fate {
 	bool passed;
 };
 
+static cold_path struct fate lose(const struct fab_frame *frame, const char *why)
+{
+	vb_explain(NULL, RULE_FRAME_BEYOND_RULES, "a frame of %u bytes was lost: %s", frame->length,
+		   why);
+	return (struct fate){ 0 };
+}
+
+static const char too_long[] = "its flow rules make it too long";
+
 /* NOLINTBEGIN(misc-no-recursion): a copy walks on its own, down to MAX_COPY_DEPTH */
 static bool follow(struct walk *walk, struct fab_frame *frame, struct fate fate);
 
 /* It shares the frame's bytes until it changes. */
 static bool begin_copy(struct walk *walk, const struct fab_frame *frame, struct fab_frame *copy)
 {
-	if (walk->depth == MAX_COPY_DEPTH)
+	if (walk->depth == MAX_COPY_DEPTH) {
+		lose(frame, "its flow rules make copies of copies too often");
 		return false;
+	}
 	*copy = *frame;
 	copy->room = walk->side->rooms[walk->depth++];
 	return true;
@@ -42,7 +55,7 @@ static void finish_copy(struct walk *walk, struct fab_frame *copy, struct fate f
 static struct fate reach(const struct fab_flow_target *target, struct fab_frame *frame)
 {
 	if (target->reformat && !frame_reformat(frame, target->reformat))
-		return (struct fate){ 0 };
+		return lose(frame, too_long);
 	if (target->sink)
 		target->sink->take(target->sink, frame);
 	return (struct fate){ target->jump };
@@ -66,8 +79,10 @@ static struct fate act(struct walk *walk, struct fab_flow_rule *rule, struct fab
 	count(actions->counter, frame);
 	if (actions->tags)
 		frame->tag = actions->tag;
-	if (actions->drops || !frame_change(frame, actions))
+	if (actions->drops)
 		return (struct fate){ 0 };
+	if (!frame_change(frame, actions))
+		return lose(frame, too_long);
 	for (uint32_t i = 0; i < actions->target_count; i++) {
 		const struct fab_flow_target *target = &actions->targets[i];
 
@@ -145,6 +160,8 @@ static bool follow(struct walk *walk, struct fab_frame *frame, struct fate fate)
 		walk->tables_left--;
 		fate = search(walk, frame, fate.next);
 	}
+	if (fate.next.table)
+		fate = lose(frame, "its flow tables lead in a circle");
 	return fate.passed;
 }
 /* NOLINTEND(misc-no-recursion) */

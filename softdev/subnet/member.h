@@ -28,6 +28,7 @@ struct fab_subnet {
 	fab_port_id port;	      /* 0 until it takes one */
 	struct fab_identity identity; /* of that port, but for the link */
 	_Atomic uint32_t active_mtu;  /* of that port, in bytes */
+	_Atomic uint32_t link_mtu;    /* of the interface that it follows, or 0 */
 	const struct fab_settings *settings;
 
 	void *_Atomic pin;	  /* a mapping that keeps the fabric's files from being swept */
@@ -239,9 +240,9 @@ struct host_ip {
 /* Takes all the addresses that its host now has. */
 void subnet_publish_ips(struct fab_subnet *subnet, const struct host_ip *ips, size_t count);
 
-/* Takes the interface that its port follows, or 0, and the port's state and MTU for that. */
+/* Takes the interface that its port follows, or 0, and the port's state and MTUs for that. */
 void subnet_publish_interface(struct fab_subnet *subnet, uint32_t ifindex, bool is_running,
-			      uint32_t mtu);
+			      uint32_t active_mtu, uint32_t link_mtu);
 
 void topology_lock(struct fab_subnet *subnet);
 void topology_unlock(struct fab_subnet *subnet);

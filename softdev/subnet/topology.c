@@ -391,13 +391,14 @@ void subnet_publish_ips(struct fab_subnet *subnet, const struct host_ip *ips, si
 }
 
 void subnet_publish_interface(struct fab_subnet *subnet, uint32_t ifindex, bool is_running,
-			      uint32_t mtu)
+			      uint32_t active_mtu, uint32_t link_mtu)
 {
 	struct port_record *port = port_entry(subnet, subnet->port);
 	uint32_t changes = port->carrier_changes;
 
 	port->ifindex = ifindex;
-	subnet->active_mtu = mtu;
+	subnet->active_mtu = active_mtu;
+	subnet->link_mtu = link_mtu;
 	/* Each of the port's processes sees the change, and one of them counts it. */
 	if (changes % 2 == is_running &&
 	    atomic_compare_exchange_strong(&port->carrier_changes, &changes, changes + 1))

@@ -12,7 +12,8 @@
 
 enum {
 	/* A frame that rules lengthen by more is lost if it then finds its link full. */
-	USUAL_GROWTH = 2 * FAB_MAX_TUNNEL_HEADER
+	USUAL_GROWTH = 2 * FAB_MAX_TUNNEL_HEADER,
+	BEYOND_MTU = ETH_HLEN + 4, /* an adapter leaves room for one VLAN tag */
 };
 
 /* ---- Sending ---- */
@@ -27,6 +28,16 @@ static cold_path enum step check_frame(struct fab_qp *qp, const struct fab_reque
 		   "QP %#x: a frame of %u bytes; it must have %d to %d", qp->number,
 		   request->length, ETH_HLEN, FAB_MAX_FRAME);
 	return request_fail_in_turn(qp, IBV_WC_LOC_LEN_ERR);
+}
+
+/* The wire carries it, since a container's interface is often narrower than any adapter's. */
+static cold_path void warn_of_mtu(struct fab_qp *qp, uint32_t length, uint32_t mtu)
+{
+	qp->raw.has_exceeded_mtu = true;
+	vb_explain(qp->endpoint, RULE_FRAME_ABOVE_MTU,
+		   "QP %#x: a frame has %u bytes, and the interface's MTU of %u allows %u; on "
+		   "hardware it would be lost",
+		   qp->number, length, mtu, mtu + BEYOND_MTU);
 }
 
 static cold_path void lose(const struct fab_qp *qp, enum room_result shortage)
@@ -74,6 +85,7 @@ static HOT_PATH enum step send_frame(struct fab_qp *qp, const struct fab_request
 {
 	struct lane *lane = qp->binding.lane;
 	uint32_t count = datagram_find_members(qp, &subnet_wire_name);
+	uint32_t mtu = load_relaxed(&lane->subnet->link_mtu);
 	uint8_t room[FAB_FRAME_ROOM];
 	struct fab_frame frame = { .bytes = room,
 				   .length = request->length,
@@ -93,6 +105,8 @@ static HOT_PATH enum step send_frame(struct fab_qp *qp, const struct fab_request
 		fab_frame_fill_checksums(&frame, ~request->frame.kept_checksums);
 	}
 	if (fab_steer(lane->lanes->steering, FAB_EGRESS, &frame)) {
+		if (unlikely(frame.length > mtu + BEYOND_MTU && mtu && !qp->raw.has_exceeded_mtu))
+			warn_of_mtu(qp, frame.length, mtu);
 		TAP(frame_leaving, qp, frame.bytes, frame.length);
 		for (uint32_t i = 0; i < count; i++)
 			push(qp, lane->members[i], &frame);

@@ -72,6 +72,25 @@ CASE_IF(link_is_ethernet, a_short_frame_is_padded_for_the_cable)
 	cluster_run((struct cluster){ 2 }, send_a_short_frame);
 }
 
+static void exceed_the_mtu(void)
+{
+	const uint32_t longest = ETH_FRAME_LEN + 4;
+	struct endpoint *e = endpoint_publish(0, IBV_QPT_RAW_PACKET);
+
+	endpoint_start(e);
+	wait_until(port_attributes(e->context).active_mtu == IBV_MTU_1024);
+	for (uint32_t length = longest; length <= longest + 2; length++) {
+		post(e, IBV_WR_SEND, length, 0, length);
+		expect_sent(e, length);
+	}
+	expect_diagnostic("1519 bytes", "MTU of 1500 allows 1518");
+}
+
+CASE_IF(hosts_are_namespaces &&link_is_ethernet, the_first_frame_above_the_mtu_is_explained)
+{
+	cluster_run((struct cluster){ 1, 1, { "shm" } }, exceed_the_mtu);
+}
+
 static void send_past_a_dead_listener(void)
 {
 	struct endpoint *e = open_station();

@@ -168,8 +168,12 @@ CASE(a_frame_in_a_circle_of_tables_is_dropped)
 	struct mlx5dv_dr_matcher *matcher = for_all(&s, s.table, 0);
 
 	RULE(matcher, s.any, count, again);
+	set_variable("ANYVERBS_LOG", "all");
+	stderr_capture_start();
 	frame_send(s.sender, FRAME(), 0);
 	assert_in_range(packets_counted(counter, &query), 2, 1024);
+	assert_non_null(strstr(stderr_capture_stop(), "lead in a circle"));
+	set_variable("ANYVERBS_LOG", "off");
 }
 
 CASE(each_copy_of_a_frame_is_changed_alone)
@@ -299,6 +303,14 @@ CASE(a_table_that_cannot_grow_goes_on_working)
 
 static uint8_t last_entry[1024];
 
+static struct mlx5dv_port switch_port;
+
+static int describe_switch_port(void *answer)
+{
+	memcpy(answer, &switch_port, sizeof(switch_port));
+	return 0;
+}
+
 /* It manages a switch whose tables do everything, and gives each object the number 0x40. */
 static int play_switch(int fd, struct ib_uverbs_ioctl_hdr *command)
 {
@@ -306,6 +318,8 @@ static int play_switch(int fd, struct ib_uverbs_ioctl_hdr *command)
 	const uint16_t id = MLX5_IB_ATTR_DEVX_OTHER_CMD_IN + !is_general;
 	uint8_t *in, *out;
 
+	if (command_is(command, UVERBS_OBJECT_DEVICE, MLX5_IB_METHOD_QUERY_PORT))
+		return describe_switch_port(command_data(command, MLX5_IB_ATTR_QUERY_PORT));
 	if (!is_general && command->object_id != MLX5_IB_OBJECT_DEVX_OBJ)
 		return kernel_forward(fd, command);
 	if (!is_general && command->method_id == MLX5_IB_METHOD_DEVX_OBJ_DESTROY)
@@ -350,4 +364,23 @@ CASE(a_switch_rule_names_its_port_and_its_meter)
 	assert_int_equal(_devx_get(last_entry, 0x270, 16), 0x4004);	       /* action */
 	assert_int_equal(_devx_get64(last_entry, 0x1400), 0x8000004342000005); /* execute_aso */
 	assert_int_equal(_devx_get64(last_entry, 0x1a00), UINT64_C(3) << 32);  /* destination */
+}
+
+CASE(an_ib_port_stands_for_its_vport_and_that_switch)
+{
+	struct scene s = { .taker = raw_station(NULL), .any = MATCH_ANY };
+
+	where_rdma_core("writes these tables itself");
+	s.domain = DOMAIN_OF(s.taker->context, NIC_RX);
+	expect_not_created(mlx5dv_dr_action_create_dest_ib_port(s.domain, 1), EOPNOTSUPP,
+			   "flow-direction");
+	kernel_intercept(play_switch);
+	s.domain = DOMAIN_OF(s.taker->context, FDB);
+	switch_port = (struct mlx5dv_port){ .vport = 5, .esw_owner_vhca_id = 0x77 };
+	expect_not_created(mlx5dv_dr_action_create_dest_ib_port(s.domain, 2), EOPNOTSUPP,
+			   "flow-action");
+	switch_port.flags = MLX5DV_QUERY_PORT_VPORT | MLX5DV_QUERY_PORT_ESW_OWNER_VHCA_ID;
+	s.table = TABLE(s.domain, 1);
+	lead(&s, s.table, ACTION(dest_ib_port, s.domain, 2));
+	assert_int_equal(_devx_get64(last_entry, 0x1a00), 0x0000000580000077); /* destination */
 }
