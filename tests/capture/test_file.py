@@ -39,6 +39,13 @@ class FileTest(CaptureTest):
             path.write_bytes(b"old" * 1000)
             path.chmod(0o666)
 
+    def test_another_users_fifo_is_refused(self):
+        if os.geteuid():
+            self.skipTest("only root can give a FIFO away")
+        with self.open_fifo():
+            os.chown(self.folder / "fifo", 65534, -1)
+            self.assert_refused(self.start("run", "--capture", "fifo", "true"), 125, "another user")
+
     def test_the_status_is_the_commands(self):
         self.finish(self.start("run", "--capture", FILE, "sh", "-c", "exit 7"), 7)
 

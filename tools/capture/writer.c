@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -95,6 +97,14 @@ static _Noreturn void run_writer(struct pcapng *file, int socket_fd, struct sock
 
 /* ---- The run's side ---- */
 
+/* One with no name was handed to us, as by the shell that started sudo. */
+static bool is_pipe(int fd)
+{
+	struct statfs filesystem;
+
+	return !fstatfs(fd, &filesystem) && filesystem.f_type == PIPEFS_MAGIC;
+}
+
 /* The file will hold the program's data and its keys, so one that exists is made private too. */
 static int open_file(const char *name)
 {
@@ -115,11 +125,11 @@ static int open_file(const char *name)
 		    "--capture: another run is writing %s; give each its own file, or start both "
 		    "inside one run that captures",
 		    name);
-	if (!S_ISREG(status.st_mode))
-		return fd;
-	if (status.st_uid != geteuid())
+	if (status.st_uid != geteuid() && !S_ISCHR(status.st_mode) && !is_pipe(fd))
 		die(EXIT_RUN_FAILED, "--capture: %s belongs to another user; give a new name",
 		    name);
+	if (!S_ISREG(status.st_mode))
+		return fd;
 	if (fchmod(fd, 0600) || ftruncate(fd, 0))
 		die(EXIT_RUN_FAILED, "--capture: cannot make %s private and empty: %m", name);
 	return fd;
