@@ -56,3 +56,6 @@ foreach(kernel 6.12 7.3)
   set_tests_properties(kernel/${kernel}/subnet PROPERTIES
                        LABELS kernel-long SKIP_RETURN_CODE 77 TIMEOUT 1800)
 endforeach()
+# tests/pci has the other guests with an EFA.
+add_pci_guest_test(7.3/efa-clients LONG VM --device efa --kernel 7.3 --pair
+                   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/efa-clients)

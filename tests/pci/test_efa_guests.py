@@ -87,6 +87,7 @@ class Guest:
     def kill(self, program):
         [pid] = [pid for pid, line in descendants(self.keeper.pid) if program in line]
         os.kill(pid, signal.SIGKILL)
+        self.keeper.wait(SECONDS)  # a signal now would cut its cleaning short
 
 
 class Case(unittest.TestCase):
