@@ -114,6 +114,10 @@ int mlx5_wq_create(struct ibv_wq *ibv, struct ibv_wq_init_attr *attr, const void
 	      create_in_kernel(wq, attr, &request);
 	if (err) {
 		release(wq);
+		/* The driver has the command only there. */
+		if (err == EPROTONOSUPPORT)
+			return vb_reject(ibv->context, EOPNOTSUPP, RULE_VERB_UNSUPPORTED,
+					 "ibv_create_wq: work queues need an Ethernet port");
 		return err;
 	}
 	attr->max_wr = wq->rq.depth;

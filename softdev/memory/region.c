@@ -85,7 +85,8 @@ static void publish(struct region *region, uint32_t key, const struct fab_region
 	}
 	fab_lock_acquire(&memory->regions_lock);
 	region->entry = entry;
-	entry->access = attr->access & REGION_RIGHTS;
+	entry->access =
+		(attr->access & REGION_RIGHTS) | (attr->takes_windows ? IBV_ACCESS_MW_BIND : 0);
 	if (region_watcher && !region->has_moved)
 		region_watcher->added(region, key);
 	else if (region->pin.plain && !region->has_moved)

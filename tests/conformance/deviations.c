@@ -6,7 +6,6 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/utsname.h>
 
 #include "suite.h"
 
@@ -137,6 +136,8 @@ static const struct deviation mlx5_deviations[] = {
 	{ "qp_states/sends_are_refused_before_rts", "not EINVAL",
 	  "a send before RTS gives EINVAL; on mlx5, ENOMEM" },
 	{ "qp_states/sqd_*", "gave EINVAL", "a QP can go from RTS to SQD; mlx5's cannot" },
+	{ "windows/bad_binding_is_a_bind_error/no-bind-access", "ended with \"success",
+	  "a window needs an MR with IBV_ACCESS_MW_BIND; mlx5's driver never tells the adapter" },
 	{ "buffers/buffer_may_be_empty", "0 bytes failed",
 	  "a buffer may be empty; mlx5's may not" },
 };
@@ -192,17 +193,6 @@ static bool runs_on_untraced_model(const char *device)
 static bool device_is(const char *family)
 {
 	return !strncmp(adapter.name, family, strlen(family));
-}
-
-int kernel_version(void)
-{
-	struct utsname system;
-	char *minor;
-	int major;
-
-	uname(&system);
-	major = strtol(system.release, &minor, 10);
-	return major * 100 + strtol(minor + 1, NULL, 10);
 }
 
 static const struct deviation *find_in(const struct deviation *list, size_t count,

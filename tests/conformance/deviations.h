@@ -12,9 +12,6 @@ struct deviation {
 	int first_kernel, last_kernel; /* major * 100 + minor; 0: no limit */
 };
 
-/* The running one, as major * 100 + minor. */
-int kernel_version(void);
-
 const struct deviation *deviation_find(const char *case_name);
 
 /* Whether a skip for want of a capability is a failure. */

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 static _Thread_local uint64_t marked_serial, serial_before_failure;
@@ -40,6 +41,22 @@ void diagnostics_require(void)
 	required = running_on_anyverbs();
 }
 
+bool running_on_softdev(void)
+{
+	return getenv("ANYVERBS_DEVICE");
+}
+
+int kernel_version(void)
+{
+	struct utsname system;
+	char *minor;
+	int major;
+
+	uname(&system);
+	major = strtol(system.release, &minor, 10);
+	return major * 100 + strtol(minor + 1, NULL, 10);
+}
+
 void failure_begin(void)
 {
 	if (required)
@@ -56,7 +73,7 @@ void failure_end_at(struct place place, const char *call, bool explained)
 	check_at(place, raised || !explained, "%s failed with no diagnostic", call);
 	check_at(place, !raised || explained, "%s raised [%s]", call, latest()->rule);
 	/* A kernel may have reasons hidden from the library; a software device knows its own. */
-	if (!raised || !getenv("ANYVERBS_DEVICE"))
+	if (!raised || !running_on_softdev())
 		return;
 	check_at(place, strcmp(latest()->rule, "call-failed") != 0, "no cause was found: %s",
 		 latest()->message);

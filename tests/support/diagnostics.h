@@ -11,6 +11,12 @@
  */
 bool running_on_anyverbs(void);
 
+/* Whether a software device plays the kernel in this process, and so explains what that would. */
+bool running_on_softdev(void);
+
+/* 612 for Linux 6.12. */
+int kernel_version(void);
+
 /* From now on, on anyverbs, expect_error() and its like also expect a diagnostic. */
 void diagnostics_require(void);
 

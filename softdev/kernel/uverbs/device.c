@@ -105,6 +105,7 @@ static void describe_device(const struct uverbs_context *context,
 	const struct uverbs_driver *driver = context->driver;
 
 	*attr = driver->attr.base;
+	attr->max_qp_wr = MIN(attr->max_qp_wr, driver->promised_qp_wr ?: UINT32_MAX);
 	attr->node_guid = attr->sys_image_guid = htobe64(context->port->guid);
 	attr->device_cap_flags = driver->attr.device_cap_flags_ex;
 	if (has_raw_packets(context))

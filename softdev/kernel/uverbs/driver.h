@@ -75,7 +75,8 @@ struct uverbs_driver {
 	/* ---- Limits, which the common code enforces. A count of 0 turns that kind off. ---- */
 	struct ib_uverbs_ex_query_device_resp attr; /* but for the GUIDs */
 	uint32_t max_recv_wr, max_recv_sge;	    /* if they are above the limits in attr */
-	uint32_t max_key;			    /* 0 if a key has all 32 bits */
+	uint32_t promised_qp_wr; /* the most that a query reports; 0 for no such bound */
+	uint32_t max_key;	 /* 0 if a key has all 32 bits */
 	uint32_t max_inline;
 	uint32_t comp_vectors;
 	uint32_t gid_table_length; /* on InfiniBand */

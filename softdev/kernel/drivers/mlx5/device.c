@@ -5,6 +5,7 @@
 #include "softdev/kernel/drivers/mlx5/flow.h"
 
 enum {
+	LARGE_WQE_BLOCKS = 4,
 	LEAST_RING = 4, /* a ring has at least 64 bytes */
 	MAX_RECEIVE_SEGMENTS = MLX5_MAX_RECEIVE_WQE_SIZE / MLX5_SEGMENT,
 };
@@ -26,6 +27,8 @@ static int query_device(struct uverbs_call *call, struct ib_uverbs_ex_query_devi
 		attr->raw_packet_caps |= IB_UVERBS_RAW_PACKET_CAP_CVLAN_STRIPPING;
 		response.rss_caps = mlx5_hash_caps;
 		response.striding_rq_caps = mlx5_stride_caps;
+		response.tso_caps.max_tso = 1 << MLX5_LOG_MAX_SEGMENTED;
+		response.tso_caps.supported_qpts = 1 << IBV_QPT_RAW_PACKET;
 		response.packet_pacing_caps = mlx5_pacing_caps;
 	}
 	uverbs_put_driver_data(call, &response, sizeof(response));
@@ -67,6 +70,7 @@ static int check_region(struct uverbs_call *call, struct fab_region_attr *attr)
 {
 	uint64_t flags = uverbs_get(call, KABI_MLX5_ATTR_REG_DMABUF_MR_ACCESS_FLAGS);
 
+	attr->takes_windows = true; /* an MKEY has no bit for that right */
 	if (!flags)
 		return 0;
 	return uverbs_reject(call, flags == 1 ? EOPNOTSUPP : EINVAL, RULE_VERB_UNSUPPORTED,
@@ -171,6 +175,8 @@ const struct uverbs_driver mlx5_driver = {
 	.attr.base.vendor_part_id = MLX5_PCI_DEVICE,
 	.attr.base.max_mr_size = UINT64_MAX,
 	.attr.base.max_qp_wr = 1 << MLX5_LOG_MAX_QP_DEPTH,
+	/* Linux counts WQEs of the largest kind that has one SGE. More of the smaller ones fit. */
+	.promised_qp_wr = (1 << MLX5_LOG_MAX_QP_DEPTH) / LARGE_WQE_BLOCKS,
 	.attr.base.max_cqe = (1 << MLX5_LOG_MAX_CQ_DEPTH) - 1,
 	.attr.base.max_srq_wr = (1 << MLX5_LOG_MAX_SRQ_DEPTH) - 1,
 	.attr.base.max_srq_sge = MAX_RECEIVE_SEGMENTS - 1, /* the first is a head */

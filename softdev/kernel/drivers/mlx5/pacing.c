@@ -3,13 +3,12 @@
 #include "softdev/kernel/drivers/mlx5/driver.h"
 
 enum {
-	MAX_ENTRIES = 127,
 	RATE_CONTEXT_SIZE = 48,
 };
 
 const struct mlx5_packet_pacing_caps mlx5_pacing_caps = {
 	.qp_rate_limit_min = 1, /* in kbit/s */
-	.qp_rate_limit_max = 100000000,
+	.qp_rate_limit_max = MLX5_MAX_RATE,
 	.supported_qpts = 1 << IBV_QPT_RAW_PACKET,
 	.cap_flags = MLX5_IB_PP_SUPPORT_BURST,
 };
@@ -53,7 +52,7 @@ int mlx5_check_rate_limit(struct uverbs_call *call, uint32_t rate,
 /* That of an equal entry which may be shared, or else the lowest that is free. 0 means no limit. */
 static uint16_t choose_index(const struct uverbs_context *context, const struct entry *wanted)
 {
-	bool is_taken[MAX_ENTRIES + 1] = { false };
+	bool is_taken[MLX5_MAX_RATES + 1] = { false };
 	uint16_t index = 1;
 
 	for (uint32_t handle = 0; handle < context->shared->slots_used; handle++) {
@@ -65,7 +64,7 @@ static uint16_t choose_index(const struct uverbs_context *context, const struct 
 			return other->id;
 		is_taken[other->id] = true;
 	}
-	while (index < MAX_ENTRIES && is_taken[index])
+	while (index < MLX5_MAX_RATES && is_taken[index])
 		index++;
 	return index;
 }
@@ -83,7 +82,7 @@ static int alloc_entry(struct uverbs_call *call)
 	err = uverbs_get_flags(call, MLX5_IB_ATTR_PP_OBJ_ALLOC_FLAGS,
 			       MLX5_IB_UAPI_PP_ALLOC_FLAGS_DEDICATED_INDEX, &entry.is_dedicated);
 	err = err ?: check_rate(call, be32toh(entry.words[0]));
-	err = err ?: uverbs_object_create(call, &kind, MAX_ENTRIES);
+	err = err ?: uverbs_object_create(call, &kind, MLX5_MAX_RATES);
 	if (err)
 		return err;
 	index = choose_index(call->context, &entry);
