@@ -231,6 +231,12 @@ static void add_gid(struct fab_port *port, const struct fab_gid *entry)
 	port->gid_changes++;
 }
 
+void fab_port_set_gid(struct fab_port *port, unsigned int index, const struct fab_gid *entry)
+{
+	port->slots[index] = entry || index ? entry : &port->link_local;
+	port->slots_used = MAX(port->slots_used, index + 1);
+}
+
 /* Slot 1 starts as the first real IPv4 address, as on an adapter, or else as 127.0.0.1. */
 static void update_gid_table(struct fab_port *port)
 {

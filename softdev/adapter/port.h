@@ -75,6 +75,9 @@ void fab_port_refresh(struct fab_port *port);
 /* For a guest's port, whose addresses only the guest knows: all that it now has. */
 void fab_port_publish_ips(const struct fab_port *port, const union ibv_gid *ips, size_t count);
 
+/* For a guest's Ethernet port. The entry, or NULL, is the caller's, who excludes its readers. */
+void fab_port_set_gid(struct fab_port *port, unsigned int index, const struct fab_gid *entry);
+
 /* The slot that holds gid, or -1. */
 int fab_port_find_gid(const struct fab_port *port, const union ibv_gid *gid);
 

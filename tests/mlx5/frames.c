@@ -231,3 +231,53 @@ CASE(a_qp_may_ask_for_its_own_contexts_frames)
 	frame_send(e, FRAME(STATION, .payload_size = 30), 0);
 	expect_frame(e->memory, expect_received(e, 1).byte_len, FRAME(STATION, .payload_size = 30));
 }
+
+CASE(a_tso_send_becomes_frames_of_one_segment_each)
+{
+	enum {
+		HEADERS = FRAME_IP_AT + 20 + 20,
+		LENGTH_AT = FRAME_IP_AT + 2,
+		SEQUENCE_AT = FRAME_IP_AT + 20 + 4,
+		MSS = 500,
+		DATA = 2 * MSS + 1,
+	};
+	struct endpoint *sender = open_raw(0), *e = open_raw(0);
+	struct ibv_qp_init_attr_ex attr = { .send_cq = sender->send_cq,
+					    .recv_cq = sender->recv_cq,
+					    .cap = { 4, 4, 2, 1 },
+					    .qp_type = IBV_QPT_RAW_PACKET,
+					    .comp_mask = IBV_QP_INIT_ATTR_PD |
+							 IBV_QP_INIT_ATTR_MAX_TSO_HEADER,
+					    .pd = sender->pd,
+					    .max_tso_header = HEADERS };
+	struct ibv_sge sges[] = { endpoint_sge(sender, HEADERS, 700),
+				  endpoint_sge(sender, HEADERS + 700, DATA - 700) };
+	struct ibv_send_wr *bad, wr = { .wr_id = 9,
+					.sg_list = sges,
+					.num_sge = ARRAY_SIZE(sges),
+					.opcode = IBV_WR_TSO,
+					.send_flags = IBV_SEND_SIGNALED | IBV_SEND_IP_CSUM,
+					.tso = { sender->memory, HEADERS, MSS } };
+	const uint8_t *whole = sender->memory;
+
+	sender->qp = own(ibv_create_qp_ex(sender->context, &attr));
+	endpoint_start(sender);
+	flow_to_station(e->qp, STATION, 0);
+	for (size_t i = 0; i < 3; i++)
+		post_receive(e, i, i * SLOT, SLOT);
+	frame_write(sender->memory, FRAME(STATION, .protocol = IPPROTO_TCP, .payload_size = DATA));
+	expect_ok(ibv_post_send(sender->qp, &wr, &bad));
+	assert_int_equal(expect_sent(sender, 9).opcode, IBV_WC_TSO);
+	for (size_t i = 0; i < 3; i++) {
+		const uint32_t length = MIN(MSS, DATA - i * MSS);
+		const uint8_t *frame = e->memory + i * SLOT;
+
+		assert_int_equal(await_entry(e->recv_cq, i)[28],
+				 MLX5_CQE_L2_OK | MLX5_CQE_L3_OK | MLX5_CQE_L4_OK);
+		assert_true(expect_received(e, i).byte_len >= HEADERS + length);
+		assert_int_equal(number_at(frame, LENGTH_AT, 2), HEADERS - FRAME_IP_AT + length);
+		assert_int_equal(number_at(frame, SEQUENCE_AT, 4),
+				 number_at(whole, SEQUENCE_AT, 4) + i * MSS);
+		assert_memory_equal(frame + HEADERS, whole + HEADERS + i * MSS, length);
+	}
+}

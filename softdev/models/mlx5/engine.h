@@ -73,6 +73,11 @@ void mlx5_rq_take_frame(struct mlx5_qp *rq, const struct fab_frame *frame,
 bool mlx5_rq_cut_strides(struct mlx5_qp *rq, struct fab_receive *receive);
 void mlx5_cqe_add_frame(const struct mlx5_qp *rq, struct mlx5_cqe *cqe);
 
+/* ---- segments.c ---- */
+
+/* Cuts the request of an LSO WQE down to its next frame. False, explained, if it cannot. */
+bool mlx5_take_segment(struct mlx5_qp *qp, const uint8_t *wqe, struct fab_request *request);
+
 /* ---- describe.c: the model's lines in a trace ---- */
 
 void mlx5_describe_wqe(const struct mlx5_qp *qp, uint16_t index, const uint8_t *bytes, size_t size);

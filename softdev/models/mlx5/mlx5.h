@@ -21,8 +21,11 @@ enum {
 	MLX5_LOG_MAX_CQ_DEPTH = 22,
 	MLX5_MAX_SEND_WQE_SIZE = 1024,
 	MLX5_MAX_RECEIVE_WQE_SIZE = 512,
+	MLX5_LOG_MAX_SEGMENTED = 18, /* the data of one LSO request */
 	MLX5_MAX_READS = 16,
-	MLX5_LOG_MAX_COPY = 21, /* bytes, which are copied without a pause */
+	MLX5_LOG_MAX_COPY = 21,	   /* bytes, which are copied without a pause */
+	MLX5_MAX_RATES = 127,	   /* for pacing */
+	MLX5_MAX_RATE = 100000000, /* in kbit/s */
 	MLX5_UAR_SIZE = 4096,
 	MLX5_BLUEFLAME_SIZE = 512, /* a register's two buffers together */
 	MLX5_CLOCK_KHZ = 1000000,  /* the clock is CLOCK_MONOTONIC, in nanoseconds */
@@ -40,6 +43,7 @@ struct mlx5_adapter {
 	struct model_watch ticking;
 	struct list cqs, tirs;
 	unsigned int cqs_made;
+	uint32_t rates[MLX5_MAX_RATES + 1]; /* that a kernel has set, by their index; 0 is none */
 	void *flow_objects; /* the firmware's: a tree, and the tables that frames meet first */
 	struct fw_flow_object *flow_roots[FAB_DIRECTIONS];
 	struct list traps;				   /* of UARs */
@@ -64,11 +68,11 @@ static inline uint32_t mlx5_uars_per_page(void)
 int mlx5_uars_watch(struct mlx5_adapter *adapter, void *page, size_t size);
 
 /* With is_rung, and the model locked: a doorbell in that UAR. A wrong one is explained and lost. */
-void mlx5_ring_send(struct mlx5_adapter *adapter, uint32_t uar, uint32_t qpn);
 void mlx5_ring_cq(struct mlx5_adapter *adapter, uint32_t uar, uint32_t cqn, uint32_t request);
 
-/* The same, once the first block of a BlueFlame copy has followed its doorbell. */
-void mlx5_ring_blueflame(struct mlx5_adapter *adapter, uint32_t uar, const uint8_t *block);
+/* The same. `block` starts a WQE: its first 8 bytes, or once a BlueFlame copy has followed, all. */
+void mlx5_ring_send(struct mlx5_adapter *adapter, uint32_t uar, const uint8_t *block,
+		    bool is_whole);
 
 /* ---- cq.c ---- */
 
@@ -162,6 +166,7 @@ struct mlx5_raw {
 	bool takes_frames;
 	uint32_t listings; /* in tables */
 	uint32_t strides_used;
+	uint32_t segments_sent;	     /* of the WQE that is next */
 	struct mlx5_arrival arrival; /* of the frame that it is taking */
 };
 
@@ -185,7 +190,6 @@ struct mlx5_qp {
 	uint32_t ece;
 	struct mlx5_raw raw; /* of MLX5_RAW_PACKET */
 	uint32_t uar;
-	bool awaits_copies; /* it executes a WQE's BlueFlame copy, and so waits for that */
 	bool is_privileged; /* a kernel's: its UMRs may rewrite lists of pages, in any PD */
 
 	struct mlx5_adapter *adapter;

@@ -41,7 +41,7 @@ static bool find_route(const struct mlx5_qp *qp, const struct ibv_ah_attr *path,
 	return true;
 }
 
-static bool translate(const struct mlx5_qp *qp, const uint8_t *bytes, size_t size,
+static bool translate(struct mlx5_qp *qp, const uint8_t *bytes, size_t size,
 		      struct fab_request *request)
 {
 	struct ibv_ah_attr path = { 0 };
@@ -49,6 +49,8 @@ static bool translate(const struct mlx5_qp *qp, const uint8_t *bytes, size_t siz
 	if (!mlx5_wqe_decode(qp, qp->base.sq.fetched, bytes, size, qp->base.model->port->ethernet,
 			     request, &path))
 		return false;
+	if (bytes[offsetof(struct mlx5_control, op)] == MLX5_OP_SEGMENT)
+		return mlx5_take_segment(qp, bytes, request);
 	if (request->opcode == FAB_WR_MODELS)
 		return mlx5_umr_to_window(qp, request);
 	return !path.port_num || find_route(qp, &path, request);
@@ -65,10 +67,12 @@ static void fetch(struct model_qp *base, unsigned int announced, struct fab_requ
 	if (flushing || qp->refusing || !translate(qp, bytes, size, request)) {
 		*request = (struct fab_request){ .opcode = FAB_WR_NOTHING, .refusal = true };
 		qp->refusing = !flushing;
+		qp->raw.segments_sent = 0;
 	}
 	request->wr_id = base->sq.fetched | bytes[offsetof(struct mlx5_control, op)]
 						    << MLX5_ID_OP_SHIFT;
-	base->sq.fetched += size / MLX5_BLOCK;
+	if (!qp->raw.segments_sent)
+		base->sq.fetched += size / MLX5_BLOCK;
 }
 
 enum ibv_wc_status mlx5_qp_execute(void *cookie, const struct fab_request *request,
@@ -96,7 +100,7 @@ static void reset(struct model_qp *base)
 	struct mlx5_qp *qp = mlx5_qp_from(base);
 
 	qp->traced = qp->rung = 0;
-	qp->raw.strides_used = 0;
+	qp->raw.strides_used = qp->raw.segments_sent = 0;
 }
 
 const struct model_qp_format mlx5_qp_format = {

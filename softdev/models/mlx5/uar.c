@@ -153,36 +153,41 @@ static bool is_right_uar(const void *queue, const char *kind, uint32_t number, u
 					kind, number, rung, own);
 }
 
-/* What fits starts at once. The progress thread does the rest. */
-static void ring(struct mlx5_qp *qp, uint32_t uar)
+/*
+ * A doorbell comes ahead of its BlueFlame copy, so the WQE is taken from the queue. Only an
+ * unsignaled NOP can wait for its copy unnoticed. By those, Linux learns whether copies arrive.
+ */
+static bool can_wait(const struct mlx5_qp *qp)
 {
-	if (!is_right_uar(qp, "QP", qp->base.number, qp->uar, uar))
+	uint8_t bytes[MLX5_MAX_SEND_WQE_SIZE];
+	struct mlx5_control next;
+
+	mlx5_qp_read_wqe(qp, qp->base.sq.fetched, 1, bytes);
+	memcpy(&next, bytes, sizeof(next));
+	return next.op == MLX5_OP_NOP && !(next.flags & MLX5_CONTROL_SIGNALED);
+}
+
+void mlx5_ring_send(struct mlx5_adapter *adapter, uint32_t uar, const uint8_t *block, bool is_whole)
+{
+	const struct mlx5_control *control = (const void *)block;
+	struct mlx5_qp *qp = mlx5_qp_find(adapter, mlx5_control_qp(control));
+	bool waits;
+
+	if (!qp || !qp->base.sq.depth) {
+		vb_explain(adapter, RULE_MLX5_SQ_DOORBELL,
+			   "a doorbell names QP %#x; the adapter has no such send queue",
+			   mlx5_control_qp(control));
+		return;
+	}
+	waits = be16toh(control->index) == qp->base.sq.fetched && can_wait(qp);
+	if (!is_right_uar(qp, "QP", qp->base.number, qp->uar, uar) || waits != is_whole)
 		return;
 	qp->rung = mlx5_record_read(&qp->record, MLX5_RECORD_SEND);
+	/* What fits starts at once. The progress thread does the rest. */
+	qp->copy = is_whole ? block : NULL;
 	qp->base.watch.look(&qp->base.watch, monotonic_ns());
-	model_expect(qp->base.model, &qp->base.watch);
-}
-
-void mlx5_ring_send(struct mlx5_adapter *adapter, uint32_t uar, uint32_t qpn)
-{
-	struct mlx5_qp *qp = mlx5_qp_find(adapter, qpn);
-
-	if (!qp || !qp->base.sq.depth)
-		vb_explain(adapter, RULE_MLX5_SQ_DOORBELL,
-			   "a doorbell names QP %#x; the adapter has no such send queue", qpn);
-	else if (!qp->awaits_copies)
-		ring(qp, uar);
-}
-
-void mlx5_ring_blueflame(struct mlx5_adapter *adapter, uint32_t uar, const uint8_t *block)
-{
-	struct mlx5_qp *qp = mlx5_qp_find(adapter, mlx5_control_qp((const void *)block));
-
-	if (!qp || !qp->awaits_copies)
-		return;
-	qp->copy = block;
-	ring(qp, uar);
 	qp->copy = NULL;
+	model_expect(&adapter->model, &qp->base.watch);
 }
 
 void mlx5_ring_cq(struct mlx5_adapter *adapter, uint32_t uar, uint32_t cqn, uint32_t request)

@@ -29,6 +29,7 @@ static const struct operation {
 } operations[] = {
 	[MLX5_OP_NOP] = { "nop", FAB_WR_NOTHING, ANY, .local = true },
 	[MLX5_OP_SEND] = { "send", IBV_WR_SEND, ANY },
+	[MLX5_OP_SEGMENT] = { "lso", IBV_WR_SEND, SERVICE(RAW_PACKET) },
 	[MLX5_OP_SEND_IMMEDIATE] = { "send_imm", IBV_WR_SEND_WITH_IMM, SENDERS },
 	[MLX5_OP_SEND_INVALIDATE] = { "send_inv", IBV_WR_SEND_WITH_INV, WRITERS },
 	[MLX5_OP_WRITE] = { "write", IBV_WR_RDMA_WRITE, WRITERS, .remote = true },

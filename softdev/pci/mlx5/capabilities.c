@@ -4,11 +4,13 @@
 
 enum {
 	PAGE_GENERAL = 0,
+	PAGE_PACING = 0x0c,
 	PAGE_DEVICE_MEMORY = 0x0f,
 	PAGE_VIRTIO = 0x13,
 
 	LOG_UAR_PAGE_SIZE = FIELD(0x490, 16), /* from 4 KiB */
 	LOG_MAX_GROUPS = 13,
+	LOG_MAX_ADDRESSES = 10,
 	ACK_DELAY = 16,
 };
 
@@ -27,6 +29,7 @@ static void add_general(uint8_t *page, bool ethernet)
 		{ FIELD(0x1ab, 5), ACK_DELAY },		  /* local_ca_ack_delay */
 		{ FIELD(0x1e0, 16), UINT16_MAX },	  /* stat_rate_support */
 		{ FIELD(0x207, 1), 0 },			  /* umr_modify_entity_size_disabled */
+		{ FIELD(0x21b, 1), 1 },			  /* qos */
 		{ FIELD(0x221, 1), 1 },			  /* cq_resize */
 		{ FIELD(0x227, 1), 1 }, /* pg: Linux wants it for dma-bufs. No operation pages */
 		{ FIELD(0x231, 1), 1 }, /* imaicl: memory windows */
@@ -35,8 +38,24 @@ static void add_general(uint8_t *page, bool ethernet)
 		{ FIELD(0x318, 8), LOG_MAX_GROUPS },	 /* log_max_mcg */
 		{ FIELD(0x33b, 5), FW_LOG_MAX_OBJECTS }, /* log_max_xrcd */
 		{ FIELD(0x36b, 5), MLX5_LOG_MAX_QP },	 /* log_max_sq: one tests BlueFlame */
+		{ FIELD(0x3f3, 5), LOG_MAX_ADDRESSES },	 /* log_max_current_mc_list */
+		{ FIELD(0x3fb, 5), LOG_MAX_ADDRESSES },	 /* log_max_current_uc_list */
 		{ FIELD(0x432, 1), 1 },	 /* general_obj_types: virtio queues, for their VARs */
 		{ FIELD(0x520, 32), 1 }, /* num_of_uars_per_page */
+	};
+
+	fw_fill_capabilities(page, capabilities, ARRAY_SIZE(capabilities));
+}
+
+static void describe_pacing(uint8_t *page)
+{
+	static const struct fw_capability capabilities[] = {
+		{ FIELD(0x00, 1), 1 },			 /* packet_pacing */
+		{ FIELD(0x05, 2), 3 },			 /* with bursts and typical sizes */
+		{ FIELD(0x0b, 1), 1 },			 /* packet_pacing_uid */
+		{ FIELD(0x40, 32), MLX5_MAX_RATE },	 /* packet_pacing_max_rate */
+		{ FIELD(0x60, 32), 1 },			 /* packet_pacing_min_rate */
+		{ FIELD(0x90, 16), MLX5_MAX_RATES + 1 }, /* the table's size, with 0 for no limit */
 	};
 
 	fw_fill_capabilities(page, capabilities, ARRAY_SIZE(capabilities));
@@ -76,6 +95,9 @@ int connectx_query_capabilities(struct fw_command *command)
 	switch (field_get(command->in, IN_MODIFIER) >> 1) {
 	case PAGE_GENERAL:
 		add_general(page, fw_port(command)->ethernet);
+		break;
+	case PAGE_PACING:
+		describe_pacing(page);
 		break;
 	case PAGE_DEVICE_MEMORY:
 		describe_device_memory(page);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Finds a command's handler and its object, and has the commands that need no file of their own. */
+#include "softdev/models/mlx5/firmware/steering.h"
 #include "softdev/pci/mlx5/connectx.h"
 
 enum {
@@ -44,6 +45,25 @@ static int query_special_keys(struct fw_command *command)
 	return 0;
 }
 
+static int set_rate(struct fw_command *command)
+{
+	enum {
+		RATE_INDEX = FIELD(0x50, 16),
+		RATE_LIMIT = FIELD(0x80, 32),
+	};
+	static const struct fw_rule rules[] = {
+		{ "rate_limit_index", RATE_INDEX, 1, MLX5_MAX_RATES },
+		{ "rate_limit", RATE_LIMIT, 0, MLX5_MAX_RATE },
+		{ 0 },
+	};
+	int err = fw_check_fields(command, command->in, rules);
+
+	if (!err)
+		command->adapter->rates[field_get(command->in, RATE_INDEX)] =
+			field_get(command->in, RATE_LIMIT);
+	return err;
+}
+
 static int alloc_uar(struct fw_command *command)
 {
 	return connectx_create_numbered(command, FIRST_UAR, END_OF_UARS);
@@ -86,6 +106,8 @@ static const struct fw_operation privileged[] = {
 	GENERAL(DISABLE_HCA, start_afresh),
 	GENERAL(ACCESS_REG, connectx_access_register),
 	GENERAL(MODIFY_HCA_VPORT_CONTEXT, connectx_modify_port),
+	GENERAL(MODIFY_NIC_VPORT_CONTEXT, connectx_modify_nic),
+	GENERAL(SET_ROCE_ADDRESS, connectx_set_address),
 	CREATE(CREATE_UCTX, create_user),
 	DESTROY(DESTROY_UCTX, CREATE_UCTX),
 	GENERAL(ALLOC_MEMIC, connectx_alloc_memory),
@@ -100,9 +122,11 @@ static const struct fw_operation others[] = {
 	GENERAL(QUERY_ADAPTER, query_adapter),
 	GENERAL(QUERY_SPECIAL_CONTEXTS, query_special_keys),
 	GENERAL(QUERY_HCA_VPORT_CONTEXT, connectx_query_port),
+	GENERAL(QUERY_NIC_VPORT_CONTEXT, connectx_query_nic),
 	GENERAL(QUERY_HCA_VPORT_GID, connectx_query_gid),
 	GENERAL(QUERY_HCA_VPORT_PKEY, connectx_query_pkey),
 	GENERAL(QUERY_VPORT_COUNTER, connectx_query_traffic),
+	GENERAL(SET_PP_RATE_LIMIT, set_rate),
 
 	CREATE(CREATE_EQ, connectx_create_eq, .min_in = CREATE_SIZE),
 	CREATE(CREATE_MKEY, connectx_create_mkey, .min_in = CREATE_SIZE),
@@ -192,7 +216,8 @@ static int find_object(struct connectx_command *command, uint16_t creator)
 static int dispatch(struct connectx_command *command)
 {
 	struct fw_command *fw = &command->fw;
-	const struct fw_operation *operation = find_operation(fw);
+	const struct fw_operation *steering = fw_steering_operation_of(fw->in);
+	const struct fw_operation *operation = steering ?: find_operation(fw);
 	int err;
 
 	if (!operation)
@@ -204,6 +229,8 @@ static int dispatch(struct connectx_command *command)
 	    !connectx_find(command, OP_CREATE_UCTX, command->user))
 		return fw_fail(fw, STATUS_BAD_RESOURCE, RULE_DEVX_NUMBER_UNKNOWN,
 			       "uid is %#x; the adapter has no such context", command->user);
+	if (steering)
+		return connectx_steer(command, steering);
 	err = operation->creator ? find_object(command, operation->creator) : 0;
 	err = err ?: fw_execute(fw, operation);
 	connectx_conclude(command, operation->method == FW_CREATE, err);

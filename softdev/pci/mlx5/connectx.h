@@ -57,6 +57,8 @@ struct connectx {
 	struct mlx5_adapter adapter;
 	struct mad_port *management;
 	struct connectx_object *management_qps[MAD_GSI + 1];
+	unsigned int mtu; /* of frames */
+	struct fab_gid gids[PORT_MAX_GIDS];
 	char description[64]; /* of the node */
 
 	uint64_t command_queue;
@@ -68,7 +70,7 @@ struct connectx {
 
 	struct list objects; /* from the oldest */
 	struct connectx_object *buckets[CONNECTX_BUCKETS];
-	uint32_t object_count;
+	uint32_t object_count, flow_object_count;
 	uint64_t list_bytes; /* that its objects' lists take */
 
 	pthread_mutex_t eq_lock; /* inside the model's */
@@ -120,6 +122,8 @@ int connectx_create_numbered(struct fw_command *command, uint32_t first, uint32_
 void connectx_conclude(struct connectx_command *command, bool was_creating, int err);
 
 fw_handler connectx_create_mkey, connectx_destroy;
+/* The firmware keeps these objects itself. Every context can name them all. */
+int connectx_steer(struct connectx_command *command, const struct fw_operation *operation);
 void connectx_destroy_all(struct connectx *device);
 
 /* ---- events.c ---- */
@@ -142,6 +146,12 @@ fw_handler connectx_query_capabilities, connectx_set_capabilities;
 /* ---- memory.c ---- */
 
 fw_handler connectx_create_umem, connectx_alloc_memory, connectx_free_memory;
+
+/* ---- ethernet.c ---- */
+
+fw_handler connectx_query_nic, connectx_modify_nic, connectx_set_address;
+int connectx_set_mtu(struct fw_command *command, unsigned int mtu);
+void connectx_forget_addresses(struct connectx *device);
 
 /* ---- port.c ---- */
 

@@ -82,10 +82,7 @@ static void write_blueflame(struct connectx *device, uint32_t uar, uint32_t plac
 	if (place != WORD && place != MLX5_BLOCK - WORD)
 		return;
 	model_lock(&adapter->model);
-	if (place == WORD)
-		mlx5_ring_send(adapter, uar, word >> 8);
-	else
-		mlx5_ring_blueflame(adapter, uar, block);
+	mlx5_ring_send(adapter, uar, block, place != WORD);
 	model_unlock(&adapter->model);
 	/* So a message within the guest lands before the next doorbell, and wakes nobody. */
 	fab_lanes_catch_up(device->function->adapter->lanes);
@@ -156,6 +153,7 @@ static int start(struct pci_function *function)
 	device->function = function;
 	device->adapter.is_rung = true;
 	device->adapter.bus = pci_memory_at(function, 0);
+	device->mtu = FIRST_FRAME_SIZE;
 	strcpy(device->description, function->device->adapter_name);
 	list_init(&device->objects);
 	pthread_mutex_init(&device->eq_lock, NULL);

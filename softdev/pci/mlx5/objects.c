@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 
+#include "softdev/models/mlx5/firmware/steering.h"
 #include "softdev/models/mlx5/mkey.h"
 #include "softdev/pci/mlx5/connectx.h"
 
@@ -340,12 +341,30 @@ int connectx_destroy(struct fw_command *fw)
 	return 0;
 }
 
+int connectx_steer(struct connectx_command *command, const struct fw_operation *operation)
+{
+	uint32_t *count = &command->device->flow_object_count;
+	int err;
+
+	if (operation->method == FW_CREATE && *count == MAX_OBJECTS)
+		return fw_fail(&command->fw, STATUS_LIMIT_EXCEEDED, RULE_OBJECT_LIMIT,
+			       "the adapter has %d objects for steering, which is its limit",
+			       MAX_OBJECTS);
+	err = fw_execute(&command->fw, operation);
+	if (!err)
+		*count += (operation->method == FW_CREATE) - (operation->method == FW_DESTROY);
+	return err;
+}
+
 /* A later command may have made an object build on a younger one, and then it takes two rounds. */
 void connectx_destroy_all(struct connectx *device)
 {
 	list_for_each(struct connectx_object, object, &device->objects, in_device)
 		if (object->fw.is_window)
 			end_key(object);
+	fw_steering_reset(&device->adapter);
+	device->flow_object_count = 0;
+	connectx_forget_addresses(device);
 	device->memory_taken = 0;
 	while (device->object_count) {
 		for (struct list *node = device->objects.previous; node != &device->objects;) {

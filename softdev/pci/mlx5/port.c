@@ -125,6 +125,8 @@ enum {
 	REGISTER_READ = 1, /* a modifier */
 	REGISTER_MTU = 0x5003,
 	REGISTER_SPEED = 0x5004,
+	REGISTER_STATE = 0x5006,
+	REGISTER_PAUSES = 0x5007,
 	REGISTER_COUNTERS = 0x5008,
 	REGISTER_LANES = 0x500f,
 	REGISTER_DESCRIPTION = 0x6001,
@@ -133,6 +135,10 @@ enum {
 	MTU_MOST = FIELD(0x20, 16),
 	MTU_WANTED = FIELD(0x40, 16),
 	MTU_ACTIVE = FIELD(0x60, 16),
+	SPEED_POSSIBLE = FIELD(0x60, 32),
+	SPEED_WANTED = FIELD(0xc0, 32),
+	SPEED_ACTIVE = FIELD(0x120, 32),
+	SPEED_100G_CR4 = 1 << 20,
 	SPEED_IB_WIDTH = FIELD(0x140, 16),
 	SPEED_IB_RATE = FIELD(0x150, 16),
 	WIDTH_4X = 1 << 2,
@@ -157,15 +163,22 @@ static void read_port_counters(struct connectx *device, uint8_t *data)
 static bool read_register(struct connectx *device, unsigned int id, const uint8_t *query,
 			  uint8_t *data)
 {
+	const bool ethernet = device->function->adapter->port.ethernet;
+
 	switch (id) {
 	case REGISTER_MTU:
-		field_set(data, MTU_MOST, FAB_MTU);
-		field_set(data, MTU_WANTED, FAB_MTU);
-		field_set(data, MTU_ACTIVE, FAB_MTU);
+		field_set(data, MTU_MOST, ethernet ? MAX_FRAME : FAB_MTU);
+		field_set(data, MTU_WANTED, ethernet ? device->mtu : FAB_MTU);
+		field_set(data, MTU_ACTIVE, ethernet ? device->mtu : FAB_MTU);
 		return true;
 	case REGISTER_SPEED:
+		field_set(data, SPEED_POSSIBLE, SPEED_100G_CR4);
+		field_set(data, SPEED_WANTED, SPEED_100G_CR4);
+		field_set(data, SPEED_ACTIVE, SPEED_100G_CR4);
 		field_set(data, SPEED_IB_WIDTH, WIDTH_4X);
 		field_set(data, SPEED_IB_RATE, RATE_EDR);
+		return true;
+	case REGISTER_PAUSES: /* the wire has none */
 		return true;
 	case REGISTER_COUNTERS:
 		if (field_get(query, COUNTERS_GROUP) == COUNTERS_OF_IB)
@@ -183,25 +196,40 @@ static bool read_register(struct connectx *device, unsigned int id, const uint8_
 	}
 }
 
-static bool write_register(struct connectx *device, unsigned int id, const uint8_t *data)
+static int refuse_register(struct fw_command *command, const char *verb, unsigned int id)
 {
-	if (id == REGISTER_DESCRIPTION)
+	return fw_fail(command, STATUS_BAD_PARAMETER, RULE_DEVX_FIELD_UNSUPPORTED,
+		       "the model cannot %s register %#x", verb, id);
+}
+
+static int write_register(struct fw_command *command, unsigned int id, const uint8_t *data)
+{
+	struct connectx *device = device_of(command);
+
+	switch (id) {
+	case REGISTER_MTU:
+		return connectx_set_mtu(command, field_get(data, MTU_WANTED));
+	case REGISTER_DESCRIPTION:
 		memcpy(device->description, data, sizeof(device->description));
-	/* The guest's byte order matters only to atomics, and is the server's. */
-	return id == REGISTER_DESCRIPTION || id == REGISTER_BYTE_ORDER;
+		return 0;
+	case REGISTER_STATE:	  /* only `anyverbs fault` takes the link down */
+	case REGISTER_BYTE_ORDER: /* it matters only to atomics, and is the server's */
+		return 0;
+	default:
+		return refuse_register(command, "write", id);
+	}
 }
 
 int connectx_access_register(struct fw_command *command)
 {
 	const unsigned int id = field_get(command->in, IN_REGISTER);
-	const bool reads = field_get(command->in, IN_MODIFIER) == REGISTER_READ;
 	const uint8_t *given = command->in + HEADER_SIZE;
 
-	if (reads ? read_register(device_of(command), id, given, command->out + HEADER_SIZE)
-		  : write_register(device_of(command), id, given))
+	if (field_get(command->in, IN_MODIFIER) != REGISTER_READ)
+		return write_register(command, id, given);
+	if (read_register(device_of(command), id, given, command->out + HEADER_SIZE))
 		return 0;
-	return fw_fail(command, STATUS_BAD_PARAMETER, RULE_DEVX_FIELD_UNSUPPORTED,
-		       "the model cannot %s register %#x", reads ? "read" : "write", id);
+	return refuse_register(command, "read", id);
 }
 
 /* ---- Management ---- */

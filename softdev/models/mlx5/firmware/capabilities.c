@@ -125,9 +125,10 @@ static void describe_packet_queues(uint8_t *page)
 static void describe_offloads(uint8_t *page)
 {
 	static const struct fw_capability capabilities[] = {
-		{ FIELD(0x00, 1), 1 }, /* csum_cap */
-		{ FIELD(0x01, 1), 1 }, /* vlan_cap */
-		{ FIELD(0x08, 1), 1 }, /* self_lb_en_modifiable */
+		{ FIELD(0x00, 1), 1 },			    /* csum_cap */
+		{ FIELD(0x01, 1), 1 },			    /* vlan_cap */
+		{ FIELD(0x08, 1), 1 },			    /* self_lb_en_modifiable */
+		{ FIELD(0x0b, 5), MLX5_LOG_MAX_SEGMENTED }, /* max_lso_cap */
 		{ FIELD(0x12, 2), 2 }, /* wqe_inline_mode: no header need be inline */
 		{ FIELD(0x14, 4), MLX5_LOG_MAX_TABLE_SIZE }, /* rss_ind_tbl_cap */
 	};
@@ -168,7 +169,7 @@ static void describe_atomics(uint8_t *page)
 static void describe_roce(uint8_t *page, const struct fw_command *command)
 {
 	const struct fw_capability capabilities[] = {
-		{ FIELD(0x8c, 4), 3 },	     /* l3_type: IPv4 and IPv6 */
+		{ FIELD(0x8c, 4), 3 << 1 },  /* l3_type: IPv4 and IPv6 */
 		{ FIELD(0x98, 8), 1 << 2 },  /* roce_version: 2 */
 		{ FIELD(0xb0, 16), 4791 },   /* r_roce_dest_udp_port */
 		{ FIELD(0xc0, 16), 0xffff }, /* r_roce_max_src_udp_port */

@@ -76,7 +76,8 @@ static int decode_hash(struct fw_command *command, const uint8_t *tirc, struct f
 	};
 	const unsigned int function = field_get(tirc, TIRC_HASH);
 
-	if (function && function != TIR_TOEPLITZ)
+	/* Any function of no fields will do. */
+	if (function && function != TIR_TOEPLITZ && field_get(tirc, TIRC_HASH_FIELDS))
 		return fw_fail(command, STATUS_BAD_PARAMETER, RULE_DEVX_FIELD_UNSUPPORTED,
 			       "rx_hash_fn is %u; the model has none (0) and Toeplitz (2)",
 			       function);

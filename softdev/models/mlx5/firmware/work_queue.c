@@ -42,9 +42,10 @@ static int find_ring(struct fw_command *command, const uint8_t *context, struct 
 			field_get(context, RMPC_UMEM_OFFSET), size, false);
 	const struct fw_span *record_span = FW_RECORD(field_get(context, RMPC_RECORD_UMEM),
 						      field_get(context, RMPC_RECORD_OFFSET));
-	int err =
-		fw_use_pd(command, wq->pd) ?: fw_use_ring(command, &fw_wq_fields, ring_span, ring);
+	/* A kernel's queue for NOPs, or for frames that it drops, needs no PD. */
+	int err = command->is_privileged && !wq->pd ? 0 : fw_use_pd(command, wq->pd);
 
+	err = err ?: fw_use_ring(command, &fw_wq_fields, ring_span, ring);
 	err = err ?: fw_use_record(command, &fw_wq_fields, record_span, &wq->record);
 	if (!err && !(model_memory_exists(ring) && model_memory_exists(&wq->record)))
 		return fw_fail(command, STATUS_BAD_RESOURCE_STATE, RULE_DEVX_QUEUES_APART,
@@ -96,11 +97,11 @@ static int decode_receives(struct fw_command *command, const uint8_t *rqc, struc
 
 int fw_create_rq(struct fw_command *command)
 {
-	static const struct fw_rule rules[] = {
+	const struct fw_rule rules[] = {
 		{ "delay_drop_en", RQC_DELAY_DROP },
 		{ "scatter_fcs", RQC_SCATTER_FCS },
 		{ "mem_rq_type", RQC_IN_RMP, 0, 1 },
-		{ "counter_set_id", RQC_COUNTER_SET },
+		{ "counter_set_id", RQC_COUNTER_SET, 0, command->is_privileged ? UINT8_MAX : 0 },
 		{ 0 },
 	};
 	const uint8_t *rqc = command->in + PACKET_CONTEXT_AT;
@@ -160,10 +161,8 @@ int fw_create_sq(struct fw_command *command)
 	sq->base.sq.depth = 1 << field_get(sqc, RMPC_LOG_SIZE);
 	sq->raw.hides_flushes = !field_get(sqc, SQC_FLUSHES);
 	sq->uar = field_get(sqc, WQC_UAR);
-	/* On either link, a kernel learns from an SQ with no TIS whether its copies arrive whole.
-	 */
-	sq->awaits_copies = !field_get(sqc, SQC_TIS_COUNT);
-	if (!sq->awaits_copies)
+	/* A kernel's SQ for NOPs has no TIS, and needs no Ethernet. */
+	if (field_get(sqc, SQC_TIS_COUNT))
 		err = find_domain(command, field_get(sqc, SQC_TIS), &sq->raw.domain);
 	err = err ?: find_ring(command, sqc, sq, &sq->sends);
 	err = err ?: use_queue(command, "cqn", OP_CREATE_CQ, field_get(sqc, WQC_CQ), &sq->send_cq);
@@ -214,12 +213,24 @@ static int decode_state(struct fw_command *command, const char *field, unsigned 
 		       "%s is %u; it must be RST (0), RDY (1) or ERR (3)", field, value);
 }
 
+static int pace(struct fw_command *command, struct mlx5_qp *sq, unsigned int index)
+{
+	struct ibv_qp_attr attr = { 0 };
+
+	if (index > MLX5_MAX_RATES)
+		return EINVAL;
+	attr.rate_limit = command->adapter->rates[index];
+	return mlx5_qp_modify(sq, &attr, IBV_QP_RATE_LIMIT, &(struct fab_address){ 0 });
+}
+
 int fw_modify_work_queue(struct fw_command *command)
 {
 	const uint8_t *context = command->in + PACKET_CONTEXT_AT;
 	const uint64_t selected = field_get(command->in, PACKET_IN_SELECT);
-	const uint64_t changeable =
-		command->object.creator == OP_CREATE_RQ ? RQ_SELECT_KEEP_VLANS : 0;
+	/* Only a kernel that drives the adapter sets rates. */
+	const uint64_t changeable = command->object.creator == OP_CREATE_RQ ? RQ_SELECT_KEEP_VLANS
+				    : command->adapter->is_rung		    ? SQ_SELECT_PACING
+									    : 0;
 	struct mlx5_qp *wq = running_part(command);
 	enum ibv_wq_state now = wq ? mlx5_wq_state(wq) : IBV_WQS_ERR, from = now, to = now;
 	int err = fw_check_unused(command, "the rest of modify_bitmask", selected & ~changeable);
@@ -235,7 +246,9 @@ int fw_modify_work_queue(struct fw_command *command)
 			       "queue %#x is in state %u%s, and cannot go from %u to %u",
 			       command->object.number, states[now],
 			       wq ? "" : " for its process has gone", states[from], states[to]);
-	if (selected)
+	if (selected & SQ_SELECT_PACING && pace(command, wq, field_get(context, SQC_PACING_INDEX)))
+		return fw_set_status(command, STATUS_BAD_PARAMETER, RULE_DEVX_FIELD_RANGE);
+	if (selected & RQ_SELECT_KEEP_VLANS)
 		mlx5_rq_strip_vlans(wq, !field_get(context, RQC_KEEP_VLANS));
 	if (mlx5_wq_enter(wq, to))
 		return fw_set_status(command, STATUS_BAD_RESOURCE_STATE, RULE_MLX5_WQ_STATE);

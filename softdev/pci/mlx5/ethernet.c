@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What only an Ethernet port has: a MAC address, an MTU of the driver's choice, and RoCE's GIDs. */
+#include "common/address.h"
+#include "softdev/pci/mlx5/connectx.h"
+
+enum {
+	NIC_MTU = FIELD(0x130, 16),
+	NIC_ADDRESS = FIELD(0x7a0, 64),
+	NIC_IN_CHANGES_MTU = FIELD(0x79, 1),
+	NIC_IN_CONTEXT_AT = 0x100,
+
+	ROCE_IN_INDEX = FIELD(0x40, 16),
+	MAC_BITS = 40, /* below the first byte, which says that the address is local */
+};
+
+static struct connectx *device_of(struct fw_command *command)
+{
+	return connectx_command_of(command)->device;
+}
+
+int connectx_query_nic(struct fw_command *command)
+{
+	const uint64_t own = fw_port(command)->guid % (UINT64_C(1) << MAC_BITS);
+	uint8_t *context = command->out + HEADER_SIZE;
+	int err = fw_query_nic_port(command);
+
+	if (err)
+		return err;
+	field_set(context, NIC_MTU, device_of(command)->mtu);
+	field_set(context, NIC_ADDRESS, UINT64_C(0x02) << MAC_BITS | own);
+	return 0;
+}
+
+/* The wire brings every frame to every port, so its lists of addresses would filter nothing. */
+int connectx_modify_nic(struct fw_command *command)
+{
+	if (!field_get(command->in, NIC_IN_CHANGES_MTU))
+		return 0;
+	return connectx_set_mtu(command, field_get(command->in + NIC_IN_CONTEXT_AT, NIC_MTU));
+}
+
+int connectx_set_mtu(struct fw_command *command, unsigned int mtu)
+{
+	int err = fw_require_ethernet(command) ?: fw_check_range(command, "mtu", mtu, 1, MAX_FRAME);
+
+	if (!err)
+		device_of(command)->mtu = mtu;
+	return err;
+}
+
+static void publish(struct connectx *device)
+{
+	const struct fab_port *port = &device->function->adapter->port;
+	union ibv_gid ips[PORT_MAX_GIDS];
+	size_t count = 0;
+
+	for (unsigned int i = 0; i < PORT_MAX_GIDS; i++)
+		if (fab_port_gid(port, i) == &device->gids[i])
+			ips[count++] = device->gids[i].gid;
+	fab_port_publish_ips(port, ips, count);
+}
+
+/* Requests read the table under the model's lock. */
+static void set_gid(struct connectx *device, unsigned int index, const union ibv_gid *gid)
+{
+	const bool is_empty = gid_equal(gid, &(union ibv_gid){ 0 });
+
+	model_lock(&device->adapter.model);
+	device->gids[index] = (struct fab_gid){ .gid = *gid, .type = IBV_GID_TYPE_ROCE_V2 };
+	fab_port_set_gid(&device->function->adapter->port, index,
+			 is_empty ? NULL : &device->gids[index]);
+	model_unlock(&device->adapter.model);
+}
+
+int connectx_set_address(struct fw_command *command)
+{
+	const unsigned int index = field_get(command->in, ROCE_IN_INDEX);
+	union ibv_gid gid;
+	int err = fw_require_ethernet(command)
+			  ?: fw_check_range(command, "roce_address_index", index, 0,
+					    PORT_MAX_GIDS - 1);
+
+	if (err)
+		return err;
+	memcpy(&gid, command->in + HEADER_SIZE, sizeof(gid));
+	set_gid(device_of(command), index, &gid);
+	publish(device_of(command));
+	return 0;
+}
+
+void connectx_forget_addresses(struct connectx *device)
+{
+	if (!device->function->adapter->port.ethernet)
+		return;
+	for (unsigned int i = 0; i < PORT_MAX_GIDS; i++)
+		set_gid(device, i, &(union ibv_gid){ 0 });
+	publish(device);
+}
