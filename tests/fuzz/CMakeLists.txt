@@ -31,6 +31,7 @@ add_fuzzer(steering SOURCES steering.c LIBRARIES mlx5_fixture)
 add_fuzzer(vfio-user SOURCES vfio_user.c LIBRARIES pci pci-client)
 add_fuzzer(efa-admin SOURCES efa_admin.c LIBRARIES pci pci-client)
 add_fuzzer(management SOURCES management.c LIBRARIES management-guest)
+add_fuzzer(mlx5-function SOURCES mlx5_function.c LIBRARIES mlx5-pci-driver)
 add_fuzzer(rsocket SOURCES rsocket.c ${PROJECT_SOURCE_DIR}/librdmacm/rsocket/flow.c
                            ${PROJECT_SOURCE_DIR}/librdmacm/rsocket/wire.c)
 add_fuzzer(discovery SOURCES discovery.c ${PROJECT_SOURCE_DIR}/common/netlink.c LIBRARIES ibverbs)

@@ -252,6 +252,8 @@ static void take_descriptor(struct ib_uverbs_ioctl_hdr *command, uint16_t id,
 	assert_int_equal(attr->len, sizeof(*desc));
 	assert_true(attr->flags & UVERBS_ATTR_F_MANDATORY);
 	memcpy(desc, u64_to_pointer(attr->data), sizeof(*desc));
+	if (!running_on_softdev())
+		return;
 	attr->attr_id |= 0x0f00;
 	attr->flags = 0;
 }
@@ -282,6 +284,8 @@ static int confidential_guest(int fd, struct ib_uverbs_ioctl_hdr *command)
 static void enter_confidential_guest(void)
 {
 	where_rdma_core("may be built without dma-heaps, as conda-forge's is");
+	if (!running_on_softdev() && kernel_version() < 703)
+		skip_because("this Linux takes no queues in dma-bufs");
 	kernel_intercept(confidential_guest);
 }
 
@@ -295,13 +299,16 @@ static struct ibv_pd *heap_domain(struct ledger *ledger)
 /* The descriptor and the pointer are two ways to the same bytes. */
 static void expect_described(const struct kabi_buffer_desc *desc, void *memory, size_t size)
 {
-	uint8_t *last = (uint8_t *)memory + size - 1, saved = *last, seen = 0;
+	uint8_t *last = (uint8_t *)memory + size - 1, saved = *last, seen;
+	uint8_t *view = mmap(NULL, desc->addr + size, PROT_READ, MAP_SHARED, desc->fd, 0);
 
 	assert_int_equal(desc->type, KABI_BUFFER_TYPE_DMABUF);
 	assert_int_equal(desc->flags | desc->optional_flags, 0);
 	assert_true(desc->length >= size);
+	check(view != MAP_FAILED, "the descriptor does not map: %m");
 	*last = 0xa5;
-	assert_int_equal(pread(desc->fd, &seen, 1, (off_t)(desc->addr + size - 1)), 1);
+	seen = view[desc->addr + size - 1];
+	munmap(view, desc->addr + size);
 	*last = saved;
 	assert_int_equal(seen, 0xa5);
 }

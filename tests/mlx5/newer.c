@@ -84,7 +84,7 @@ CASE(receives_go_out_of_order_only_where_the_adapter_offers_it)
 {
 	struct mlx5dv_context dv = { .comp_mask = MLX5DV_CONTEXT_MASK_OOO_RECV_WRS };
 	struct endpoint *e = endpoint_open(NULL);
-	uint32_t most;
+	const uint32_t most = 1 << 14; /* half of the largest ring */
 
 	expect_ok(mlx5dv_query_device(e->context, &dv));
 	assert_int_equal(dv.comp_mask, 0);
@@ -96,7 +96,6 @@ CASE(receives_go_out_of_order_only_where_the_adapter_offers_it)
 	dv.comp_mask = MLX5DV_CONTEXT_MASK_OOO_RECV_WRS;
 	expect_ok(mlx5dv_query_device(e->context, &dv));
 	assert_int_equal(dv.comp_mask, MLX5DV_CONTEXT_MASK_OOO_RECV_WRS);
-	most = device_attributes(e->context).orig_attr.max_qp_wr / 2;
 	assert_int_equal(dv.ooo_recv_wrs_caps.max_rc, most);
 	assert_int_equal(dv.ooo_recv_wrs_caps.max_ud, 0);
 	own(try_unordered(e, IBV_QPT_RC, most));

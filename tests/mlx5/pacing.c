@@ -17,7 +17,7 @@ CASE(a_raw_packet_qp_takes_a_rate_limit_in_rts)
 
 	expect_refusal(ibv_modify_qp_rate_limit(e->qp, LIMIT(1000)), EOPNOTSUPP,
 		       "qp-attr-forbidden");
-	if (!most)
+	if (port_attributes(e->context).link_layer != IBV_LINK_LAYER_ETHERNET)
 		skip_because("raw packets need Ethernet");
 	qp = own(ibv_create_qp(e->pd, &init));
 	expect_ok(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PORT));

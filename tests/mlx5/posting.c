@@ -304,6 +304,8 @@ CASE(the_model_explains_an_early_doorbell_again_after_a_reset)
 {
 	struct endpoint *e = endpoint_open(NULL);
 
+	if (!running_on_softdev())
+		skip_because("an adapter cannot explain anything to a program");
 	set_variable("ANYVERBS_LOG", "all");
 	for (int round = 0; round < 2; round++) {
 		endpoint_enter(e, IBV_QPS_INIT);

@@ -2,6 +2,7 @@
 """test_sharing.py OWNER IMPORTER: two separately started processes share DevX resources.
 
 Each argument names that side's libraries: anyverbs, or rdma-core for those in $REFERENCE.
+With $ON_KERNEL, the device is the kernel's own.
 """
 import os
 import signal
@@ -16,11 +17,13 @@ KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 
 def start(side, ending, channel):
     fabric = "-".join(["mlx5-sharing", *LIBRARIES.values()])
-    run = [os.environ["ANYVERBS"], "run", "--device", "mlx5", "--fabric", fabric]
+    device = ["kernel"] if os.environ.get("ON_KERNEL") else ["mlx5", "--fabric", fabric]
+    run = [os.environ["ANYVERBS"], "run", "--device", *device]
     if LIBRARIES[side] == "anyverbs":
         run += ["--"]
     else:
-        run += ["--system-libs", "--", "env", f"LD_LIBRARY_PATH={os.environ['REFERENCE']}/lib"]
+        run = [] if os.environ.get("ON_KERNEL") else [*run, "--system-libs", "--"]
+        run += ["env", f"LD_LIBRARY_PATH={os.environ['REFERENCE']}/lib"]
     with channel:
         return subprocess.Popen([*run, os.environ["SHARER"], side, ending, str(channel.fileno())],
                                 pass_fds=[channel.fileno()], stdout=subprocess.PIPE, text=True)

@@ -1,18 +1,37 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Regions of the kinds that need mlx5_0."""
 
+import fcntl
+import mmap
 import os
+import struct
 import unittest
 
 from pyverbs import enums as e
 from pyverbs.cq import CQ, CQEX, CqInitAttrEx
-from pyverbs.mr import MR, DmaBufMR
+from pyverbs.mr import MR, Buf, BufMR, DmaBufMR
 from pyverbs.pd import ParentDomain, ParentDomainContext, ParentDomainInitAttr
 from pyverbs.providers.mlx5.mlx5dv_dmabuf import Mlx5DmaBufMR
 from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.qp import QP, QPInitAttr
 from pyverbs.wr import SGE, RecvWR, SendWR
 from scene import WRITABLE, Scene, connect_to_itself, next_completion
+
+HEAP = "/dev/dma_heap/system"
+DMA_HEAP_IOCTL_ALLOC = 0xc0184800
+
+
+def new_dmabuf(size):
+    """Where there is no dma-heap it is a memfd, which only a model accepts."""
+    if os.access(HEAP, os.R_OK):
+        request = bytearray(struct.pack("QIIQ", size, 0, os.O_RDWR | os.O_CLOEXEC, 0))
+        with open(HEAP, "rb") as heap:
+            fcntl.ioctl(heap, DMA_HEAP_IOCTL_ALLOC, request)
+        fd = struct.unpack("QIIQ", request)[1]
+    else:
+        fd = os.memfd_create("dma-buf")
+        os.ftruncate(fd, size)
+    return open(fd, "r+b", buffering=0)
 
 
 class Regions(Scene):
@@ -29,9 +48,18 @@ class Regions(Scene):
         self.assertEqual(next_completion(receives).wr_id, 7)
         self.assertEqual(os.system('test -z "$MLX5_SCATTER_TO_CQE"'), 0)
 
+    def test_a_providers_buffer_takes_writes(self):
+        mr = BufMR(self.pd, Buf(self.pd, 100), access=WRITABLE)
+        mr.write(b"head", 4)
+        copy = SendWR(opcode=e.IBV_WR_RDMA_WRITE, num_sge=1, sg=[SGE(mr.buf, 4, mr.lkey)])
+        copy.set_wr_rdma(mr.rkey, mr.buf + 4)
+        qp = self.looped_qp()
+        qp.post_send(copy)
+        self.assertEqual(next_completion(self.cq).status, e.IBV_WC_SUCCESS)
+        self.assertEqual(mr.read(8, 0), b"headhead")
+
     def test_an_mlx5_dmabuf_mr_has_addresses_of_its_own(self):
-        with open(os.memfd_create("dma-buf"), "r+b", buffering=0) as dmabuf:
-            dmabuf.truncate(8192)
+        with new_dmabuf(8192) as dmabuf, mmap.mmap(dmabuf.fileno(), 8192) as view:
             mr = Mlx5DmaBufMR(self.pd, 4100, 16, 0x7004, dmabuf.fileno(), WRITABLE)
             mr.write(b"head", 4)
             copy = SendWR(opcode=e.IBV_WR_RDMA_WRITE, num_sge=1, sg=[SGE(0x7004, 4, mr.lkey)])
@@ -39,14 +67,13 @@ class Regions(Scene):
             qp = self.looped_qp()
             qp.post_send(copy)
             self.assertEqual(next_completion(self.cq).status, e.IBV_WC_SUCCESS)
-            self.assertEqual(os.pread(dmabuf.fileno(), 8, 4100), b"headhead")
+            self.assertEqual(view[4100:4108], b"headhead")
 
     def test_a_dmabuf_mr_outlasts_its_descriptor(self):
-        with open(os.memfd_create("dma-buf"), "r+b", buffering=0) as dmabuf:
-            dmabuf.truncate(8192)
+        with new_dmabuf(8192) as dmabuf, mmap.mmap(dmabuf.fileno(), 8192) as view:
             mr = DmaBufMR(self.pd, 16, WRITABLE, dmabuf.fileno(), 4100)
             mr.write(b"head", 4)
-            self.assertEqual(os.pread(dmabuf.fileno(), 4, 4100), b"head")
+            self.assertEqual(view[4100:4104], b"head")
         mr.write(b"tail", 4, 4)
         copy = SendWR(opcode=e.IBV_WR_RDMA_WRITE, num_sge=1, sg=[SGE(mr.offset, 8, mr.lkey)])
         copy.set_wr_rdma(mr.rkey, mr.offset + 8)
