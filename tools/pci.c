@@ -53,7 +53,7 @@ static const struct pci_device *parse_options(int argc, char **argv, struct fab_
 			die_of_usage("--socket has %zu bytes; a socket's path has at most %zu",
 				     strlen(optarg), sizeof(address.sun_path) - 1);
 		if (option == 's')
-			memcpy(address.sun_path, optarg, strlen(optarg));
+			memcpy(address.sun_path, optarg, strlen(optarg) + 1);
 		if (option == 'l')
 			run_check_link(link = optarg);
 		if (option == 'f')
@@ -158,7 +158,7 @@ const struct command command_pci = {
 		"\n"
 		"  --device mlx5|efa  a model of a ConnectX, or of AWS's adapter\n"
 		"  --socket FILE      where to wait for QEMU; it is removed once that connects\n"
-		"  --link LINK        infiniband (the default) or ethernet\n"
+		"  --link LINK        of mlx5: infiniband (the default) or ethernet\n"
 		"  --fabric NAME      join another network; by default one user's runs share one\n"
 		"  --host NAME        the guest's name on the fabric; by default it comes from "
 		"FILE\n"

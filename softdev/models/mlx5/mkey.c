@@ -194,7 +194,7 @@ void mlx5_mkey_publish(struct mlx5_mkey *mkey)
 {
 	const struct mlx5_key_context *context = &mkey->context;
 	struct fab_region_attr attr = {
-		.pd = mlx5_key_pd(context),
+		.pd = mlx5_domain(mkey->adapter, mlx5_key_pd(context)),
 		.access = mlx5_key_access(context) | IBV_ACCESS_MW_BIND,
 		.iova = be64toh(context->start),
 		.length = context->state & MLX5_KEY_FREE ? 0 : be64toh(context->length),
@@ -221,7 +221,8 @@ int mlx5_mkey_create(struct mlx5_adapter *adapter, const struct mlx5_key_context
 	};
 	memcpy(mkey->table, entries, count * sizeof(*mkey->table));
 	err = fab_indirect_register(adapter->model.adapter->memory, &mkey->base,
-				    mlx5_key_pd(context), mlx5_key_tag(context));
+				    mlx5_domain(adapter, mlx5_key_pd(context)),
+				    mlx5_key_tag(context));
 	if (err) {
 		free(mkey);
 		return err;

@@ -40,6 +40,7 @@ struct mlx5_adapter {
 	bool is_rung; /* its user reports every doorbell, so no queue acts on its record alone */
 	struct model_memory bus;  /* all memory, by the addresses that a kernel gives; or none */
 	atomic_bool hears_itself; /* its TIRs may get the frames that its own SQs send */
+	uint32_t domain_bits;	  /* see mlx5_domain() */
 	struct model_watch ticking;
 	struct list cqs, tirs;
 	unsigned int cqs_made;
@@ -50,9 +51,18 @@ struct mlx5_adapter {
 	struct mlx5_qp *_Atomic qps[1 << MLX5_LOG_MAX_QP]; /* by number */
 };
 
-/* adapter is zeroed, but for is_rung and bus. */
+/* adapter is zeroed, but for is_rung, bus and domain_bits. */
 int mlx5_adapter_open(struct mlx5_adapter *adapter, const struct fab_port *port, void *clock);
 void mlx5_adapter_close(struct mlx5_adapter *adapter);
+
+/*
+ * What the fabric knows a PD or an XRC domain by. A guest can make the 24-bit numbers wrap, so its
+ * own have further bits, and never name another host's.
+ */
+static inline uint32_t mlx5_domain(const struct mlx5_adapter *adapter, uint32_t number)
+{
+	return number ? number | adapter->domain_bits : 0;
+}
 
 /* A number for something that the fabric does not number. It has 24 bits, and is never 0. */
 uint32_t mlx5_new_number(const struct mlx5_adapter *adapter);

@@ -23,12 +23,12 @@ static uint8_t fit_payload(uint8_t wanted, const struct mlx5_cq *cq)
 	return cq ? MIN(wanted, cq->entry_size / 2) : 0;
 }
 
-static struct fab_qp_attr describe(const struct mlx5_qp *qp)
+static struct fab_qp_attr describe(const struct mlx5_adapter *adapter, const struct mlx5_qp *qp)
 {
 	return (struct fab_qp_attr){
 		.transport = transports[qp->service],
-		.pd = qp->pd,
-		.xrcd = qp->xrcd,
+		.pd = mlx5_domain(adapter, qp->pd),
+		.xrcd = mlx5_domain(adapter, qp->xrcd),
 		.domain = qp->raw.domain,
 		.send_cq = qp->send_cq ? qp->send_cq->base.fabric : NULL,
 		.recv_cq = qp->recv_cq ? qp->recv_cq->base.fabric : NULL,
@@ -55,7 +55,7 @@ int mlx5_qp_start(struct mlx5_adapter *adapter, struct mlx5_qp *qp)
 	qp->scatter_receives = fit_payload(qp->scatter_receives, qp->recv_cq);
 	qp->scatter_responses = fit_payload(qp->scatter_responses, qp->send_cq);
 	qp->raw.takes_frames = qp->service == MLX5_RAW_PACKET && qp->recv_cq;
-	err = model_qp_start(&qp->base, describe(qp));
+	err = model_qp_start(&qp->base, describe(adapter, qp));
 	if (!err)
 		adapter->qps[qp->base.number] = qp;
 	return err;

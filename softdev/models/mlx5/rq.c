@@ -97,9 +97,9 @@ int mlx5_srq_start(struct mlx5_adapter *adapter, struct mlx5_srq *srq)
 	static const struct model_rq_format format = { .overrun_rule = RULE_MLX5_RQ_DOORBELL,
 						       .read_doorbell = read_shared_record,
 						       .fetch = fetch_shared };
-	const struct fab_srq_attr attr = { .pd = srq->pd,
+	const struct fab_srq_attr attr = { .pd = mlx5_domain(adapter, srq->pd),
 					   .max_sge = FAB_MAX_SGE,
-					   .xrcd = srq->xrcd,
+					   .xrcd = mlx5_domain(adapter, srq->xrcd),
 					   .cq = srq->cq ? srq->cq->base.fabric : NULL };
 	int err;
 

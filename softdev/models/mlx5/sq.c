@@ -82,7 +82,8 @@ enum ibv_wc_status mlx5_qp_execute(void *cookie, const struct fab_request *reque
 	struct fab_reach own = *reach;
 	struct mlx5_wqe wqe;
 
-	own.pd = qp->pd; /* a kernel's QP for UMRs gets it late */
+	/* A kernel's QP for UMRs gets it late. */
+	own.pd = mlx5_domain(container_of(qp->base.model, struct mlx5_adapter, model), qp->pd);
 	mlx5_wqe_of_request(qp, request, &wqe);
 	return wqe.has_umr ? mlx5_umr_execute(qp, &wqe, &own) : mlx5_copy_execute(qp, &wqe, &own);
 }

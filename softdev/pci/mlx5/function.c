@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The function's life and its BAR. Every register is a big-endian word. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "softdev/pci/mlx5/connectx.h"
@@ -152,9 +153,12 @@ static int start(struct pci_function *function)
 		return ENOMEM;
 	device->function = function;
 	device->adapter.is_rung = true;
+	device->adapter.domain_bits = 1U << 31 | (uint32_t)fab_port_host(function->adapter->port.id)
+							 << 24;
 	device->adapter.bus = pci_memory_at(function, 0);
 	device->mtu = FIRST_FRAME_SIZE;
-	strcpy(device->description, function->device->adapter_name);
+	snprintf(device->description, sizeof(device->description), "%s",
+		 function->device->adapter_name);
 	list_init(&device->objects);
 	pthread_mutex_init(&device->eq_lock, NULL);
 	err = mlx5_adapter_open(&device->adapter, &function->adapter->port, NULL);

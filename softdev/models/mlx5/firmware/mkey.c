@@ -12,7 +12,7 @@ enum {
 
 static int create_on_umem(struct fw_command *command, const struct mlx5_key_context *context)
 {
-	struct fab_region_attr region = { .pd = mlx5_key_pd(context),
+	struct fab_region_attr region = { .pd = mlx5_domain(command->adapter, mlx5_key_pd(context)),
 					  .access = mlx5_key_access(context),
 					  .iova = be64toh(context->start) };
 	struct fw_span span = { .field = "mkey_umem_id",
@@ -81,7 +81,7 @@ static int create_on_device_memory(struct fw_command *command,
 {
 	const struct fw_device *device = command->device;
 	const uint64_t start = be64toh(context->start), length = be64toh(context->length);
-	struct fab_region_attr region = { .pd = mlx5_key_pd(context),
+	struct fab_region_attr region = { .pd = mlx5_domain(command->adapter, mlx5_key_pd(context)),
 					  .access =
 						  mlx5_key_access(context) | IBV_ACCESS_ZERO_BASED,
 					  .length = length };
@@ -107,7 +107,8 @@ static int create_window(struct fw_command *command, const struct mlx5_key_conte
 	const bool is_type_2 = context->options & MLX5_KEY_REMOTE_INVALIDATION;
 
 	command->object.is_window = true;
-	return fab_window_alloc(command->adapter->model.adapter->memory, mlx5_key_pd(context),
+	return fab_window_alloc(command->adapter->model.adapter->memory,
+				mlx5_domain(command->adapter, mlx5_key_pd(context)),
 				is_type_2 ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1, &command->object.key);
 }
 
