@@ -371,6 +371,7 @@ void connectx_destroy_all(struct connectx *device)
 			struct connectx_object *object =
 				container_of(node, struct connectx_object, in_device);
 
+			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what is freed was unlinked */
 			node = node->previous;
 			if (!user_of(object))
 				destroy(object);
