@@ -293,8 +293,11 @@ void pace_release(bool every_thread);
 
 /* ---- repeats.c: each needs the lane's lock ---- */
 
-/* The QP's oldest request is a read that has been answered. `read` is its record, or NULL. */
-void repeats_consider(struct checked_qp *qp, struct request *read);
+/*
+ * The QP's oldest request is a read that has been answered. `read` is its record, or NULL. False if
+ * it is too early to say whether to repeat it.
+ */
+bool repeats_consider(struct checked_qp *qp, struct request *read);
 
 /* Without the checker's lock: renews a response, or refuses it. False if it cannot yet. */
 bool repeats_fetch(struct checked_qp *qp, struct link *link, struct packet *packet);

@@ -266,16 +266,17 @@ static void note_datagram_leaving(struct fab_qp *fabric, const struct fab_reques
 static bool defers_answer(struct fab_qp *fabric, struct link *link, struct packet *packet)
 {
 	struct checked_qp *qp;
+	bool is_decided;
 
 	if (!checker.settings->reorder || packet->head.opcode != IBV_WR_RDMA_READ || !packet->size)
 		return false;
 	checker_lock();
 	qp = qp_find(fabric->binding.lane, fabric->number);
-	if (qp)
-		repeats_consider(
-			qp, find_started(qp, request_at(fabric, fabric->retired), fabric->retired));
+	is_decided =
+		!qp || repeats_consider(qp, find_started(qp, request_at(fabric, fabric->retired),
+							 fabric->retired));
 	checker_unlock();
-	return qp && qp->repeats_at && !repeats_fetch(qp, link, packet);
+	return !is_decided || (qp && qp->repeats_at && !repeats_fetch(qp, link, packet));
 }
 
 /*

@@ -36,15 +36,26 @@ static bool can_be_overtaken(const struct fab_qp *qp)
 	return is_followed;
 }
 
-void repeats_consider(struct checked_qp *qp, struct request *read)
+/* A model may not yet have seen the doorbell of a later request, which a seed must not depend on.
+ */
+static bool awaits_doorbell(const struct checked_qp *qp, const struct request *read)
+{
+	return !list_is_empty(&qp->unsent) && qp->fabric->sent == qp->fabric->sq.posted &&
+	       checker_now() - read->posted_at < 2 * LONGEST_DELAY_NS;
+}
+
+bool repeats_consider(struct checked_qp *qp, struct request *read)
 {
 	uint64_t delay;
 
-	if (qp->repeats_at || !read || !read->may_repeat || !can_be_overtaken(qp->fabric))
-		return;
+	if (qp->repeats_at || !read || !read->may_repeat)
+		return true;
+	if (!can_be_overtaken(qp->fabric))
+		return !awaits_doorbell(qp, read);
 	delay = LONGEST_DELAY_NS >> read->place->repeats;
 	read->place->repeats += delay > SHORTEST_DELAY_NS;
 	qp->repeats_at = monotonic_ns() + delay;
+	return true;
 }
 
 bool repeats_fetch(struct checked_qp *qp, struct link *link, struct packet *packet)
