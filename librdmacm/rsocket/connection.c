@@ -412,15 +412,18 @@ static cold_path bool drop_first_after_close(struct rs_stream *stream, struct rs
 int rs_connection_send(struct rs_stream *stream, const char *call, struct rs_cursor *data)
 {
 	struct rs_flow *flow = &stream->connection.flow;
-	int error;
 
-	if (unlikely(flow->peer_disconnected) && drop_first_after_close(stream, data))
-		return 0;
 	/* Completions are taken after a write, where they delay no data. */
-	for (bool stuck = false;
-	     !(error = rs_connection_check_sending(stream, call, data)) && data->left;) {
-		uint32_t size = rs_connection_write(stream, data, rs_flow_room(flow), true);
+	for (bool stuck = false;;) {
+		uint32_t size;
+		int error;
 
+		if (unlikely(flow->peer_disconnected) && drop_first_after_close(stream, data))
+			return 0;
+		error = rs_connection_check_sending(stream, call, data);
+		if (error || !data->left)
+			return error;
+		size = rs_connection_write(stream, data, rs_flow_room(flow), true);
 		if (size)
 			rs_flow_sent(flow, size);
 		else if (stuck)
@@ -428,7 +431,6 @@ int rs_connection_send(struct rs_stream *stream, const char *call, struct rs_cur
 		stuck = !size;
 		rs_connection_advance(stream);
 	}
-	return error;
 }
 
 int rs_connection_receive(struct rs_stream *stream, const char *call, struct rs_cursor *data,

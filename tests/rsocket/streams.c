@@ -71,6 +71,18 @@ CASE(only_the_first_send_after_the_peers_close_succeeds_as_with_tcp)
 	expect_errno(rwrite(pair.server, &byte, 1), EPIPE, "rsocket-closed");
 }
 
+/* The sender has no room, and learns of the close only when it looks for some. */
+CASE(first_send_after_the_peers_close_succeeds_on_a_stream_that_was_full)
+{
+	struct pair pair = pair_open();
+	char *data = test_memory(4 * MIB);
+	size_t sent = fill(pair.client, data, 4 * MIB);
+
+	expect_count(rrecv(pair.server, data, sent, MSG_WAITALL), sent);
+	close_now(pair.server);
+	expect_count(rwrite(pair.client, "farewell", 8), 8);
+}
+
 CASE(closing_delivers_single_bytes_that_used_every_credit)
 {
 	struct pair pair = pair_open();
