@@ -43,6 +43,7 @@ static const struct fw_operation operations[] = {
 	TRANSITION(RTR2RTS_QP),
 	TRANSITION(RTS2RTS_QP),
 	TRANSITION(SQERR2RTS_QP),
+	TRANSITION(SQD2RTS_QP),
 	MODIFY(2ERR_QP, fw_modify_qp, CREATE_QP),
 	MODIFY(2RST_QP, fw_modify_qp, CREATE_QP),
 

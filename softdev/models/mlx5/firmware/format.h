@@ -29,6 +29,7 @@ enum fw_opcode {
 	OP_2ERR_QP = 0x507,
 	OP_2RST_QP = 0x50a,
 	OP_QUERY_QP = 0x50b,
+	OP_SQD2RTS_QP = 0x50c,
 	OP_INIT2INIT_QP = 0x50e,
 	OP_CREATE_XRC_SRQ = 0x705,
 	OP_CREATE_PSV = 0x600,
