@@ -62,9 +62,10 @@ add_pci_guest_test(7.3/efa-clients LONG VM --device efa --kernel 7.3 --pair
 
 # One guest with a ConnectX.
 set(connectx ${CMAKE_CURRENT_SOURCE_DIR}/connectx)
-add_pci_guest_test(7.3/mlx5 LONG VM --device mlx5 --kernel 7.3 --bare
+add_pci_guest_test(7.3/mlx5 VM --device mlx5 --kernel 7.3 --bare
                    COMMAND ${connectx} short-conformance mlx5 sharing short-reference)
 add_pci_guest_test(6.12/mlx5 LONG VM --device mlx5 --kernel 6.12 --bare
                    COMMAND ${connectx} sharing python mlx5 short-reference rebind)
+# The Python test addresses by LID, and a rebound port has no IP address, so neither runs on RoCE.
 add_pci_guest_test(7.3/mlx5-ethernet LONG VM --device mlx5 --link ethernet --kernel 7.3 --bare
-                   COMMAND ${connectx} short-reference python rebind)
+                   COMMAND ${connectx} short-conformance short-reference)

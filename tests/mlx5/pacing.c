@@ -15,8 +15,12 @@ CASE(a_raw_packet_qp_takes_a_rate_limit_in_rts)
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = TEST_PORT };
 	struct ibv_qp *qp;
 
-	expect_refusal(ibv_modify_qp_rate_limit(e->qp, LIMIT(1000)), EOPNOTSUPP,
-		       "qp-attr-forbidden");
+	/* Linux 6.12 has another errno for an RC QP than Linux 7.3, which the model follows. */
+	if (running_on_softdev() || kernel_version() >= 703)
+		expect_refusal(ibv_modify_qp_rate_limit(e->qp, LIMIT(1000)), EOPNOTSUPP,
+			       "qp-attr-forbidden");
+	else
+		expect_error(ibv_modify_qp_rate_limit(e->qp, LIMIT(1000)), EINVAL);
 	if (port_attributes(e->context).link_layer != IBV_LINK_LAYER_ETHERNET)
 		skip_because("raw packets need Ethernet");
 	qp = own(ibv_create_qp(e->pd, &init));
